@@ -1,0 +1,1 @@
+"""Finds faults in a base that loads: dead rules, overlaps and gaps."""

@@ -1,0 +1,1 @@
+"""The knowledge base: rule objects, their grammar and printer, and the dependency graph."""

@@ -1,0 +1,126 @@
+"""Conditions and the arithmetic inside them."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+
+TODAY = "today"
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    """The value of a variable, `let` or score."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Probability:
+    """`probability(variable is value)`, as given by the variable's model."""
+
+    variable: str
+    value: str
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    function: str
+    arguments: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Negative:
+    operand: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class Arithmetic:
+    """Operands joined from the left by operators of one precedence: `+` and `-`, or `*` and `/`."""
+
+    operands: tuple[Expression, ...]
+    operators: tuple[str, ...]
+
+
+Constant = Decimal | datetime.date
+Expression = Constant | Name | Probability | Call | Negative | Arithmetic
+
+
+@dataclass(frozen=True, slots=True)
+class Is:
+    """`variable is value`, or `isnot` when negated. A yes/no value is the text `yes` or `no`."""
+
+    variable: str
+    value: str
+    negated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class In:
+    variable: str
+    values: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class IsUnknown:
+    variable: str
+    negated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """`left operator right`, where the operator is one of `<`, `<=`, `>`, `>=`, `=` and `!=`."""
+
+    left: Expression
+    operator: str
+    right: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class Not:
+    operand: Condition
+
+
+@dataclass(frozen=True, slots=True)
+class And:
+    """True when every part is; so always, when there are none."""
+
+    parts: tuple[Condition, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Or:
+    parts: tuple[Condition, ...]
+
+
+Atom = Is | In | IsUnknown | Comparison
+Condition = Atom | Not | And | Or
+ALWAYS = And(())
+
+
+def atoms(condition: Condition) -> Iterator[Atom]:
+    """The simple conditions inside a condition, from the left."""
+    if isinstance(condition, And | Or):
+        for part in condition.parts:
+            if isinstance(part, And | Or | Not):
+                yield from atoms(part)
+            else:
+                yield part
+    elif isinstance(condition, Not):
+        yield from atoms(condition.operand)
+    else:
+        yield condition
+
+
+def leaves(expression: Expression) -> Iterator[Name | Probability]:
+    """The names and probabilities that an expression reads, from the left."""
+    match expression:
+        case Name() | Probability():
+            yield expression
+        case Negative(operand):
+            yield from leaves(operand)
+        case Call(_, operands) | Arithmetic(operands):
+            for operand in operands:
+                yield from leaves(operand)

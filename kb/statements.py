@@ -1,0 +1,249 @@
+"""The statements of a rule file. Equal statements mean the same, wherever they were written."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+from enum import StrEnum
+
+from neurules.kb.conditions import And, Condition, Expression, Is, IsUnknown
+from neurules.kb.errors import NOWHERE, Place
+
+YES, NO = "yes", "no"
+
+
+class Role(StrEnum):
+    INPUT = "input"
+    DERIVED = "derived"
+    OUTPUT = "output"
+
+
+class Kind(StrEnum):
+    ONE_OF = "one of"
+    ANY_OF = "any of"
+    YES_NO = "yes/no"
+    NUMBER = "number"
+    DATE = "date"
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    place: Place = field(default=NOWHERE, compare=False, repr=False, kw_only=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Title(Statement):
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Include(Statement):
+    path: str
+
+
+@dataclass(frozen=True, slots=True)
+class Comment(Statement):
+    """Lines of comment for the printer to write. The parser never gives one."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Variable(Statement):
+    """A declaration. `values` is for `one of` and `any of`; `choices` serves yes/no too."""
+
+    role: Role
+    name: str
+    kind: Kind
+    values: tuple[str, ...] = ()
+    low: Decimal | None = None
+    high: Decimal | None = None
+    whole: bool = False
+    unit: str = ""
+    default: str | None = None
+    open: bool = False
+    strict: bool = False
+    first: bool = False
+    cost: Decimal | None = None
+    ask: str = ""
+    help: str = ""
+    advice: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return (YES, NO) if self.kind is Kind.YES_NO else self.values
+
+    @property
+    def is_quantity(self) -> bool:
+        return self.kind in (Kind.NUMBER, Kind.DATE)
+
+
+@dataclass(frozen=True, slots=True)
+class Let(Statement):
+    name: str
+    expression: Expression
+    role: Role = Role.DERIVED
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    """A condition with its significance factor in a neurule, or its points in a score."""
+
+    condition: Condition
+    factor: Decimal
+
+
+@dataclass(frozen=True, slots=True)
+class Score(Statement):
+    name: str
+    terms: tuple[Term, ...]
+    role: Role = Role.DERIVED
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    """The conclusion `variable = expression`, for a number."""
+
+    variable: str
+    value: Expression
+
+
+Conclusion = Is | Assignment
+
+
+@dataclass(frozen=True, slots=True)
+class Rule(Statement):
+    """An ordinary rule. `otherwise` (`else if`) says that it is meant to overlap earlier rules."""
+
+    condition: Condition
+    conclusions: tuple[Conclusion, ...]
+    name: str = ""
+    because: str = ""
+    otherwise: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Neurule(Statement):
+    """Fires when the bias plus the factors of the true conditions is above zero."""
+
+    bias: Decimal
+    terms: tuple[Term, ...]
+    conclusions: tuple[Conclusion, ...]
+    name: str = ""
+    because: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Row(Statement):
+    """A row of a decision table: a condition on each column, `ALWAYS` for `*`, and a value a result."""
+
+    cells: tuple[Condition, ...]
+    values: tuple[str, ...]
+    because: str = ""
+    otherwise: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class DecisionTable(Statement):
+    name: str
+    columns: tuple[str, ...]
+    results: tuple[str, ...]
+    rows: tuple[Row, ...]
+
+    def rules(self) -> list[Rule]:
+        """One ordinary rule a row."""
+        return [
+            Rule(
+                And(tuple(p for cell in row.cells for p in (cell.parts if type(cell) is And else (cell,)))),
+                tuple(map(Is, self.results, row.values)),
+                f"{self.name} row {number}",
+                row.because,
+                row.otherwise,
+                place=row.place,
+            )
+            for number, row in enumerate(self.rows, 1)
+        ]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRule(Statement):
+    """`model METHOD from INPUTS gives VARIABLE file "x.npz" checksum "..."`: a fitted model as a rule."""
+
+    method: str
+    inputs: tuple[str, ...]
+    variable: str
+    file: str
+    checksum: str
+    name: str = ""
+    because: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    """`choosing CHOSEN when ACTUAL is AMOUNT`. None, written `*`, stands for every other value."""
+
+    chosen: str | None
+    actual: str | None
+    amount: Decimal
+
+
+@dataclass(frozen=True, slots=True)
+class CostTable(Statement):
+    """`costs VARIABLE [if CONDITION]: ...`. Unlisted errors cost 1, and right choices 0.
+
+    Of several entries for one pair the first counts, and so does the first table whose condition holds.
+    """
+
+    variable: str
+    costs: tuple[Cost, ...]
+    condition: Condition | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """`variable = centre +- spread` for a number; `variable in (values) +- spread` for a category."""
+
+    variable: str
+    centre: Decimal | tuple[str, ...]
+    spread: Decimal
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterRule(Statement):
+    """`near READINGS within REACH [weight W] then CONCLUSION`. A variable's cluster rules compete."""
+
+    readings: tuple[Reading, ...]
+    reach: Decimal
+    conclusion: Is
+    weight: Decimal = Decimal(1)
+    name: str = ""
+    because: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Link(Statement):
+    """`must-link "a", "b" [by COLUMN]`, or `cannot-link`. With no column, a case is named by its content."""
+
+    must: bool
+    first: str
+    second: str
+    column: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Expectation:
+    fact: Is | IsUnknown
+    status: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class CaseTest(Statement):
+    """A `test` statement."""
+
+    name: str
+    given: tuple[Is | IsUnknown, ...]
+    expected: tuple[Expectation, ...]
+
+
+Declaration = Variable | Let | Score
+AnyRule = Rule | Neurule | ModelRule | ClusterRule

@@ -1,0 +1,1 @@
+"""Posterior probabilities by the Anderson discriminant function."""

@@ -1,0 +1,1 @@
+"""White blood cells: from an image to named measurements."""

@@ -1,0 +1,1 @@
+"""The noisy transiently chaotic network, and the classifier built on it."""

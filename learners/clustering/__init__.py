@@ -1,0 +1,1 @@
+"""Active and ensemble clustering, and the cluster rules that describe their results."""

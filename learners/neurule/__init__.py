@@ -1,0 +1,1 @@
+"""Learning neurules from cases."""

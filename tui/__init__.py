@@ -1,0 +1,1 @@
+"""Terminal screens. They show what the engine says and infer nothing themselves."""
