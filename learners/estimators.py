@@ -1,0 +1,122 @@
+"""What the estimators share: scikit-learn's input checks, the target, and writing rules."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from neurules.engine.columns import Coded, as_column, library_of
+from neurules.kb.errors import DataError
+from neurules.kb.files import StrPath, write_text
+from neurules.kb.statements import Kind, Role, Statement, Variable
+from neurules.learners.features import Matrix, describe, encode, is_frame, is_missing, text_of, unused_name
+
+
+@dataclass(frozen=True)
+class Target:
+    """The output to learn. `texts[k]` is how rules write `classes[k]`, and `codes` is (rows,)."""
+
+    variable: Variable
+    classes: NDArray[Any]
+    texts: tuple[str, ...]
+    codes: NDArray[np.intp]
+
+
+class TableEstimator(BaseEstimator):
+    """An estimator that takes frames with categories and missing cells. List it after sklearn's mixins."""
+
+    inputs_: tuple[Variable, ...]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
+    def _fit_cases(self, X: Any) -> Matrix:
+        """Sets `inputs_`, `n_features_in_` and `feature_names_in_`, and gives X as a matrix."""
+        self.inputs_, cases = describe(self._checked(X, reset=True))
+        return cases
+
+    def _cases(self, X: Any) -> Matrix:
+        """A later X as a matrix."""
+        check_is_fitted(self)
+        return encode(self._checked(X, reset=False), self.inputs_)
+
+    def _fit_target(self, y: Any, rows: int) -> Target:
+        """Call it after `_fit_cases`. Sets `classes_`."""
+        if y is None:
+            raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        target = read_target(y, rows, [variable.name for variable in self.inputs_])
+        self.classes_ = target.classes
+        return target
+
+    def _checked(self, X: Any, *, reset: bool) -> Any:
+        if is_frame(X):
+            if 0 in X.shape:
+                raise DataError(f"The table has {X.shape[0]} rows and {X.shape[1]} columns; it needs both.")
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        if isinstance(X, list | tuple):  # numpy would turn the numbers of mixed rows into text
+            X = np.array(X, dtype=object)
+        array = check_array(X, dtype=None, ensure_all_finite=False, estimator=self, input_name="X")
+        return validate_data(self, array, reset=reset, skip_check_array=True)
+
+
+class WritesRules:
+    """`to_rules` and `save`, for an estimator whose whole model is its `statements`."""
+
+    def statements(self) -> list[Statement]:
+        raise NotImplementedError
+
+    def to_rules(self) -> str:
+        """The text of a complete rule file."""
+        from neurules.kb.printer import print_statements
+
+        check_is_fitted(self)
+        return print_statements(self.statements())
+
+    def save(self, path: StrPath) -> None:
+        """Writes a complete rule file."""
+        write_text(path, self.to_rules())
+
+
+def read_target(y: Any, rows: int, taken: Sequence[str]) -> Target:
+    """The classes of `y`, and an output named after it, else `class`. `taken` holds the inputs' names."""
+    name = getattr(y, "name", None)
+    if is_frame(y) and y.shape[1] == 1:
+        name = y.columns[0]
+    labels = _labels(y)
+    if len(labels) != rows:
+        raise DataError(f"X has {rows:,} rows, but y has {len(labels):,}.")
+    check_classification_targets(labels)
+    classes, codes = np.unique(labels, return_inverse=True)
+    texts = tuple(map(text_of, classes.tolist()))
+    name = unused_name("class" if name is None or name == "" else str(name), taken)
+    if classes.dtype == bool:
+        return Target(Variable(Role.OUTPUT, name, Kind.YES_NO), classes, texts, codes)
+    return Target(Variable(Role.OUTPUT, name, Kind.ONE_OF, texts), classes, texts, codes)
+
+
+def _labels(y: Any) -> NDArray[Any]:
+    is_series = library_of(y) in ("pandas", "polars") and not is_frame(y)
+    labels = column_or_1d(
+        y.to_list() if is_series and str(y.dtype) == "boolean" else np.asarray(y), warn=True
+    )
+    column = as_column(labels)
+    if isinstance(column, Coded):
+        missing = np.array([is_missing(cell) for cell in column.cells])[column.codes]
+    else:
+        missing = ~np.isfinite(column)
+    if missing.any():
+        raise DataError(f"y is missing (NaN, infinity or blank) in row {int(missing.argmax()) + 1}.")
+    if labels.dtype == object and not all(isinstance(label, str) for label in labels):
+        return np.array(labels.tolist())
+    return np.asarray(labels)
