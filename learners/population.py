@@ -177,10 +177,15 @@ def population_of(
     members: Floats, labels: Integers, weights: Floats, rows: Floats, gaps: Floats | None = None
 ) -> Population:
     """Orders the members, and sets the range and the reach from the training `rows`."""
-    order = np.lexsort((*members.T[:8], members.sum(axis=1), labels))
+    order = member_order(members, labels)
     reach = _reach(_gaps(rows, members) if gaps is None else gaps)
     low, high = rows.min(axis=0), rows.max(axis=0)
     return Population(members[order], labels[order].astype(np.int64), weights[order], low, high, reach)
+
+
+def member_order(members: Floats, labels: Integers) -> NDArray[np.intp]:
+    """By class, then so that neighbours in the order are alike and even steps give varied donors."""
+    return np.lexsort((*members.T[:8], members.sum(axis=1), labels))
 
 
 def _draw(rows: Floats, size: int, scaling: Scaling, random: np.random.Generator) -> Floats:

@@ -11,10 +11,10 @@ import numpy as np
 from neurules.learners.adf.correlation import class_correlations
 from neurules.learners.adf.discriminant import probabilities, targets
 from neurules.learners.adf.least_squares import LeftOut, distinct_rows
-from neurules.learners.adf.link import fit_link, link_terms
 from neurules.learners.adf.planes import SETTINGS, Metric, Planes, learn_axes, rank_curves
 from neurules.learners.adf.surface import Surface, surfaces
 from neurules.learners.layout import Axes, Floats
+from neurules.learners.link import fit_link, link_terms
 from neurules.learners.neighbours import NeighbourSearch, softmax
 from neurules.learners.population import sampled_population
 from neurules.learners.posterior import PosteriorModel, brier_score

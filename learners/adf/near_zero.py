@@ -8,8 +8,8 @@ from typing import Annotated
 import numpy as np
 
 from neurules.learners.adf.discriminant import polynomial, targets
-from neurules.learners.adf.link import fit_link
 from neurules.learners.layout import Axes, Floats
+from neurules.learners.link import fit_link
 from neurules.learners.neighbours import blocks, softmax
 from neurules.learners.population import synthetic_population
 from neurules.learners.posterior import PosteriorModel

@@ -1,1 +1,4 @@
-"""The noisy transiently chaotic network, and the classifier built on it."""
+"""The noisy transiently chaotic network (Zhao and Yue 2016), and a classifier whose prototypes it picks.
+
+Only `classifier` imports scikit-learn.
+"""

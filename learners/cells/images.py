@@ -1,0 +1,108 @@
+"""Image files and arrays as floating-point RGB, and the light that a stain absorbs."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image, ImageOps
+
+from neurules.kb.errors import DataError
+from neurules.kb.files import StrPath
+
+Pixels = NDArray[np.floating]
+Mask = NDArray[np.bool_]
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
+SMALLEST_SIDE = 16
+LEAST_VARIATION = 0.02
+STRAY_LIGHT = 0.04
+
+
+def read_image(path: StrPath) -> Pixels:
+    """A PNG, JPEG, BMP or TIFF file, upright, as `as_rgb` gives it. Errors name the file."""
+    try:
+        return as_rgb(_decode(Path(path)))
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from None
+
+
+def as_rgb(image: ArrayLike) -> Pixels:
+    """(height, width, 3) from 0 to 1. What is transparent becomes background. Refuses grey or blank."""
+    array = np.asarray(image)
+    if array.ndim not in (2, 3) or array.dtype.kind not in "buif" or np.atleast_3d(array).shape[2] > 4:
+        raise DataError(
+            f"an image is (height, width, 3 or 4) numbers, but this is {array.shape} {array.dtype}."
+        )
+    if min(array.shape[:2]) < SMALLEST_SIDE:
+        raise DataError(f"the image is only {array.shape[1]} by {array.shape[0]} pixels.")
+    if not np.isfinite(array).all():
+        raise DataError("the image holds NaN or infinity.")
+    array = np.atleast_3d(array)
+    colours = array[..., : 3 if array.shape[2] >= 3 else 1]
+    rgb = np.clip(colours.astype(np.float32) / _white(colours), 0, 1)
+    if array.shape[2] == 4 and not (opaque := array[..., 3] > array[..., 3].max() / 2).all():
+        rgb[~opaque] = background(rgb[opaque]) if opaque.any() else 1
+    if max(np.ptp(rgb[..., channel]) for channel in range(rgb.shape[2])) < LEAST_VARIATION:
+        raise DataError("the image is blank.")
+    if (
+        max(np.abs(rgb[..., channel] - rgb[..., 0]).max() for channel in range(rgb.shape[2]))
+        < LEAST_VARIATION
+    ):
+        raise DataError("the image is grey, and cells are told apart by the colour of their stain.")
+    return rgb
+
+
+def resized(pixels: Pixels, shape: tuple[int, ...]) -> Pixels:
+    """Any number of channels at another (height, width), smoothed if it shrinks."""
+    channels = np.atleast_3d(pixels).astype(np.float32).transpose(2, 0, 1)
+    planes = [
+        Image.fromarray(plane).resize((shape[1], shape[0]), Image.Resampling.BILINEAR) for plane in channels
+    ]
+    return np.dstack([np.asarray(plane, dtype=np.float64) for plane in planes]).reshape(
+        *shape[:2], *pixels.shape[2:]
+    )
+
+
+def resized_mask(mask: Mask, shape: tuple[int, ...]) -> Mask:
+    return resized(mask.astype(np.float32), shape) >= 0.5
+
+
+def scaled_shape(shape: tuple[int, ...], factor: float) -> tuple[int, int]:
+    return max(8, round(shape[0] * factor)), max(8, round(shape[1] * factor))
+
+
+def background(pixels: Pixels) -> Pixels:
+    """The colour of bare glass among (count, 3) pixels: that of the brightest in green."""
+    return np.asarray(np.median(pixels[pixels[:, 1] >= np.quantile(pixels[:, 1], 0.8)], axis=0))
+
+
+def absorbance(rgb: Pixels, glass: Pixels) -> Pixels:
+    """Optical density in each channel. It does not depend on the lamp's colour or brightness."""
+    return np.asarray(np.log((glass + STRAY_LIGHT) / (rgb + STRAY_LIGHT)))
+
+
+def _white(colours: NDArray[np.generic]) -> int:
+    """The value of full light. Cameras put 10, 12 or 14 bits in 16, and bare glass is always bright."""
+    brightest = float(np.max(colours.astype(np.float32)))
+    if colours.dtype == np.uint8:
+        return 255
+    return next((2**bits - 1 for bits in (1, 8, 10, 12, 14) if brightest < 2**bits), 2**16 - 1)
+
+
+def _decode(path: Path) -> NDArray[np.generic]:
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            Image.open(path, formats=("PNG", "JPEG", "BMP", "TIFF")) as file,
+        ):
+            upright = ImageOps.exif_transpose(file)
+            if upright.mode.startswith(("I", "F")):
+                return np.asarray(upright)
+            return np.asarray(upright.convert("RGBA" if upright.has_transparency_data else "RGB"))
+    except Image.UnidentifiedImageError:
+        raise DataError("cannot be read: it is not a PNG, JPEG, BMP or TIFF image.") from None
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise DataError(f"cannot be read: {getattr(error, 'strerror', None) or error}.") from None

@@ -1,0 +1,48 @@
+"""`ChaoticClassifier`: the scikit-learn estimator."""
+
+from __future__ import annotations
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from neurules.kb.errors import DataError
+from neurules.learners.chaotic.network import ChaoticNetwork
+from neurules.learners.chaotic.prototypes import fit_prototypes
+from neurules.learners.layout import Floats
+from neurules.learners.model_classifier import ModelClassifier
+from neurules.learners.posterior import PosteriorModel
+from neurules.learners.training import Training
+
+FADING_OVER_A_RUN = 0.99**300
+
+
+class ChaoticClassifier(ModelClassifier):
+    """A kernel vote among prototypes, which a noisy transiently chaotic network chooses from the cases.
+
+    chaos: the network's first self-feedback, z. With 0 it is a plain Hopfield network.
+    sweeps: how often each neuron is updated. Chaos fades to a twentieth over the run, however long.
+    costs: as for `ADFClassifier`.
+
+    After `fit`, `prototypes_` holds the indices of the kept cases, and `used_` those of the columns read.
+    """
+
+    def __init__(
+        self, *, chaos: float = 0.08, sweeps: int = 300, costs: Any = None, random_state: Any = 0
+    ) -> None:
+        self.chaos = chaos
+        self.sweeps = sweeps
+        self.costs = costs
+        self.random_state = random_state
+
+    def _fit_model(self, training: Training, costs: Floats) -> PosteriorModel:
+        chaos, sweeps = self.get_params()["chaos"], self.get_params()["sweeps"]
+        if not (isinstance(chaos, Real) and 0 <= float(chaos) <= 1):
+            raise DataError(f"chaos must be a number from 0 to 1, but it is {chaos!r}.")
+        if not (isinstance(sweeps, Integral) and int(sweeps) >= 1):
+            raise DataError(f"sweeps must be a whole number from 1, but it is {sweeps!r}.")
+        network = ChaoticNetwork(self.sweeps, self.chaos, decay=FADING_OVER_A_RUN ** (1 / self.sweeps))
+        model = fit_prototypes(training, network)
+        self.prototypes_ = np.sort(model.row_numbers)
+        return model
