@@ -1,0 +1,28 @@
+"""From a rule file to a system, with the models that it names."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from neurules.engine.models import Model
+from neurules.engine.system import System
+from neurules.kb.files import StrPath
+from neurules.kb.loading import UNNAMED, parse_base, read_base
+from neurules.kb.statements import ModelRule
+
+
+def load(path: StrPath) -> System:
+    """Reads and compiles a rule file. Raises a `NeurulesError` that lists every fault in it."""
+    return System(read_base(path), open_model)
+
+
+def loads(text: str, name: StrPath = UNNAMED) -> System:
+    """Compiles rules from text. `name` shows in messages; includes and models are looked for beside it."""
+    return System(parse_base(text, str(name)), open_model)
+
+
+def open_model(statement: ModelRule) -> Model:
+    from neurules.learners import archive  # most bases have no model
+
+    path = Path(statement.place.source.name).parent / statement.file
+    return archive.open_model(path, statement.method, statement.checksum)

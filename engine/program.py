@@ -1,0 +1,94 @@
+"""Runs the two passes over one case, for the slots that some goals lead back to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from neurules.engine.compiler import Plan
+from neurules.engine.matching import Matcher
+from neurules.engine.memory import WorkingMemory
+from neurules.engine.plan import Absence, Decision, Forecast, Input, Slot
+from neurules.engine.relevance import Relevance
+from neurules.engine.steps import Steps
+from neurules.engine.summing import Summer
+
+WIDEST_MATCHER = 12_000  # clauses; a matcher's time and memory grow with the square of this
+
+Stage = Matcher | Summer | Steps
+
+
+class Program:
+    """With `lazy` models, one is asked only after the rules have left a goal open that it bears on."""
+
+    def __init__(self, plan: Plan, goals: Sequence[Slot], *, lazy: bool) -> None:
+        self._plan = plan
+        self._goals = goals
+        self._lazy = lazy
+        slots = [slot for slot in plan.leading_to(goals) if type(slot) is not Input]
+        self._stages = list(_stages(plan, slots))
+        self._runs = [stage.run for stage in self._stages]
+        self._forecasts = {slot.index for slot in slots if type(slot) is Forecast}
+        self._estimates = any(
+            type(s) in (Absence, Forecast) or (type(s) is Decision and s.weighted) for s in slots
+        )
+
+    def sound_pass(self, memory: WorkingMemory) -> None:
+        for run in self._runs:
+            run(memory)
+
+    def run(self, memory: WorkingMemory) -> WorkingMemory:
+        """Fills `memory` by the sound pass. Returns that of the estimating pass, or itself if none ran."""
+        self.sound_pass(memory)
+        if not self._estimates or all(map(memory.is_settled, self._goals)):
+            return memory
+        if self._forecasts:
+            open_slots = Relevance(self._plan).pull(memory, self._goals) if self._lazy else self._forecasts
+            memory.wanted = self._forecasts.intersection(open_slots)
+            if memory.wanted:
+                self.sound_pass(memory)
+            if all(map(memory.is_settled, self._goals)):
+                return memory
+        estimated, known = memory.copy(), known_inputs(self._plan, memory)
+        for stage in self._stages:
+            stage.estimate(estimated, memory, known)
+        return estimated
+
+
+def known_inputs(plan: Plan, memory: WorkingMemory) -> int:
+    """A bit for each input that is known, to go with `Plan.behind`."""
+    bits = [
+        "1" if state < slot.size else "0" for slot, state in zip(plan.inputs, memory.states, strict=False)
+    ]
+    return int("0" + "".join(reversed(bits)), 2)
+
+
+def _stages(plan: Plan, slots: Sequence[Slot]) -> Iterator[Stage]:
+    """Puts slots in rounds, so that as many ordinary decisions as possible share a matcher.
+
+    Those have the even rounds, and all else the odd ones.
+    """
+    rounds = [0] * len(plan.slots)
+    for slot in slots:
+        latest = max(map(rounds.__getitem__, slot.reads), default=0)
+        ordinary = type(slot) is Decision and not slot.weighted
+        rounds[slot.index] = latest + (latest % 2 == ordinary)
+    in_order = sorted(slots, key=lambda slot: rounds[slot.index])
+    for (_, decides), group in groupby(in_order, lambda slot: (rounds[slot.index], type(slot) is Decision)):
+        if not decides:
+            yield Steps(plan, list(group))
+            continue
+        pending: list[Decision] = []
+        width = 0
+        for decision in group:
+            assert isinstance(decision, Decision)
+            if decision.weighted:
+                yield Summer(plan, decision)
+                continue
+            if pending and width + len(decision.clauses) >= WIDEST_MATCHER:
+                yield Matcher(plan, pending)
+                pending, width = [], 0
+            pending.append(decision)
+            width += len(decision.clauses) + 1
+        if pending:
+            yield Matcher(plan, pending)

@@ -1,0 +1,141 @@
+"""What one case came to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from neurules.engine.explanation import Explanation
+from neurules.engine.explaining import Activation, Explainer
+from neurules.engine.memory import WorkingMemory
+from neurules.engine.plan import TRUE, cells_in
+from neurules.engine.relevance import Relevance, missing_inputs
+from neurules.engine.verdicts import Status, plain_value, status_of, weakest
+from neurules.engine.wording import for_json
+
+if TYPE_CHECKING:
+    from neurules.engine.system import System
+
+
+class Result(Mapping[str, Any]):
+    """A mapping from each output to its value. Any other declared name can be looked up too.
+
+    A value is text, a bool for yes/no, a frozenset for any-of, or a number. It is None when it is
+    unknown or nothing concludes it, so read `status` beside it.
+    """
+
+    __slots__ = ("_detail", "_estimated", "_numbers", "_system", "memory", "unlisted")
+
+    def __init__(
+        self,
+        system: System,
+        sound: WorkingMemory,
+        estimated: WorkingMemory,
+        numbers: tuple[Any, ...],
+        unlisted: dict[str, object],
+    ) -> None:
+        self._system = system
+        self.memory = sound
+        self._estimated = estimated
+        self._numbers = numbers
+        self._detail: Explainer | None = None
+        self.unlisted = unlisted
+        """The values given for `open` inputs that were not listed, and so counted as unknown."""
+
+    def __getitem__(self, name: str) -> Any:
+        try:
+            slot, values = self._system.output_values[name]
+            return values[self._estimated.states[slot]]
+        except (KeyError, IndexError):
+            pass
+        slots, estimated = self._system.slots_of(name), self._memories(name)[1]
+        if not slots[0].subject or slots[0].subject.value is None:
+            return plain_value(self._system.plan, slots[0], estimated)
+        true = frozenset(s.subject.value for s in slots if s.subject and estimated.states[s.index] == TRUE)
+        return true if true or self.status(name) is not Status.UNKNOWN else None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._system.outputs)
+
+    def __len__(self) -> int:
+        return len(self._system.outputs)
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Result):
+            return self.to_dict() == other.to_dict()
+        return super().__eq__(other)
+
+    def __repr__(self) -> str:
+        return f"<Result {', '.join(f'{name}={self[name]!r} ({self.status(name)})' for name in self)}>"
+
+    def status(self, name: str, value: str | None = None) -> Status:
+        """For an `any of` variable: the status of one value, or else the weakest of them."""
+        sound, estimated = self._memories(name)
+        return weakest(status_of(slot, sound, estimated) for slot in self._system.slots_of(name, value))
+
+    def candidates(self, name: str) -> tuple[Any, ...]:
+        """The named values that further facts could still give. None stands for no conclusion."""
+        slots, sound = self._system.slots_of(name), self._memories(name)[0]
+        if slots[0].subject and slots[0].subject.value is not None:
+            return tuple(s.subject.value for s in slots if s.subject and sound.mask(s) >> TRUE & 1)
+        if slots[0].cuts is not None:
+            return ()
+        values = self._system.values_of(name)
+        return tuple(values[cell] for cell in cells_in(sound.mask(slots[0])))
+
+    def interval(self, name: str) -> tuple[float, float] | None:
+        """The lowest and highest that a score or other number can still be; None if nothing bounds it."""
+        return self._memories(name)[0].spans.get(self._system.slots_of(name)[0].index)
+
+    def advice(self, name: str) -> tuple[str, ...]:
+        """The author's advice for the value, or values, that a variable has."""
+        value = self[name]
+        held = value if isinstance(value, frozenset) else {{True: "yes", False: "no"}.get(value, value)}
+        return tuple(
+            text for of, text in getattr(self._system.plan.declarations[name], "advice", ()) if of in held
+        )
+
+    @property
+    def missing(self) -> list[str]:
+        """The unknown inputs that could still change an output, in the order of their declarations."""
+        plan = self._system.plan
+        names = {
+            slot.variable.name for slot in missing_inputs(plan, Relevance(plan).pull(self.memory, plan.goals))
+        }
+        return [name for name in self._system.inputs if name in names]
+
+    def probabilities(self, name: str) -> dict[Any, float] | None:
+        """Each value's probability by the variable's model; None where no model gave any."""
+        self._system.slots_of(name)
+        return self._explainer.probabilities(name)
+
+    def activations(self, name: str) -> list[Activation]:
+        """The range that the sum of each of a variable's neurules can still have. One fires above zero."""
+        return [found for slot in self._system.slots_of(name) for found in self._explainer.activations(slot)]
+
+    def how(self, name: str, value: str | None = None) -> Explanation:
+        """How a variable got its value, or why it has none, back to the facts."""
+        return self._explainer.how(name, self._system.slots_of(name, value))
+
+    def why_not(self, name: str, value: str | bool) -> Explanation:
+        """What kept each rule for another value from concluding it."""
+        text = self._system.value_named(name, value)
+        return self._explainer.why_not(self._system.slots_of(name, text)[0], text)
+
+    def to_dict(self) -> dict[str, dict[str, Any]]:
+        """The value and status of each output, ready for JSON."""
+        return {name: {"value": for_json(self[name]), "status": self.status(name).value} for name in self}
+
+    def _memories(self, name: str) -> tuple[WorkingMemory, WorkingMemory]:
+        if name in self._system.output_names:
+            return self.memory, self._estimated
+        return self._explainer.sound, self._explainer.estimated
+
+    @property
+    def _explainer(self) -> Explainer:
+        """Works out everything, whether or not the outputs needed it."""
+        if self._detail is None:
+            sound = self._system.intake.fill_in(self.memory, self._numbers)
+            estimated = self._system.whole_program.run(sound)
+            self._detail = Explainer(self._system.plan, sound, estimated, self.unlisted)
+        return self._detail

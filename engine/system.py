@@ -1,0 +1,136 @@
+"""A compiled base, ready to answer."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import Any
+
+from neurules.engine.batch import BatchResult, infer_batch
+from neurules.engine.compiler import Plan
+from neurules.engine.consultation import Consultation
+from neurules.engine.facts import Intake
+from neurules.engine.models import Model, ModelLoader
+from neurules.engine.plan import Forecast, Slot
+from neurules.engine.program import Program
+from neurules.engine.result import Result
+from neurules.engine.values import text_of
+from neurules.engine.verdicts import values_by_cell
+from neurules.kb.base import KnowledgeBase
+from neurules.kb.conditions import TODAY
+from neurules.kb.errors import UnknownNameError, did_you_mean, listing
+from neurules.kb.graph import Subject
+from neurules.kb.statements import Kind, Variable
+
+Day = datetime.date | str
+
+
+class System:
+    """Immutable, safe to share between threads, and picklable, models included."""
+
+    base: KnowledgeBase
+    plan: Plan
+    intake: Intake
+    program: Program
+    outputs: tuple[str, ...]
+    output_names: frozenset[str]
+    output_values: dict[str, tuple[int, tuple[Any, ...]]]
+
+    def __init__(self, base: KnowledgeBase, load_model: ModelLoader | None = None) -> None:
+        plan = Plan(base, load_model)
+        vars(self).update(
+            base=base,
+            plan=plan,
+            intake=Intake(plan),
+            program=Program(plan, plan.goals, lazy=True),
+            outputs=base.outputs,
+            output_names=frozenset(base.outputs),
+            output_values={
+                goal.subject.name: (goal.index, values_by_cell(base.declarations[goal.subject.name]))
+                for goal in plan.goals
+                if goal.subject and goal.subject.value is None and goal.cuts is None
+            },
+        )
+
+    def infer(self, facts: Mapping[str, Any], *, today: Day | None = None) -> Result:
+        """One case. An absent key, None and NaN are unknown."""
+        if today is not None and self.plan.has_today:
+            facts = {**facts, TODAY: today}
+        memory, numbers, unlisted = self.intake.read(facts)
+        return Result(self, memory, self.program.run(memory), numbers, unlisted)
+
+    def infer_batch(
+        self, table: Any, *, unknown: Collection[str] = (), today: Day | None = None
+    ) -> BatchResult:
+        """A pandas or polars frame, a dict of columns, or a list of dicts.
+
+        A table needs a column for each input that the rules read, but for those named in `unknown`.
+        """
+        return infer_batch(self, table, unknown, today)
+
+    def consult(self, facts: Mapping[str, Any] | None = None, *, today: Day | None = None) -> Consultation:
+        """A dialogue that asks only for what it needs, starting from `facts`."""
+        return Consultation(self, {} if facts is None else facts, today)
+
+    @property
+    def title(self) -> str:
+        return self.base.title
+
+    @property
+    def inputs(self) -> Mapping[str, Variable]:
+        """The declaration of each input, by name."""
+        return self.intake.variables
+
+    @cached_property
+    def whole_program(self) -> Program:
+        """Works out every slot, for explanations."""
+        return Program(self.plan, self.plan.slots, lazy=False)
+
+    def slots_of(self, name: str, value: str | None = None) -> list[Slot]:
+        """A variable's slot. For an `any of` variable, that of one value or those of all."""
+        if name not in self.plan.declarations:
+            raise UnknownNameError(
+                f"There is no variable '{name}'.{did_you_mean(name, self.plan.declarations)}"
+            )
+        if value is not None and (
+            slot := self.plan.slot_of.get(Subject(name, self.value_named(name, value)))
+        ):
+            return [slot]
+        return [self.plan.slot_of[subject] for subject in self.plan.graph.subjects(name)]
+
+    def values_of(self, name: str) -> tuple[Any, ...]:
+        return values_by_cell(self.plan.declarations[name])
+
+    def value_named(self, name: str, value: object) -> str:
+        """A value as the rules spell it."""
+        self.slots_of(name)
+        declared, text = self.plan.declarations[name], text_of(value)
+        if not isinstance(declared, Variable) or declared.kind in (Kind.NUMBER, Kind.DATE):
+            raise UnknownNameError(f"'{name}' has no named values. Ask how it got its value instead.")
+        if text not in declared.choices:
+            choices = declared.choices
+            raise UnknownNameError(
+                f"'{name}' has no value '{text}', only {listing(choices)}.{did_you_mean(text, choices)}"
+            )
+        return text
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("A system cannot be changed. Load another.")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, System) and self.base == other.base
+
+    def __hash__(self) -> int:
+        return hash(self.outputs)
+
+    def __repr__(self) -> str:
+        return f"<System {self.title!r}: {len(self.base.rules)} rules, outputs {listing(self.outputs)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        forecasts = (slot for slot in self.plan.slots if type(slot) is Forecast and not slot.clusters)
+        return _restore, (self.base, {slot.subject.name: slot.model for slot in forecasts if slot.subject})
+
+
+def _restore(base: KnowledgeBase, models: dict[str, Model]) -> System:
+    return System(base, lambda statement: models[statement.variable])

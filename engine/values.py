@@ -1,0 +1,161 @@
+"""Checks one given value against its declaration."""
+
+from __future__ import annotations
+
+import datetime
+import math
+from collections.abc import Collection, Iterable, Mapping
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from neurules.engine.quantities import range_of
+from neurules.kb.errors import FactError, did_you_mean, listing
+from neurules.kb.printer import print_type
+from neurules.kb.spelling import is_number, read_date
+from neurules.kb.statements import NO, YES, Kind, Variable
+
+SPELLINGS = dict.fromkeys(("yes", "y", "true", "t", "1", "1.0"), True) | dict.fromkeys(
+    ("no", "n", "false", "f", "0", "0.0"), False
+)
+SEPARATOR = ";"
+NOTHING = "none"
+LONGEST_QUOTED = 60
+
+Value = str | bool | float | datetime.date
+
+
+class UnlistedError(FactError):
+    """A category that is not declared. For an `open` input, callers take it as unknown."""
+
+
+def is_unknown(given: object) -> bool:
+    """None, blank text, and the markers of missing data in numpy and pandas."""
+    if given is None or isinstance(given, str):
+        return not (given and given.strip())
+    if isinstance(given, float | np.floating | np.datetime64 | Decimal | datetime.date):
+        return bool(given != given)
+    return type(given).__name__ == "NAType"
+
+
+def text_of(given: object) -> str:
+    """The category that a cell names: 2 and 2.0 name `2`, and True names `yes`."""
+    if isinstance(given, bool | np.bool_):
+        return YES if given else NO
+    if isinstance(given, float | np.floating) and float(given).is_integer():
+        return str(int(given))
+    return str(given)
+
+
+def _refuse(
+    variable: Variable, given: object, hint: str = "", error: type[FactError] = FactError
+) -> FactError:
+    shown = f"'{given}'" if isinstance(given, str) else text_of(given) if type(given) is float else str(given)
+    if len(shown) > LONGEST_QUOTED:
+        shown = shown[:LONGEST_QUOTED] + "..."
+    allowed = {
+        Kind.YES_NO: "yes or no",
+        Kind.ONE_OF: f"one of {listing(variable.values)}",
+        Kind.ANY_OF: f"any of {listing(variable.values)}",
+    }.get(variable.kind) or f"a {print_type(variable)}"
+    return error(f"'{variable.name}' cannot be {shown}: it is {allowed}.{hint}")
+
+
+def read_value(variable: Variable, given: Any) -> Value | None:
+    """A fact for anything but an `any of` input, in its plain form. None is unknown."""
+    if is_unknown(given):
+        return None
+    if variable.kind is Kind.NUMBER:
+        return _number(variable, given)
+    if variable.kind is Kind.DATE:
+        return _date(variable, given)
+    return _truth(variable, given) if variable.kind is Kind.YES_NO else _category(variable, given)
+
+
+def _truth(variable: Variable, given: object) -> bool:
+    truth = SPELLINGS.get(str(given).strip().lower())
+    if truth is None:
+        raise _refuse(variable, given)
+    return truth
+
+
+def _category(variable: Variable, given: object) -> str:
+    text = text_of(given)
+    if text in variable.values:
+        return str(text)
+    if isinstance(given, Collection) and not isinstance(given, str):
+        raise _refuse(variable, given, " It takes one value.")
+    if isinstance(given, bool | np.bool_):
+        alike = [value for value in variable.values if SPELLINGS.get(value.lower()) == given]
+    elif isinstance(given, Real):
+        alike = [value for value in variable.values if is_number(value) and float(value) == given]
+    else:
+        alike = []
+    if len(alike) == 1:
+        return alike[0]
+    raise _refuse(
+        variable, given, "" if variable.open else did_you_mean(text, variable.values), UnlistedError
+    )
+
+
+def _number(variable: Variable, given: object) -> float:
+    written = isinstance(given, str) and is_number(given.strip())
+    if isinstance(given, bool) or not (written or isinstance(given, Real | Decimal)):
+        raise _refuse(variable, given)
+    try:
+        # Through text, so that a 32-bit 0.1 is 0.1.
+        number = float(str(given) if isinstance(given, np.floating) else given)  # type: ignore[arg-type]
+    except OverflowError:
+        raise _refuse(variable, math.inf) from None
+    low, high = range_of(variable)
+    if not low <= number <= high or (variable.whole and not number.is_integer()):
+        raise _refuse(variable, given)
+    return number
+
+
+def _date(variable: Variable, given: object) -> datetime.date:
+    if isinstance(given, np.datetime64):
+        given = given.astype("datetime64[D]").item()
+    if isinstance(given, datetime.date):
+        return datetime.date(given.year, given.month, given.day)
+    try:
+        return read_date(str(given).strip())
+    except ValueError as error:
+        raise _refuse(variable, given, f" {error}.") from None
+
+
+def read_several(variable: Variable, given: Any, askable: Collection[str]) -> dict[str, bool]:
+    """A fact for an `any of` input, as the truth of each value that it settles."""
+    if is_unknown(given):
+        return {}
+    if isinstance(given, Mapping):
+        truths = {
+            _askable(variable, value, askable): read_value(yes_or_no(variable, value), truth)
+            for value, truth in given.items()
+        }
+        return {value: bool(truth) for value, truth in truths.items() if truth is not None}
+    if isinstance(given, str) and given not in variable.values:
+        given = [part.strip() for part in given.split(SEPARATOR) if part.strip()] if given != NOTHING else []
+    elif isinstance(given, str) or not isinstance(given, Iterable):
+        given = [given]
+    return dict.fromkeys(askable, False) | {_askable(variable, value, askable): True for value in given}
+
+
+def yes_or_no(variable: Variable, value: object) -> Variable:
+    """One value of an `any of` variable, seen as an input of its own."""
+    return Variable(variable.role, str(value), Kind.YES_NO)
+
+
+def _askable(variable: Variable, given: object, askable: Collection[str]) -> str:
+    value = _category(variable, given)
+    if value not in askable:
+        raise FactError(
+            f"'{variable.name} is {value}' is worked out by rules, so it cannot be given as a fact."
+        )
+    return value
+
+
+def as_number(value: Value) -> float:
+    return float(value.toordinal() if isinstance(value, datetime.date) else value)

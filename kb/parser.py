@@ -1,0 +1,177 @@
+"""Text to statements. After a slip it goes on at the next statement, so that all are reported together."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import resources
+from typing import Any
+
+from lark import Lark, UnexpectedToken
+
+from neurules.kb.builder import Builder, progress
+from neurules.kb.errors import Place, Problem, RuleFileError, Source
+from neurules.kb.scanner import END, Scanner, SlipError, Token
+from neurules.kb.slips import describe_slip
+from neurules.kb.statements import Statement
+
+DEEPEST_NESTING = 40
+MOST_SLIPS = 50
+_OPENING = {"LPAR", "LSQB", "FUNCTION", "_PROBABILITY"}
+_CLOSING = {"RPAR", "RSQB"}
+_PREFIXES = {"NOT", "MINUS"}
+_NESTING = _OPENING | _CLOSING | _PREFIXES
+
+_next_statement = re.compile(
+    r"^[ \t]*(?:(?:title|include|input|derived|output|let|score|table|model|costs|near|test|if|else[ \t]+if"
+    r'|must-link|cannot-link)[ \t]|(?:[\w.-]+|"[^"\n]*")[ \t]*:|\([-+.\d\s]+\)\s*if\b)',
+    re.MULTILINE,
+).search
+
+
+@cache
+def _grammar() -> tuple[Lark, dict[str, str]]:
+    """The parser, and the terminal of each keyword and sign."""
+    text = resources.files("neurules.kb").joinpath("grammar.lark").read_text("utf-8")
+    parser = Lark(text, parser="lalr", lexer="basic", transformer=Builder())
+    return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
+
+
+@dataclass
+class _Parse:
+    """One run of the parser, from `start` to the end of the text or the first slip."""
+
+    scanner: Scanner
+    source: Source
+    start: int
+    statements: list[Statement] = field(default_factory=list)
+    tokens: list[Token] = field(default_factory=list)  # those of the open statement, then the next one
+    expected: Any = ()
+
+    def place(self, start: int | None = None) -> Place:
+        return Place(self.source, self.tokens[0].start if start is None else start, self.tokens[-2].end)
+
+    def finish(self, statement: Statement) -> None:
+        self.statements.append(statement)
+        del self.tokens[:-1]
+
+    def run(self, stop: int) -> list[Token]:
+        """Parses up to the offset `stop`, and returns the tokens of the last statement."""
+        parser = _grammar()[0].parse_interactive("")
+        scan, tokens, offset = self.scanner.token, self.tokens, self.start
+        depths = [0]
+        outer = progress.set(self)
+        try:
+            while True:
+                self.expected = parser.choices()
+                token = scan(offset, self.expected) if offset < stop else Token(END, "", stop, stop)
+                tokens.append(token)
+                if token.type == END:
+                    last = tokens[:-1]
+                    parser.feed_token(token)  # type: ignore[arg-type]
+                    return last
+                if token.type in _NESTING:
+                    _limit_nesting(depths, tokens)
+                parser.feed_token(token)  # type: ignore[arg-type]
+                offset = token.end
+        except UnexpectedToken:
+            raise describe_slip(self.source.text, tokens, self.expected, self.scanner.literals) from None
+        finally:
+            progress.reset(outer)
+
+
+def _limit_nesting(depths: list[int], tokens: list[Token]) -> None:
+    """`depths` has the depth inside each open bracket. Signs and `not`s in a row nest like brackets."""
+    token = tokens[-1]
+    if token.type in _CLOSING:
+        del depths[max(len(depths) - 1, 1) :]
+        return
+    depth = depths[-1] + 1
+    for earlier in reversed(tokens[-DEEPEST_NESTING - 2 : -1]):
+        if earlier.type not in _PREFIXES:
+            break
+        depth += 1
+    if depth > DEEPEST_NESTING:
+        message = (
+            f"This is nested more than {DEEPEST_NESTING} deep. Name a part of it with a variable or 'let'."
+        )
+        raise SlipError(message, token.start, token.end)
+    if token.type in _OPENING:
+        depths.append(depth)
+
+
+def _word_by_word(source: Source, start: int) -> _Parse:
+    return _Parse(Scanner(source.text, _grammar()[1], short_cuts=False), source, start)
+
+
+@dataclass
+class Parsed:
+    """The statements that parse, the slips, and the names that broken statements meant to declare."""
+
+    statements: list[Statement] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    broken_names: set[str] = field(default_factory=set)
+
+
+def parse_leniently(source: Source) -> Parsed:
+    parsed = Parsed()
+    scanner = Scanner(source.text, _grammar()[1], short_cuts=True)
+    offset = 0
+    while offset < len(source.text) and len(parsed.problems) < MOST_SLIPS:
+        attempt = _Parse(scanner, source, offset, parsed.statements)
+        try:
+            attempt.run(len(source.text))
+            break
+        except SlipError:
+            offset = _recover(source, attempt.tokens[0].start if attempt.tokens else offset, parsed)
+    return parsed
+
+
+def _recover(source: Source, start: int, parsed: Parsed) -> int:
+    """Reads a broken statement again word by word, to name the slip. Returns where to go on."""
+    attempt = _word_by_word(source, start)
+    try:
+        attempt.run(len(source.text))
+    except SlipError as slip:
+        parsed.problems.append(Problem("syntax", str(slip), Place(source, slip.start, slip.end)))
+        taken = [token for token in attempt.tokens if token.end <= slip.start]
+        declaring = taken and taken[0].type in ("INPUT", "DERIVED", "OUTPUT", "LET", "SCORE")
+        if declaring:
+            parsed.broken_names.update([token.value for token in taken if token.type == "NAME"][:1])
+        line_start = source.text.rfind("\n", 0, slip.start) + 1
+        opening = attempt.tokens[0].start if attempt.tokens else slip.start
+        fresh_line = not source.text[line_start : slip.start].strip() and slip.start > opening
+        following = _next_statement(source.text, line_start if fresh_line else slip.start + 1)
+        if following:
+            return following.start()
+    return len(source.text)
+
+
+def parse(source: Source) -> list[Statement]:
+    """The statements of one file, with includes left as they are."""
+    parsed = parse_leniently(source)
+    if parsed.problems:
+        raise RuleFileError(parsed.problems)
+    return parsed.statements
+
+
+def tokens_of(place: Place) -> list[Token]:
+    """The words and signs of the statement at a place."""
+    return _word_by_word(place.source, place.start).run(place.end)
+
+
+def expected_after(source: Source, start: int, stop: int) -> tuple[list[Token], list[str]]:
+    """The tokens of the unfinished statement that runs up to `stop`, and what may come next.
+
+    What may come is given as keywords and signs, and as `NAME` and `VALUE`.
+    """
+    attempt = _word_by_word(source, start)
+    try:
+        tokens = attempt.run(stop)
+    except SlipError:
+        tokens = attempt.tokens[:-1]
+        if not attempt.tokens or attempt.tokens[-1].type != END:
+            return [], []
+    words = {terminal: word for word, terminal in _grammar()[1].items()} | {"NAME": "NAME", "VALUE": "VALUE"}
+    return tokens, [words[terminal] for terminal in attempt.expected if terminal in words]

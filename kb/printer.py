@@ -1,0 +1,296 @@
+"""Rule objects to text that reads back to equal objects."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+
+from neurules.kb.conditions import (
+    ALWAYS,
+    And,
+    Arithmetic,
+    Call,
+    Comparison,
+    Condition,
+    Expression,
+    In,
+    Is,
+    IsUnknown,
+    Name,
+    Negative,
+    Not,
+    Or,
+    Probability,
+)
+from neurules.kb.errors import printable
+from neurules.kb.spelling import quoted, spell_name, spell_number, spell_value
+from neurules.kb.statements import (
+    AnyRule,
+    CaseTest,
+    ClusterRule,
+    Comment,
+    Conclusion,
+    Cost,
+    CostTable,
+    DecisionTable,
+    Include,
+    Let,
+    Link,
+    ModelRule,
+    Neurule,
+    Reading,
+    Role,
+    Rule,
+    Score,
+    Statement,
+    Term,
+    Title,
+    Variable,
+)
+
+WIDTH = 100
+INDENT = "    "
+
+
+def print_statements(statements: Iterable[Statement]) -> str:
+    """A whole file. Blank lines set apart statements of different kinds, and long ones."""
+    pieces: list[str] = []
+    earlier: Statement | None = None
+    for statement in statements:
+        text = print_statement(statement)
+        if earlier is not None and not isinstance(earlier, Comment):
+            long = "\n" in text or pieces[-1].count("\n") > 1
+            if type(statement) is not type(earlier) or (long and not isinstance(statement, Variable)):
+                pieces.append("\n")
+        pieces.append(text + "\n")
+        earlier = statement
+    return "".join(pieces)
+
+
+def print_statement(statement: Statement) -> str:
+    match statement:
+        case Comment(text):
+            return "\n".join(f"# {printable(line)}".rstrip() for line in text.splitlines() or [""])
+        case Title(text):
+            return f"title {quoted(text)}"
+        case Include(path):
+            return f"include {quoted(path)}"
+        case Variable():
+            return _declaration(statement)
+        case Let(name, expression, role):
+            return f"{_output(role)}let {spell_name(name)} = {print_expression(expression)}"
+        case Score(name, terms, role):
+            return _laid_out(f"{_output(role)}score {spell_name(name)}:", _commas(map(_term, terms)))
+        case Rule() | Neurule() | ModelRule() | ClusterRule():
+            return _rule(statement) + _because(statement.because, "\n" + INDENT)
+        case DecisionTable():
+            return _table(statement)
+        case CostTable(variable, costs, condition):
+            when = f" if {print_condition(condition)}" if condition else ""
+            return "\n    ".join([f"costs {spell_name(variable)}{when}:", *_commas(map(_cost, costs))])
+        case Link(must, first, second, column):
+            by = f" by {spell_name(column)}" if column else ""
+            return f"{'must' if must else 'cannot'}-link {quoted(first)}, {quoted(second)}{by}"
+        case CaseTest():
+            return _test(statement)
+    raise TypeError(f"not a statement: {statement!r}")
+
+
+def print_condition(condition: Condition) -> str:
+    match condition:
+        case Is(variable, value, negated):
+            return f"{spell_name(variable)} {_verb(negated)} {spell_value(value)}"
+        case IsUnknown(variable, negated):
+            return f"{spell_name(variable)} {_verb(negated)} unknown"
+        case In(variable, values):
+            return f"{spell_name(variable)} in ({', '.join(map(spell_value, values))})"
+        case Comparison(left, operator, right):
+            return f"{print_expression(left)} {operator} {print_expression(right)}"
+        case Not(operand):
+            return f"not {_part(operand)}"
+    return " ".join(_joined(condition)) or "anything"
+
+
+def print_expression(expression: Expression) -> str:
+    match expression:
+        case Decimal():
+            return spell_number(expression)
+        case datetime.date():
+            return expression.isoformat()
+        case Name(name):
+            return spell_name(name)
+        case Probability(variable, value):
+            return f"probability({print_condition(Is(variable, value))})"
+        case Call(function, arguments):
+            return f"{function}({', '.join(map(print_expression, arguments))})"
+        case Negative(operand):
+            inner = print_expression(operand)
+            return f"-({inner})" if isinstance(operand, Arithmetic) else f"-{inner}"
+    texts = []
+    for operator, operand in zip(("", *expression.operators), expression.operands, strict=True):
+        text = print_expression(operand)
+        loose = isinstance(operand, Arithmetic) and (_is_sum(operand) or not _is_sum(expression))
+        texts += [operator, f"({text})" if loose else text]
+    return " ".join(texts[1:])
+
+
+def print_conclusion(conclusion: Conclusion) -> str:
+    if isinstance(conclusion, Is):
+        return print_condition(conclusion)
+    return f"{spell_name(conclusion.variable)} = {print_expression(conclusion.value)}"
+
+
+def print_type(variable: Variable) -> str:
+    return " ".join(_type(variable))
+
+
+def _is_sum(arithmetic: Arithmetic) -> bool:
+    return arithmetic.operators[0] in "+-"
+
+
+def _verb(negated: bool) -> str:
+    return "isnot" if negated else "is"
+
+
+def _output(role: Role) -> str:
+    return "output " if role is Role.OUTPUT else ""
+
+
+def _because(text: str, separator: str) -> str:
+    return f"{separator}because {quoted(text)}" if text else ""
+
+
+def _part(condition: Condition) -> str:
+    text = print_condition(condition)
+    return f"({text})" if isinstance(condition, And | Or) else text
+
+
+def _joined(condition: Condition) -> list[str]:
+    if not isinstance(condition, And | Or):
+        return [print_condition(condition)]
+    joiner = "and " if isinstance(condition, And) else "or "
+    return [(joiner if index else "") + _part(part) for index, part in enumerate(condition.parts)]
+
+
+def _commas(texts: Iterable[str]) -> list[str]:
+    items = list(texts)
+    return [f"{item}," for item in items[:-1]] + items[-1:]
+
+
+def _term(term: Term) -> str:
+    return f"{_part(term.condition)} ({spell_number(term.factor)})"
+
+
+def _laid_out(head: str, items: Sequence[str], tail: str = "") -> str:
+    """One line if that fits, else an item a line."""
+    line = " ".join([head, *items, tail]).rstrip()
+    if len(line) <= WIDTH:
+        return line
+    if head.endswith("if") and not items[0].endswith(","):
+        head, items = f"{head} {items[0]}", items[1:]
+    return f"\n{INDENT}".join([head, *items, tail]).rstrip()
+
+
+def _filled(words: Sequence[str], indent: str = INDENT) -> str:
+    """As many words to a line as fit."""
+    lines = [words[0]]
+    for word in words[1:]:
+        if len(lines[-1]) + len(word) < WIDTH:
+            lines[-1] += " " + word
+        else:
+            lines.append(indent + word)
+    return "\n".join(lines)
+
+
+def _type(variable: Variable) -> list[str]:
+    words = ["whole number" if variable.whole else variable.kind.value]
+    if variable.low is not None or variable.high is not None:
+        words.append(
+            "..".join("" if end is None else spell_number(end) for end in (variable.low, variable.high))
+        )
+    return words + _commas(map(spell_value, variable.values))
+
+
+def _declaration(variable: Variable) -> str:
+    words = [f"{variable.role} {spell_name(variable.name)}:", *_type(variable)]
+    if variable.unit:
+        words.append(f"unit {quoted(variable.unit)}")
+    if variable.default is not None:
+        words.append(f"default {spell_value(variable.default)}")
+    words += [flag for flag in ("open", "strict", "first") if getattr(variable, flag)]
+    if variable.cost is not None:
+        words.append(f"cost {spell_number(variable.cost)}")
+    lines = [_filled(words)]
+    lines += [
+        f"{word} {quoted(text)}" for word, text in (("ask", variable.ask), ("help", variable.help)) if text
+    ]
+    lines += [f"advice {spell_value(value)} {quoted(text)}" for value, text in variable.advice]
+    return f"\n{INDENT}".join(lines)
+
+
+def _rule(rule: AnyRule) -> str:
+    label = f"{spell_value(rule.name)}: " if rule.name else ""
+    if isinstance(rule, ModelRule):
+        words = [f"{label}model {spell_value(rule.method)} from", *_commas(map(spell_name, rule.inputs))]
+        head = _filled([*words, f"gives {spell_name(rule.variable)}"])
+        return f"{head}\n{INDENT}file {quoted(rule.file)}\n{INDENT}checksum {quoted(rule.checksum)}"
+    if isinstance(rule, ClusterRule):
+        weight = "" if rule.weight == 1 else f" weight {spell_number(rule.weight)}"
+        tail = f"within {spell_number(rule.reach)}{weight} then {print_condition(rule.conclusion)}"
+        return _laid_out(f"{label}near", _commas(map(_reading, rule.readings)), tail)
+    then = "then " + ", ".join(map(print_conclusion, rule.conclusions))
+    if isinstance(rule, Neurule):
+        return _laid_out(f"{label}({spell_number(rule.bias)}) if", _commas(map(_term, rule.terms)), then)
+    return _laid_out(f"{label}{'else ' if rule.otherwise else ''}if", _joined(rule.condition), then)
+
+
+def _reading(reading: Reading) -> str:
+    if isinstance(reading.centre, Decimal):
+        centre: Condition = Comparison(Name(reading.variable), "=", reading.centre)
+    elif len(reading.centre) == 1:
+        centre = Is(reading.variable, reading.centre[0])
+    else:
+        centre = In(reading.variable, reading.centre)
+    return f"{print_condition(centre)} +- {spell_number(reading.spread)}"
+
+
+def _cost(cost: Cost) -> str:
+    chosen, actual = ("*" if value is None else spell_value(value) for value in (cost.chosen, cost.actual))
+    return f"choosing {chosen} when {actual} is {spell_number(cost.amount)}"
+
+
+def _cell(column: str, cell: Condition) -> str:
+    match cell:
+        case And((Comparison(_, above, low), Comparison(_, below, high))):
+            ends = f"{print_expression(low)}, {print_expression(high)}"
+            return ("[" if above == ">=" else "(") + ends + ("]" if below == "<=" else ")")
+        case Is(_, value, False):
+            return quoted(value) if value in ("in", "is", "isnot") else spell_value(value)
+        case IsUnknown(_, False):
+            return "unknown"
+    return "*" if cell == ALWAYS else print_condition(cell).removeprefix(spell_name(column) + " ")
+
+
+def _table(table: DecisionTable) -> str:
+    columns, results = (", ".join(map(spell_name, names)) for names in (table.columns, table.results))
+    grid = [
+        ["else when" if row.otherwise else "when", *_commas(map(_cell, table.columns, row.cells))]
+        for row in table.rows
+    ]
+    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    lines = [f"table {spell_name(table.name)}: {columns} gives {results}"]
+    for row, texts in zip(table.rows, grid, strict=True):
+        cells = " ".join(map(str.ljust, texts, widths))
+        values = ", ".join(map(spell_value, row.values))
+        lines.append(f"{cells} then {values}" + _because(row.because, "\n" + 2 * INDENT))
+    return f"\n{INDENT}".join(lines)
+
+
+def _test(test: CaseTest) -> str:
+    expected = (print_condition(e.fact) + (f" ({e.status})" if e.status else "") for e in test.expected)
+    lines = [f"test {quoted(test.name)}:"]
+    if test.given:
+        lines.append(_filled([f"{INDENT}given", *_commas(map(print_condition, test.given))], 2 * INDENT))
+    lines.append(_filled([f"{INDENT}expect", *_commas(expected)], 2 * INDENT))
+    return "\n".join(lines)

@@ -1,0 +1,71 @@
+"""How names, values, texts and constants are spelled, for reading and for writing."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from decimal import Decimal
+
+MOST_DIGITS = 40
+LARGEST_EXPONENT = 300
+
+# Letters of any script, digits, `_` and combining marks. `re` has no class for the marks, so this
+# lists their main blocks: the Latin accents, and everything from Cyrillic to the scripts of India.
+_LETTER = r"[\w\u0300-\u036f\u0483-\u1fff\u200c\u200d\u20d0-\u20ff\u3099\u309a\ufe00-\ufe2f]"
+NAME = rf"(?![0-9]){_LETTER}++(?:-{_LETTER}++)*+"
+VALUE = rf"[+-]?\.?{_LETTER}++(?:(?:[-.]|(?<=[0-9][eE])\+){_LETTER}++)*+"
+NUMBER = r"[+-]?(?:[0-9]++(?:\.[0-9]++)?+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?+"
+DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
+STRING = r'"(?:[^"\\\n]|\\.)*+"'
+
+is_name = re.compile(NAME).fullmatch
+is_value = re.compile(VALUE).fullmatch
+is_number = re.compile(NUMBER).fullmatch
+is_date = re.compile(DATE).fullmatch
+
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
+_ESCAPED = {character: "\\" + letter for letter, character in _ESCAPES.items()}
+_ESCAPE = re.compile(r'\\(?:u(?![dD][89a-fA-F])([0-9a-fA-F]{4})|([nrt"\\]))')
+_NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff]')
+
+
+def quoted(text: str) -> str:
+    return '"' + _NEEDS_ESCAPE.sub(lambda m: _ESCAPED.get(m[0]) or f"\\u{ord(m[0]):04x}", text) + '"'
+
+
+def unquoted(written: str) -> str:
+    return _ESCAPE.sub(lambda m: chr(int(m[1], 16)) if m[1] else _ESCAPES[m[2]], written[1:-1])
+
+
+def spell_name(name: str) -> str:
+    return name if is_name(name) and name != "not" else quoted(name)
+
+
+def spell_value(value: str) -> str:
+    return value if is_value(value) and value != "unknown" else quoted(value)
+
+
+def spell_number(number: Decimal) -> str:
+    return format(number, "f") if -7 < number.adjusted() < 16 else format(number, "e")
+
+
+def read_number(text: str) -> Decimal:
+    """Raises a `ValueError` whose text says what is wrong."""
+    if not is_number(text):
+        raise ValueError(f"'{text}' is not a number")
+    digits, _, exponent = text.lower().partition("e")
+    if len(digits) > MOST_DIGITS or len(exponent) > 5 or abs(Decimal(text).adjusted()) > LARGEST_EXPONENT:
+        raise ValueError(
+            f"A number may have {MOST_DIGITS} digits and an exponent of {LARGEST_EXPONENT} at most"
+        )
+    return Decimal(text)
+
+
+def read_date(text: str) -> datetime.date:
+    """Raises a `ValueError` whose text says what is wrong."""
+    if not is_date(text):
+        raise ValueError(f"'{text}' is not a date written as year-month-day, like 2026-03-31")
+    try:
+        return datetime.date.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text} is not a day in the calendar") from None
