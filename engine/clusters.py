@@ -92,7 +92,7 @@ class NearestCluster:
         return squared, strengths - squared / 2
 
     def _compete(self, cases: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
-        """As `measure`, and which rows no rule reaches. In the others, a rule out of reach has no strength."""
+        """As `measure`, and which rows no rule reaches. Elsewhere a rule out of reach has no strength."""
         squared, strengths = self.measure(cases)
         reached = squared <= self._squared_reach
         unfamiliar = ~reached.any(axis=0)
@@ -141,4 +141,4 @@ class NearestCluster:
             values = self.categories[self._column[reading.variable]] or ()
             return f"{values[int(cell)]}, where {' or '.join(reading.centre)} is expected"
         side = "above" if deviation > 0 else "below"
-        return f"{cell:.10g} is {abs(deviation):.1f} spreads {side} {reading.centre:f} +- {reading.spread:f}"
+        return f"{cell:.10g} is {abs(deviation):.3g} spreads {side} {reading.centre:f} +- {reading.spread:f}"

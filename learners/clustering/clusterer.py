@@ -1,0 +1,87 @@
+"""What the two clusterers share: from a table to points, and from labels to a rule file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClusterMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from neurules.kb.errors import DataError, did_you_mean
+from neurules.kb.statements import Statement
+from neurules.learners.clustering.records import Records
+from neurules.learners.clustering.rulebook import Rulebook
+from neurules.learners.clustering.space import Indices, Space
+from neurules.learners.estimators import TableEstimator, WritesRules
+
+
+def check_count(parameter: str, value: Any, least: int) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise DataError(f"{parameter} must be a whole number of at least {least}, but it is {value!r}.")
+
+
+def check_choice(parameter: str, value: Any, allowed: Sequence[str]) -> None:
+    if value not in allowed:
+        raise DataError(
+            f"{parameter} must be one of {', '.join(allowed)}, but it is {value!r}.{did_you_mean(value, allowed)}"
+        )
+
+
+def largest_first(labels: Indices) -> Indices:
+    """The same clusters, numbered from 0 by falling size."""
+    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+
+
+class RuleClusterer(ClusterMixin, WritesRules, TableEstimator):
+    """A clusterer whose `predict` runs its cluster rules. They are fitted when first needed."""
+
+    n_clusters: int | None
+    id_column: str | None
+    random_state: Any
+
+    def predict(self, X: Any) -> Indices:
+        """The cluster that the rules give each row; the likeliest one for a row that no rule reaches."""
+        return self._run(X)[0]
+
+    def unfamiliar(self, X: Any) -> NDArray[np.bool_]:
+        """Which rows are out of reach of every rule. The rule file gives them no conclusion."""
+        return self._run(X)[1]
+
+    @property
+    def agreement_(self) -> float:
+        """The share of the training rows for which the rules conclude what `labels_` says."""
+        check_is_fitted(self)
+        return self.rulebook_.agreement
+
+    def statements(self, names: Sequence[str] | None = None, output: str = "cluster") -> list[Statement]:
+        """A complete base. `names` has a value for each cluster, in place of its number."""
+        check_is_fitted(self)
+        return self.rulebook_.statements(names, output)
+
+    def _run(self, X: Any) -> tuple[Indices, NDArray[np.bool_]]:
+        cases = self._cases(X)
+        return self.rulebook_.run(cases[:, self.rulebook_.records.features])
+
+    def _prepare(self, X: Any) -> tuple[Records, Space, np.random.Generator]:
+        if self.n_clusters is not None:
+            check_count("n_clusters", self.n_clusters, 1)
+        cases = self._fit_cases(X)
+        if len(cases) < (self.n_clusters or 1):
+            raise DataError(
+                f"{self.n_clusters} clusters need as many rows, but the table has {len(cases)} "
+                f"(n_samples={len(cases)})."
+            )
+        random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        records = Records.of(self.inputs_, cases, self.id_column)
+        return records, Space.of(records.inputs, records.readings, random), random
+
+    def _conclude(self, records: Records, labels: Indices) -> Self:
+        self.labels_ = largest_first(labels)
+        self.n_clusters_ = int(self.labels_.max()) + 1
+        self.rulebook_ = Rulebook(records, self.labels_.copy())
+        return self
