@@ -14,10 +14,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from neurules.engine.columns import Coded, as_column, library_of
+from neurules.engine.values import is_unknown, text_of
 from neurules.kb.errors import DataError
 from neurules.kb.files import StrPath, write_text
+from neurules.kb.printer import print_statements
 from neurules.kb.statements import Kind, Role, Statement, Variable
-from neurules.learners.features import Matrix, describe, encode, is_frame, is_missing, text_of, unused_name
+from neurules.learners.features import Matrix, describe, encode, is_frame, unused_name
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,6 @@ class WritesRules:
 
     def to_rules(self) -> str:
         """The text of a complete rule file."""
-        from neurules.kb.printer import print_statements
-
         check_is_fitted(self)
         return print_statements(self.statements())
 
@@ -112,7 +112,7 @@ def _labels(y: Any) -> NDArray[Any]:
     )
     column = as_column(labels)
     if isinstance(column, Coded):
-        missing = np.array([is_missing(cell) for cell in column.cells])[column.codes]
+        missing = np.array([is_unknown(cell) for cell in column.cells])[column.codes]
     else:
         missing = ~np.isfinite(column)
     if missing.any():

@@ -16,10 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurules.engine.columns import Coded, Column, as_column, library_of, named_columns
-from neurules.kb.errors import DataError
-from neurules.kb.statements import NO, YES, Kind, Role, Variable
+from neurules.engine.values import UnlistedError, as_number, is_unknown, read_value
+from neurules.engine.values import text_of as text_of
+from neurules.kb.errors import DataError, FactError
+from neurules.kb.statements import Kind, Role, Variable
 
 Matrix = NDArray[np.float64]
+is_missing = is_unknown
 
 FEWEST_ROWS_TO_JUDGE = 10
 DISTINCT_SHARE_OF_IDENTIFIER = 0.9
@@ -51,7 +54,7 @@ def encode(table: Any, variables: Sequence[Variable]) -> Matrix:
 def encode_column(column: Column, variable: Variable) -> NDArray[np.float64]:
     if isinstance(column, Coded):
         values = np.array(_encode_cells(column.cells, variable), dtype=np.float64)[column.codes]
-    elif variable.is_quantity:
+    elif variable.kind is Kind.NUMBER:
         values = column.astype(np.float64, copy=False)
     else:
         cells, codes = np.unique(column, return_inverse=True)
@@ -94,23 +97,6 @@ def identifiers(variables: Sequence[Variable], cases: Matrix) -> list[int]:
     return found
 
 
-def is_missing(cell: Any) -> bool:
-    if isinstance(cell, str):
-        return not cell.strip()
-    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
-        return True
-    return isinstance(cell, Real | Decimal) and cell != cell
-
-
-def text_of(cell: Any) -> str:
-    """A cell as the text of a category: `True` is `yes`, and `2.0` is `2`."""
-    if isinstance(cell, bool | np.bool_):
-        return YES if cell else NO
-    if isinstance(cell, float | np.floating) and float(cell).is_integer():
-        return str(int(cell))
-    return str(cell)
-
-
 def unused_name(wanted: str, taken: Collection[str]) -> str:
     """`wanted`, with a number after it if that name is taken."""
     candidates = (wanted if number == 1 else f"{wanted}-{number}" for number in range(1, len(taken) + 2))
@@ -131,7 +117,7 @@ def _declare(name: str, column: Column, is_category: bool) -> Variable:
     if not isinstance(column, Coded):
         return Variable(Role.INPUT, name, Kind.NUMBER)
     cells = [column.cells[code] for code in np.unique(column.codes)]
-    known = [cell for cell in cells if not is_missing(cell)]
+    known = [cell for cell in cells if not is_unknown(cell)]
     flags = [isinstance(cell, bool | np.bool_) for cell in known]
     if known and all(flags):
         return Variable(Role.INPUT, name, Kind.YES_NO)
@@ -150,16 +136,20 @@ def _stack(columns: Sequence[Column], variables: Sequence[Variable]) -> Matrix:
 
 
 def _encode_cells(cells: Sequence[Any], variable: Variable) -> list[float]:
-    if not variable.is_quantity:
-        index = {value: float(code) for code, value in enumerate(variable.choices)}
-        return [np.nan if is_missing(cell) else index.get(text_of(cell), np.nan) for cell in cells]
-    return [np.nan if is_missing(cell) else _quantity(cell, variable) for cell in cells]
+    """Cells mean what they mean to the engine."""
+    codes = {value: float(code) for code, value in enumerate(variable.choices)}
 
+    def encoded(cell: Any) -> float:
+        if (text := text_of(cell)) in codes and not is_unknown(cell):
+            return codes[text]
+        try:
+            value = read_value(variable, cell)
+        except UnlistedError:
+            return np.nan
+        except FactError as error:
+            raise DataError(str(error)) from None
+        if value is None:
+            return np.nan
+        return as_number(value) if variable.is_quantity else codes[text_of(value)]
 
-def _quantity(cell: Any, variable: Variable) -> float:
-    try:
-        if variable.kind is Kind.NUMBER:
-            return float(cell)
-        return float((datetime.date.fromisoformat(cell) if isinstance(cell, str) else cell).toordinal())
-    except (AttributeError, TypeError, ValueError):
-        raise DataError(f"Column '{variable.name}' holds {cell!r}, which is not a {variable.kind}.") from None
+    return [encoded(cell) for cell in cells]

@@ -1,0 +1,168 @@
+"""The conditions that a learner may choose from, and their truth on the training rows."""
+
+from __future__ import annotations
+
+import datetime
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurules.kb.conditions import Comparison, Condition, Is, Name
+from neurules.kb.statements import Kind, Variable
+from neurules.learners.features import Matrix
+from neurules.learners.neurule.examples import Examples, Probe
+from neurules.learners.neurule.thresholds import (
+    Floats,
+    Indices,
+    as_decimal,
+    class_counts,
+    contrast_cuts,
+    entropy_cuts,
+    quantile_cuts,
+    scale_of,
+)
+
+UNDECIDED = 0.5
+QUANTILE_CUTS = 7
+ENTROPY_CUTS = 4
+MOST_POOL_CELLS = 20_000_000
+SMALLEST_POOL = 500
+BLOCK = 64
+
+
+def truths_of(probes: Sequence[Probe], cases: Matrix, variables: Sequence[Variable]) -> Floats:
+    """(probes, rows): 1 for true, 0 for false and 0.5 for undecided."""
+    truths = np.empty((len(probes), len(cases)))
+    for truth, (column, value) in zip(truths, probes, strict=True):
+        cells = cases[:, column]
+        truth[:] = cells > value if variables[column].is_quantity else cells == value
+        truth[np.isnan(cells)] = UNDECIDED
+    return truths
+
+
+class Groups:
+    """The probes that test one category move together: unknown, it counts for no more than some value.
+
+    Thresholds on one number need no such care, as half their factors lies between its two extremes.
+    Nor do two probes, as half their factors is their mean.
+    """
+
+    def __init__(self, truths: Floats, probes: Sequence[Probe], variables: Sequence[Variable]) -> None:
+        self._truths = truths
+        by_column = defaultdict(list)
+        for index, probe in enumerate(probes):
+            if not variables[probe.column].is_quantity:
+                by_column[probe.column].append(index)
+        self._groups = [
+            (members, np.eye(min(len(members) + 1, len(variables[column].choices)), len(members)), unknown)
+            for column, members in by_column.items()
+            if len(members) > 2 and len(unknown := np.flatnonzero(truths[members[0]] == UNDECIDED))
+        ]
+
+    def truths(self, factors: Floats) -> Floats:
+        """The truths as the engine weighs them under these factors, which do not include the bias."""
+        truths = self._truths
+        for members, outcomes, unknown in self._groups:
+            sums, estimate = outcomes @ factors[members], UNDECIDED * factors[members].sum()
+            if not sums.min() <= estimate <= sums.max():
+                truths = truths.copy() if truths is self._truths else truths
+                truths[np.ix_(members, unknown)] = outcomes[np.abs(sums - estimate).argmin()][:, None]
+        return truths
+
+
+def activations_of(
+    probes: Sequence[Probe], factors: Floats, cases: Matrix, variables: Sequence[Variable]
+) -> Floats:
+    """The bias, which is the first of `factors`, plus each factor times its probe's truth."""
+    truths = Groups(truths_of(probes, cases, variables), probes, variables).truths(factors[1:])
+    return np.asarray(factors[0] + factors[1:] @ truths)
+
+
+def condition_of(probe: Probe, variable: Variable, *, negated: bool = False) -> Condition:
+    if variable.is_quantity:
+        is_date = variable.kind is Kind.DATE
+        limit = datetime.date.fromordinal(int(probe.value)) if is_date else as_decimal(probe.value)
+        return Comparison(Name(variable.name), "<=" if negated else ">", limit)
+    if negated and len(variable.choices) == 2:
+        return Is(variable.name, variable.choices[1 - int(probe.value)])
+    return Is(variable.name, variable.choices[int(probe.value)], negated)
+
+
+class Candidates:
+    """Training rows, with a pool of probes to screen and the finer cuts that a threshold may move to."""
+
+    def __init__(self, examples: Examples) -> None:
+        variables, cases = examples.variables, examples.cases
+        self.variables, self.labels, self.weights = variables, examples.labels, examples.weights
+        self.classes, self._allowed = examples.classes, examples.allowed
+        self.cases = np.asfortranarray(cases)
+        self.has_unknowns = bool(np.isnan(cases).any())
+        self.scales = {
+            column: scale_of(self.cases[:, column], whole=variable.kind is Kind.DATE)
+            for column, variable in enumerate(variables)
+            if variable.is_quantity
+        }
+        self._truths: dict[Probe, Floats] = {}
+
+    @cached_property
+    def pool(self) -> NDArray[np.float32]:
+        """(rows, probes): the truth of each of `probes`."""
+        pool = np.empty((len(self.labels), len(self.probes)), dtype=np.float32)
+        for start in range(0, len(self.probes), BLOCK):
+            block = slice(start, start + BLOCK)
+            pool[:, block] = truths_of(self.probes[block], self.cases, self.variables).T
+        return pool
+
+    @cached_property
+    def places(self) -> dict[Probe, int]:
+        return {probe: place for place, probe in enumerate(self.probes)}
+
+    def truth(self, probe: Probe) -> Floats:
+        if probe not in self._truths:
+            self._truths[probe] = truths_of([probe], self.cases, self.variables)[0]
+        return self._truths[probe]
+
+    def design(self, probes: Sequence[Probe], factors: Floats, rows: Indices | None = None) -> Floats:
+        """(1 + probes, rows): ones for the bias, then each probe's truth under these factors."""
+        design = np.ones((1 + len(probes), len(self.labels) if rows is None else len(rows)))
+        for line, probe in zip(design[1:], probes, strict=True):
+            line[:] = self.truth(probe) if rows is None else self.truth(probe)[rows]
+        if self.has_unknowns:
+            design[1:] = Groups(design[1:], probes, self.variables).truths(factors[1:])
+        return design
+
+    @cached_property
+    def probes(self) -> list[Probe]:
+        """Every category and some cuts of every number; of very many, those that say most of the class."""
+        if self._allowed is not None:
+            return list(self._allowed)
+        probes: list[Probe] = []
+        merits = []
+        for column in range(len(self.variables)):
+            values, inside, everywhere = self._splits(column)
+            sizes, total = inside.sum(axis=1, keepdims=True), everywhere.sum()
+            useful = ((sizes > 0) & (sizes < total * (1 - 1e-12)))[:, 0]
+            probes += [Probe(column, value) for value in values[useful].tolist()]
+            expected = sizes[useful] * everywhere / max(total, 1e-300)
+            spread = expected * (1 - sizes[useful] / max(total, 1e-300)) + 1e-9
+            merits.append(((inside[useful] - expected) ** 2 / spread).sum(axis=1))
+        room = max(SMALLEST_POOL, MOST_POOL_CELLS // len(self.labels))
+        return [probes[index] for index in np.sort(np.argsort(-np.concatenate(merits), kind="stable")[:room])]
+
+    def _splits(self, column: int) -> tuple[Floats, Floats, Floats]:
+        """A column's probe values, the class weights on one side of each, and those of all known rows."""
+        if column in self.scales:
+            scale = self.scales[column]
+            counts = class_counts(scale.ranks, len(scale.cuts) + 1, self.labels, self.weights)
+            cuts = quantile_cuts(counts, QUANTILE_CUTS)
+            if len(cuts) < len(scale.cuts):
+                cuts = sorted({*cuts, *entropy_cuts(counts, ENTROPY_CUTS), *contrast_cuts(counts)})
+            return scale.cuts[cuts], counts.cumsum(axis=0)[cuts], counts.sum(axis=0)
+        size = len(self.variables[column].choices)
+        codes = np.nan_to_num(self.cases[:, column], nan=-1).astype(np.intp)
+        counts = class_counts(codes, size, self.labels, self.weights)
+        tested = 1 if size == 2 else size
+        return np.arange(tested, dtype=np.float64), counts[:tested], counts.sum(axis=0)

@@ -1,0 +1,105 @@
+"""An ordered list of soft neurules with a default class, and its likelihood on the training rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurules.kb.statements import Variable
+from neurules.learners.features import Matrix
+from neurules.learners.neurule.candidates import Candidates, activations_of
+from neurules.learners.neurule.examples import Probes
+from neurules.learners.neurule.stepwise import Stakes, sigmoid
+from neurules.learners.neurule.thresholds import Floats, Indices
+
+NOISE = 1e-3
+"""Added to every likelihood, so that a wrongly labelled row costs at most seven nats."""
+RELEVANT = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Unit:
+    """A neurule in numbers: the class that it concludes, its conditions, and its factors, the bias first."""
+
+    label: int
+    probes: Probes
+    factors: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class DecisionList:
+    """The first rule that fires gives the class. A soft one fires with probability sigmoid(activation)."""
+
+    rules: tuple[Unit, ...]
+    default: int
+
+    @property
+    def size(self) -> int:
+        return sum(len(rule.probes) for rule in self.rules)
+
+    def spliced(self, start: int, stop: int, *rules: Unit) -> DecisionList:
+        return DecisionList((*self.rules[:start], *rules, *self.rules[stop:]), self.default)
+
+    def places_of(self, label: int) -> list[int]:
+        return [place for place, rule in enumerate(self.rules) if rule.label == label]
+
+    def deciders(self, cases: Matrix, variables: Sequence[Variable]) -> Indices:
+        """For each row, the place of the first rule that fires, or the number of rules if none does."""
+        places = np.full(len(cases), len(self.rules))
+        for place, rule in reversed(list(enumerate(self.rules))):
+            places[activations_of(rule.probes, rule.factors, cases, variables) > 0] = place
+        return places
+
+    def probabilities(self, cases: Matrix, variables: Sequence[Variable], classes: int) -> Floats:
+        """(classes, rows), with the rules taken as soft."""
+        chances, reach = np.zeros((classes, len(cases))), np.ones(len(cases))
+        for rule in self.rules:
+            taken = reach * sigmoid(activations_of(rule.probes, rule.factors, cases, variables))
+            chances[rule.label] += taken
+            reach -= taken
+        chances[self.default] += reach
+        return chances
+
+
+class Likelihood:
+    """How well soft lists explain the rows of one set of candidates."""
+
+    def __init__(self, candidates: Candidates) -> None:
+        self.candidates, self.weights = candidates, candidates.weights
+        self.is_class = candidates.labels == np.arange(candidates.classes)[:, None]
+        self.totals = np.bincount(candidates.labels, self.weights, candidates.classes)
+        self._firings: WeakKeyDictionary[Unit, Floats] = WeakKeyDictionary()
+
+    def firing(self, rule: Unit) -> Floats:
+        if rule not in self._firings:
+            self._firings[rule] = sigmoid(rule.factors @ self.candidates.design(rule.probes, rule.factors))
+        return self._firings[rule]
+
+    def losses(self, model: DecisionList) -> Floats:
+        """The weighted negative log likelihood of each row."""
+        return -self.weights * np.log(self._through(model.rules, self.is_class[model.default]) + NOISE)
+
+    def stakes(self, model: DecisionList, start: int, stop: int, label: int) -> Stakes:
+        """The stakes of a rule for `label` that takes the place of `rules[start:stop]`."""
+        tail = self._through(model.rules[stop:], self.is_class[model.default])
+        fired, passed = self._through(model.rules[:start], np.stack([self.is_class[label], tail])) + NOISE
+        rows = np.flatnonzero(np.abs(fired - passed) > RELEVANT * (fired + passed))
+        return Stakes(rows, self.weights[rows], fired[rows], passed[rows])
+
+    def _through(self, rules: Sequence[Unit], tail: NDArray[Any]) -> Floats:
+        """The chance of each row's own class, given that chance for when none of the rules fires."""
+        chances = tail.astype(np.float64)
+        for rule in reversed(rules):
+            chances += self.firing(rule) * (self.is_class[rule.label] - chances)
+        return chances
+
+
+def entropy(totals: Floats) -> float:
+    """The loss in nats of knowing only how common each class is."""
+    present = totals[totals > 0]
+    return -float(present @ np.log(present / present.sum()))

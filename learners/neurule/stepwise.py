@@ -1,0 +1,202 @@
+"""Fitting one soft neurule, which fires with probability sigmoid(activation), a condition at a time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from neurules.learners.neurule.candidates import Candidates
+from neurules.learners.neurule.examples import Probe, Probes
+from neurules.learners.neurule.thresholds import Floats, Indices
+
+BIAS_RIDGE = 1e-3
+NEWTON_STEPS = 12
+CONVERGED = 0.05
+LONGEST_STEP = 6.0
+NEGLIGIBLE = 1e-3
+DIGIT_COST = 0.3
+OFF_CENTRE_COST = 3.0
+LARGEST_FIRST_FACTOR = 3.0
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """In nats: `cost` for each condition, and `ridge` times half the square of each factor."""
+
+    cost: float
+    ridge: float
+
+    def of(self, factors: Floats) -> float:
+        squares = self.ridge * float(factors[1:] @ factors[1:]) + BIAS_RIDGE * float(factors[0]) ** 2
+        return self.cost * (len(factors) - 1) + squares / 2
+
+
+@dataclass(frozen=True)
+class Stakes:
+    """The rows that a rule matters to, and how likely each one's class is if it fires and if it does not."""
+
+    rows: Indices
+    weights: Floats
+    if_fired: Floats
+    if_passed: Floats
+
+    @cached_property
+    def swing(self) -> Floats:
+        return self.if_fired - self.if_passed
+
+    def losses(self, activations: Floats) -> Floats:
+        return -np.log(self.if_passed + self.swing * sigmoid(activations))
+
+
+def sigmoid(activations: Floats) -> Floats:
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * activations))
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Factors (the bias first) at their optimum, with each row's slope and curvature of the likelihood."""
+
+    probes: Probes
+    factors: Floats
+    objective: float
+    design: Floats
+    slopes: Floats
+    curvatures: Floats
+    hessian: Floats
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return np.asarray(dposv(self.hessian, np.eye(len(self.hessian)))[1])
+
+
+def newton(probes: Probes, design: Floats, factors: Floats, stakes: Stakes, penalty: Penalty) -> Fit:
+    """The factors of least penalised loss, from a starting guess."""
+    ridges = np.full(len(factors), penalty.ridge)
+    ridges[0] = BIAS_RIDGE
+
+    def measure(factors: Floats) -> tuple[float, Floats, Floats]:
+        firing = sigmoid(factors @ design)
+        likelihoods = stakes.if_passed + stakes.swing * firing
+        return penalty.of(factors) - float(stakes.weights @ np.log(likelihoods)), firing, likelihoods
+
+    objective, firing, likelihoods = measure(factors)
+    for remaining in range(NEWTON_STEPS, -1, -1):
+        fired = stakes.if_fired * firing / likelihoods  # the chance that it fired, given the row's class
+        surprise = fired - firing
+        slopes = stakes.weights * surprise
+        curvatures = np.maximum(slopes * (fired + firing - 1), 0)
+        hessian = (design * curvatures) @ design.T
+        hessian.flat[:: len(factors) + 1] += ridges
+        gradient = design @ slopes - ridges * factors
+        step = dposv(hessian, gradient)[1]
+        if step @ gradient < CONVERGED or not remaining:
+            break
+        step *= min(1.0, LONGEST_STEP / np.abs(step).max())
+        for _ in range(5):
+            trial = measure(factors + step)
+            if trial[0] < objective:
+                break
+            step /= 3
+        else:
+            break
+        factors = factors + step
+        objective, firing, likelihoods = trial
+    return Fit(probes, factors, objective, design, slopes, curvatures, hessian)
+
+
+class Stepwise:
+    """Adds, drops, swaps and moves one rule's conditions while its penalised loss falls."""
+
+    def __init__(self, candidates: Candidates, stakes: Stakes, penalty: Penalty) -> None:
+        self.candidates, self.stakes, self.penalty = candidates, stakes, penalty
+
+    def refit(self, probes: Probes, factors: Floats, design: Floats | None = None) -> Fit:
+        if design is None or self.candidates.has_unknowns:
+            design = self.candidates.design(probes, factors, self.stakes.rows)
+        return newton(probes, design, factors, self.stakes, self.penalty)
+
+    def improve(self, fit: Fit, room: int) -> Fit:
+        """The best fit found from this one with at most `room` conditions."""
+        fit = self.grown(self.pruned(fit), room)
+        moved = self.moved(fit)
+        return fit if moved is fit else self.grown(moved, room)
+
+    def grown(self, fit: Fit, room: int) -> Fit:
+        """Each addition may push out weaker conditions, which makes it a swap."""
+        while added := self.with_strongest(fit):
+            added = self.pruned(added if len(added.probes) <= room else self.without_weakest(added))
+            if added.objective > fit.objective - CONVERGED or set(added.probes) == set(fit.probes):
+                break
+            fit = added
+        return fit
+
+    def pruned(self, fit: Fit) -> Fit:
+        while fit.probes and self.worths(fit).min() < self.penalty.cost:
+            smaller = self.without_weakest(fit)
+            if smaller.objective > fit.objective:
+                break
+            fit = smaller
+        return fit
+
+    def worths(self, fit: Fit) -> Floats:
+        """The Wald estimate of the nats that dropping each condition would lose."""
+        return np.asarray(fit.factors[1:] ** 2 / (2 * fit.covariance.diagonal()[1:]))
+
+    def without_weakest(self, fit: Fit) -> Fit:
+        weakest = int(self.worths(fit).argmin()) + 1
+        shift = fit.covariance[weakest] * fit.factors[weakest] / fit.covariance[weakest, weakest]
+        kept = np.arange(len(fit.factors)) != weakest
+        probes = fit.probes[: weakest - 1] + fit.probes[weakest:]
+        return self.refit(probes, (fit.factors - shift)[kept], fit.design[kept])
+
+    def with_strongest(self, fit: Fit) -> Fit | None:
+        """The fit with one more condition: the best by the score test, which allows for the others."""
+        active = np.flatnonzero(np.abs(fit.slopes) > NEGLIGIBLE)
+        if not len(active) or not self.candidates.probes:
+            return None
+        pool = self.candidates.pool.take(self.stakes.rows[active], axis=0)
+        curvatures = fit.curvatures[active]
+        lines = np.vstack([fit.design.take(active, axis=1) * curvatures, fit.slopes[active]]).astype(
+            np.float32
+        )
+        products = (lines @ pool).astype(np.float64)
+        overlaps, gradients = products[:-1], products[-1]
+        squares = lines[0] @ (pool * pool) if self.candidates.has_unknowns else overlaps[0]
+        explained = fit.covariance @ overlaps
+        information = np.maximum(squares - (overlaps * explained).sum(axis=0), 0) + self.penalty.ridge
+        gains = gradients**2 / (2 * information)
+        gains[[self.candidates.places[probe] for probe in fit.probes if probe in self.candidates.places]] = 0
+        best = int(gains.argmax())
+        if gains[best] < self.penalty.cost / 3:  # the test underrates a condition that separates
+            return None
+        probe = self.candidates.probes[best]
+        factor = np.clip(gradients[best] / information[best], -LARGEST_FIRST_FACTOR, LARGEST_FIRST_FACTOR)
+        factors = np.append(fit.factors - explained[:, best] * factor, factor)
+        design = np.vstack([fit.design, self.candidates.truth(probe)[self.stakes.rows]])
+        return self.refit((*fit.probes, probe), factors, design)
+
+    def moved(self, fit: Fit) -> Fit:
+        """The fit with each threshold at the short number in the middle of its likely places."""
+        probes, activations = list(fit.probes), fit.factors @ fit.design
+        for index, (column, value) in enumerate(fit.probes):
+            scale = self.candidates.scales.get(column)
+            if scale is None or len(scale.cuts) < 2:
+                continue
+            factor, ranks = fit.factors[index + 1], scale.ranks[self.stakes.rows]
+            others = activations - factor * fit.design[index + 1]
+            changes = self.stakes.weights * (self.stakes.losses(others) - self.stakes.losses(others + factor))
+            losses = np.bincount(ranks + 1, changes, len(scale.cuts) + 2)[1:-1].cumsum()
+            chances = np.exp(losses.min() - losses).cumsum()
+            off_centre = np.abs(chances - np.diff(chances, prepend=0) / 2 - chances[-1] / 2) / chances[-1]
+            best = float(
+                scale.cuts[(losses + DIGIT_COST * scale.digits + OFF_CENTRE_COST * off_centre).argmin()]
+            )
+            if best != value and Probe(column, best) not in probes:
+                probes[index] = Probe(column, best)
+                activations = others + factor * self.candidates.truth(probes[index])[self.stakes.rows]
+        if tuple(probes) == fit.probes:
+            return fit
+        return self.pruned(self.refit(tuple(probes), fit.factors))

@@ -1,0 +1,71 @@
+"""The default method from end to end: choose the penalty, search, and round."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from neurules.learners.neurule.candidates import Candidates
+from neurules.learners.neurule.examples import Examples
+from neurules.learners.neurule.rounding import rounded
+from neurules.learners.neurule.search import Search
+from neurules.learners.neurule.soft_list import DecisionList, Likelihood, entropy
+from neurules.learners.neurule.stepwise import Penalty
+
+SEARCHED_ROWS = 20_000
+REFITTED_ROWS = 200_000
+SPECIFICATION_ROWS = 32
+"""A table this short is taken to list cases rather than to sample them, and is fitted closely."""
+COST = 2.0
+LEAST_RIDGE = 0.012
+RIDGE_OF_PURE_NOISE = 10.0
+LEAST_SHARE_OF_LOSS = 1e-3
+RIDGE_OF_ONE_ROW = 10.0
+COST_SHARE_WHEN_SHRUNKEN = 0.45
+
+
+def train_list(
+    examples: Examples,
+    random: np.random.RandomState,
+    limit: int | None = None,
+    *,
+    one_sided: bool = False,
+) -> tuple[DecisionList, DecisionList]:
+    """The soft list, and the same with whole factors. With `one_sided`, all rules conclude class 1."""
+    examples = examples.merged()
+    sample, shares = examples.sampled(SEARCHED_ROWS, random)
+    search, model = _searched(Likelihood(Candidates(sample)), one_sided)
+    if limit is not None and model.size > limit:
+        model = search.shrunk(model, limit)
+    if sample is not examples:
+        sample, shares = examples.sampled(REFITTED_ROWS, random)
+        sample = replace(sample, weights=sample.weights / shares[sample.labels])
+        search = replace(search, likelihood=Likelihood(Candidates(sample)))
+        model = search.tidied(search.tidied(model, adding=False), adding=False)
+    return model, rounded(model, search.likelihood, one_sided=one_sided)
+
+
+def _searched(likelihood: Likelihood, one_sided: bool) -> tuple[Search, DecisionList]:
+    """A first search measures how noisy the table is, and that sets the penalty of the second."""
+    rows = float(likelihood.totals.sum())
+    if rows <= SPECIFICATION_ROWS:
+        search = Search(likelihood, Penalty(rows / 100, rows / 4000), one_sided=one_sided)
+        return search, search.grown(search.first_list())
+    scout = Search(likelihood, Penalty(min(COST, rows / 50) + rows / 3000, LEAST_RIDGE), one_sided=one_sided)
+    model = scout.grown(scout.first_list())
+    loss = max(float(likelihood.losses(model).sum()), 0.0)
+    search = replace(scout, penalty=_penalty(rows, loss, loss / (entropy(likelihood.totals) + 1e-9)))
+    is_far = search.penalty.ridge > 4 * LEAST_RIDGE
+    return search, search.grown(search.first_list() if is_far else search.tidied(model))
+
+
+def _penalty(rows: float, loss: float, unexplained: float) -> Penalty:
+    """Noise calls for many shrunken factors, and a clean table for a few sharp ones.
+
+    A condition is cheaper where rows are few, and must always remove a fair share of the loss.
+    """
+    ridge = max(LEAST_RIDGE, RIDGE_OF_ONE_ROW / rows, RIDGE_OF_PURE_NOISE * min(unexplained, 1) ** 2)
+    cost = min(COST, COST + 0.4 * float(np.log(rows / 1000)))
+    cost *= COST_SHARE_WHEN_SHRUNKEN + (1 - COST_SHARE_WHEN_SHRUNKEN) / (1 + 2 * ridge)
+    return Penalty(cost + LEAST_SHARE_OF_LOSS * loss, ridge)

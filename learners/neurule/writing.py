@@ -1,0 +1,81 @@
+"""A trained list as the statements of a rule file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
+
+import numpy as np
+
+from neurules.kb.conditions import Is
+from neurules.kb.errors import listing
+from neurules.kb.statements import Comment, Kind, Neurule, Statement, Term, Variable
+from neurules.learners.estimators import Target
+from neurules.learners.neurule.candidates import condition_of
+from neurules.learners.neurule.rounding import LARGEST_FACTOR
+from neurules.learners.neurule.soft_list import DecisionList, Unit
+from neurules.learners.neurule.thresholds import Indices
+
+
+def rows_text(count: int) -> str:
+    return f"{count:,} training row{'s' * (count != 1)}"
+
+
+def coverage(covered: int, right: int) -> str:
+    return f"Covers {rows_text(covered)}, {right:,} rightly."
+
+
+def list_statements(
+    model: DecisionList, inputs: Sequence[Variable], target: Target, deciders: Indices, labels: Indices
+) -> list[Statement]:
+    """`deciders` and `labels` hold, for each training row, the place of its rule and its class."""
+    concluded = np.array([*(rule.label for rule in model.rules), model.default])
+    covered = np.bincount(deciders, minlength=len(concluded)).tolist()
+    right = np.bincount(deciders[concluded[deciders] == labels], minlength=len(concluded)).tolist()
+    output = replace(target.variable, default=target.texts[model.default])
+    notes = [
+        f"The first neurule that fires gives the value. The default: {coverage(covered[-1], right[-1]).lower()}"
+    ]
+    if left_out := [text for label, text in enumerate(target.texts) if label not in concluded]:
+        notes.append(f"The table gave too little ground for a rule for: {listing(map(repr, left_out))}.")
+    if output.kind is Kind.ONE_OF:
+        output = replace(output, values=tuple(text for text in target.texts if text not in left_out))
+    rules = [
+        Neurule(
+            *_weighted(rule, inputs),
+            (Is(output.name, target.texts[rule.label]),),
+            f"N{place + 1}",
+            coverage(covered[place], right[place]),
+        )
+        for place, rule in enumerate(model.rules)
+    ]
+    return [*inputs, Comment("\n".join(notes)), output, *rules]
+
+
+def _weighted(rule: Unit, inputs: Sequence[Variable]) -> tuple[Decimal, tuple[Term, ...]]:
+    """The bias and terms, weightiest variable first.
+
+    A condition that has a plain opposite is turned so that it speaks for the conclusion, unless that
+    would make the bias large. Turning changes no activation, even when the condition is undecided.
+    """
+    bias, *factors = (int(factor) for factor in rule.factors)
+    turned = [False] * len(factors)
+    for index in sorted(range(len(factors)), key=lambda index: -abs(factors[index])):
+        variable = inputs[rule.probes[index].column]
+        has_opposite = variable.is_quantity or len(variable.choices) == 2
+        is_alone = (
+            variable.is_quantity or sum(p.column == rule.probes[index].column for p in rule.probes) == 1
+        )
+        after = bias + factors[index]
+        wanted = after >= -LARGEST_FACTOR if factors[index] < 0 else bias < -LARGEST_FACTOR
+        if has_opposite and is_alone and wanted:
+            bias, factors[index], turned[index] = after, -factors[index], True
+    weight: dict[int, int] = {}
+    for probe, factor in zip(rule.probes, factors, strict=True):
+        weight[probe.column] = max(weight.get(probe.column, 0), abs(factor))
+    terms = sorted(zip(rule.probes, factors, turned, strict=True), key=lambda t: (-weight[t[0].column], t[0]))
+    return Decimal(bias), tuple(
+        Term(condition_of(probe, inputs[probe.column], negated=negated), Decimal(factor))
+        for probe, factor, negated in terms
+    )
