@@ -6,6 +6,7 @@ from pathlib import Path
 
 from neurules.engine.models import Model
 from neurules.engine.system import System
+from neurules.kb.errors import FileError
 from neurules.kb.files import StrPath
 from neurules.kb.loading import UNNAMED, parse_base, read_base
 from neurules.kb.statements import ModelRule
@@ -19,6 +20,16 @@ def load(path: StrPath) -> System:
 def loads(text: str, name: StrPath = UNNAMED) -> System:
     """Compiles rules from text. `name` shows in messages; includes and models are looked for beside it."""
     return System(parse_base(text, str(name)), open_model)
+
+
+def load_for_use(path: StrPath) -> System:
+    """For the commands that give results, which need a base to have an output."""
+    system = load(path)
+    if not system.outputs:
+        raise FileError(
+            f"{path} has nothing to work out. Declare a goal, as in 'output advice: one of go, stay'."
+        )
+    return system
 
 
 def open_model(statement: ModelRule) -> Model:

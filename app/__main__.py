@@ -1,0 +1,3 @@
+from neurules.cli import main
+
+main()

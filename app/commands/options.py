@@ -1,0 +1,49 @@
+"""Arguments and options that several commands share."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from neurules.tables.options import DateOrder, DecimalMark, TableOptions
+
+Base = Annotated[Path, typer.Argument(metavar="BASE", help="A rule file.", show_default=False)]
+Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.", show_default=False)]
+Force = Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")]
+Today = Annotated[
+    str | None, typer.Option(metavar="YYYY-MM-DD", help="The date that the rules see as 'today'.")
+]
+
+_TABLE_OPTIONS: dict[str, tuple[Any, str]] = {
+    "encoding": (str, "The text encoding, if not UTF-8, UTF-16 or cp1252."),
+    "separator": (str, "The character between cells; 'tab' for a tab."),
+    "decimal": (DecimalMark, "The decimal mark, to settle numbers like 1,234."),
+    "dates": (DateOrder, "The order of day and month, to settle dates like 03/04/2026."),
+    "sheet": (str, "The sheet of a workbook."),
+}
+
+
+def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options for table files, which it gets as its parameter `table`."""
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        table = TableOptions(**{name: arguments.pop(name) for name in _TABLE_OPTIONS})
+        command(**arguments, table=table)
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    own = inspect.signature(command, eval_str=True).parameters
+    parameters = [parameter.replace(kind=keyword) for name, parameter in own.items() if name != "table"]
+    for name, (kind, text) in _TABLE_OPTIONS.items():
+        option = typer.Option(help=text, rich_help_panel="Reading the table")
+        parameters.append(
+            inspect.Parameter(name, keyword, default=None, annotation=Annotated[kind | None, option])
+        )
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper

@@ -1,0 +1,184 @@
+"""Runs a table file through a system, a block at a time."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from neurules.console import counted
+from neurules.engine.batch import BatchResult
+from neurules.engine.columns import Coded, Column
+from neurules.engine.system import System
+from neurules.engine.values import text_of
+from neurules.engine.verdicts import STATUSES
+from neurules.kb.conditions import TODAY
+from neurules.kb.errors import DataError, FactError, did_you_mean, listing
+from neurules.kb.statements import Kind, Role, Variable
+from neurules.tables.cells import CellReader, Faults
+from neurules.tables.files import Block, TableFile
+from neurules.tables.options import TableOptions
+from neurules.tables.reading import keys_of, match_headings
+
+MOST_FAULTS_LISTED = 5
+
+
+def output_keys(system: System) -> dict[str, Variable]:
+    """The columns that can hold the expected value of an output."""
+    declared = [system.base.declarations[name] for name in system.outputs]
+    variables = [
+        d if isinstance(d, Variable) else Variable(Role.OUTPUT, d.name, Kind.NUMBER) for d in declared
+    ]
+    keys = keys_of(replace(variable, open=variable.kind is Kind.ONE_OF) for variable in variables)
+    inputs = input_keys(system)
+    return {key: variable for key, variable in keys.items() if key not in inputs}
+
+
+def input_keys(system: System) -> dict[str, Variable]:
+    keys = keys_of(system.inputs.values())
+    return {key: keys[key] for key in [*system.inputs, *system.intake.members] if key in keys}
+
+
+class Run:
+    """`blocks` gives the table with its results. Afterwards `report` says how it went."""
+
+    def __init__(
+        self, system: System, table: TableFile, options: TableOptions, unknown: Collection[str], today: str
+    ) -> None:
+        self._system, self._table, self._unknown, self._today = system, table, unknown, today
+        inputs, outputs = input_keys(system), output_keys(system)
+        headings = match_headings(table, inputs.keys() | outputs.keys())
+        self._inputs = {key: headings[key] for key in inputs if key in headings and key not in unknown}
+        self._expected = {key: headings[key] for key in outputs if key in headings}
+        self._require_columns(set(table.header) - set(headings.values()))
+        variables = {heading: inputs[key] for key, heading in self._inputs.items()}
+        self._facts = CellReader(variables, table, options, system.intake.askable)
+        self._answers = CellReader(
+            {heading: outputs[key] for key, heading in self._expected.items()}, table, options
+        )
+        self.rows = self.bad_rows = 0
+        self._faults: list[str] = []
+        self._compared: Counter[str] = Counter()
+        self._agreed: Counter[str] = Counter()
+        self._statuses: dict[str, Counter[str]] = defaultdict(Counter)
+        self._unlisted: dict[str, Counter[object]] = defaultdict(Counter)
+
+    def _require_columns(self, spare: set[str]) -> None:
+        intake = self._system.intake
+        for name in self._unknown:
+            if name not in intake.variables and name not in intake.members:
+                raise FactError(f"--unknown: '{name}' is not an input.{did_you_mean(name, intake.variables)}")
+        if absent := intake.absent({*self._inputs, *self._unknown}):
+            raise DataError(
+                f"{self._table.name} has no column for {listing(absent)}.{did_you_mean(absent[0], spare)} "
+                f"Rename a column to match, or run without it by adding --unknown '{absent[0]}'."
+            )
+
+    def blocks(self) -> Iterator[pl.DataFrame]:
+        for block in self._table.blocks:
+            yield self._with_results(block)
+        if not self._statuses:  # there was no block, and the header must still be written
+            nothing = pl.DataFrame(schema=dict.fromkeys(self._table.header, pl.String))
+            yield self._with_results(Block(nothing, pl.Series(dtype=pl.Int64), pl.Series(dtype=pl.Boolean)))
+
+    def _with_results(self, block: Block) -> pl.DataFrame:
+        columns, faults = self._facts.read(block)
+        facts = {key: columns[heading] for key, heading in self._inputs.items()}
+        today = None if TODAY in facts else self._today
+        batch = self._system.infer_batch(
+            facts or [{}] * len(faults.codes), unknown=self._unknown, today=today
+        )
+        good = faults.codes == 0
+        self.rows += len(good)
+        self.bad_rows += int((~good).sum())
+        self._faults += islice(faults.listed(block, self._table), MOST_FAULTS_LISTED - len(self._faults))
+        for name, counts in batch.unlisted.items():
+            if len(self._unlisted[name]) < 1000:
+                self._unlisted[name].update(counts)
+            else:
+                self._unlisted[name]["others"] += counts.total()
+        self._compare(block, batch, good)
+        results = [column for name in self._system.outputs for column in self._columns(name, batch, faults)]
+        taken = {column.name for column in results}
+        headings = {heading: key for key, heading in self._expected.items() if key in taken}
+        given = block.cells.clone()
+        given.columns = [_unused(headings.get(title, title), taken) for title in given.columns]
+        return given.hstack(results)
+
+    def _columns(self, name: str, batch: BatchResult, faults: Faults) -> Iterator[pl.Series]:
+        bad = faults.codes > 0
+        texts, statuses = batch.texts(name), batch.coded_status(name)
+        counts = np.bincount(statuses.codes[~bad], minlength=len(STATUSES))
+        self._statuses[name].update(dict(zip(STATUSES, counts.tolist(), strict=True)))
+        yield _series(name, [*texts.cells, None], np.where(bad, np.intp(len(texts.cells)), texts.codes))
+        errors = [f"error: {message}" for message in faults.messages]
+        codes = np.where(bad, faults.codes + len(STATUSES), statuses.codes)
+        yield _series(f"{name}.status", [*statuses.cells, *errors], codes)
+        for value, chances in (batch.probabilities(name) or {}).items():
+            yield pl.Series(
+                f"{name}.probability.{text_of(value)}", np.where(bad, np.nan, chances), nan_to_null=True
+            )
+
+    def _compare(self, block: Block, batch: BatchResult, good: NDArray[np.bool_]) -> None:
+        expected = self._answers.read(block)[0]
+        for key, heading in self._expected.items():
+            known, same = self._agreement(key, expected[heading], batch)
+            self._compared[key] += int((known & good).sum())
+            self._agreed[key] += int((known & good & same).sum())
+
+    def _agreement(
+        self, key: str, expected: Column, batch: BatchResult
+    ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """The rows that have an expected value, and those where the result is that value."""
+        if key in self._system.output_names:
+            found = batch.coded(key)
+        else:
+            declared = self._system.base.declarations
+            name = next(name for name in self._system.outputs if key in getattr(declared[name], "values", ()))
+            sets, unknown = batch.coded(name), batch.status(name, key) == "unknown"
+            holds = np.array([key in (cell or ()) for cell in sets.cells], np.intp)[sets.codes]
+            found = Coded([False, True, None], np.where(unknown, 2, holds))
+        if not isinstance(expected, Coded):
+            numbers = np.array(
+                [cell if isinstance(cell, int | float) else np.nan for cell in found.cells], float
+            )
+            return ~np.isnan(expected), np.isclose(numbers[found.codes], expected, rtol=1e-12, atol=0)
+        values = [frozenset(filter(c.get, c)) if isinstance(c, dict) else c for c in expected.cells]
+        identity = {value: code for code, value in enumerate([*values, *found.cells])}
+        wanted, got = (np.array([identity[v] for v in cells]) for cells in (values, found.cells))
+        known = np.array([value is not None for value in values])[expected.codes]
+        return known, wanted[expected.codes] == got[found.codes]
+
+    def report(self) -> Iterator[str]:
+        blank = self._table.blank_rows
+        yield counted(self.rows, "row") + (f" ({counted(blank, 'empty row')} left out)" if blank else "")
+        for name, counts in self._statuses.items():
+            if counts.total():
+                yield f"{name}: " + ", ".join(
+                    f"{count:,} {status}" for status, count in counts.items() if count
+                )
+        for key, compared in self._compared.items():
+            if compared:
+                agreed = self._agreed[key]
+                yield f"{key}: agreement with the table {agreed / compared:.2%} ({agreed:,} of {compared:,} rows)"
+        for name, values in self._unlisted.items():
+            yield f"{name}: {counted(values.total(), 'row')} had unlisted values, taken as unknown: {listing(values)}"
+        yield from self._faults
+        if self.bad_rows:
+            yield f"{counted(self.bad_rows, 'row')} could not be run. Each is kept, with the reason as its status."
+
+
+def _series(name: str, cells: list[str | None], codes: NDArray[np.integer]) -> pl.Series:
+    return pl.Series(name, cells, pl.String).gather(codes)
+
+
+def _unused(title: str, taken: set[str]) -> str:
+    while title in taken:
+        title += ".given"
+    taken.add(title)
+    return title

@@ -1,0 +1,25 @@
+"""What a user can say about a table file when it does not speak for itself."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class DecimalMark(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+class DateOrder(StrEnum):
+    DAY_FIRST = "dmy"
+    MONTH_FIRST = "mdy"
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: DecimalMark | None = None
+    dates: DateOrder | None = None
+    sheet: str | None = None

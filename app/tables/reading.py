@@ -1,0 +1,136 @@
+"""Whole tables, for the commands that learn from them."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import polars as pl
+
+from neurules.console import say
+from neurules.engine.columns import Column
+from neurules.engine.values import SPELLINGS, yes_or_no
+from neurules.kb.errors import DataError, did_you_mean, listing
+from neurules.kb.files import StrPath
+from neurules.kb.statements import NO, YES, Kind, Variable
+from neurules.tables.cells import MISSING, MISSING_IF_UNDECLARED, TOO_MANY_CELLS, CellReader
+from neurules.tables.files import Block, TableFile, open_table, unguarded
+from neurules.tables.matching import Spellings
+from neurules.tables.numbers import NumberReader, two_ways
+from neurules.tables.options import TableOptions
+
+MOSTLY = 0.9  # of a column's cells; if so many are numbers, the rest are slips and not categories
+FEWEST_NUMBERS = 12  # distinct ones; fewer may be categories, as in 2, 3, 4, 5more
+LONGEST_CODE = 2  # letters; in a code such as AA or Aa, case can carry meaning
+
+
+def find_column(frame: pl.DataFrame | TableFile, name: str) -> str:
+    """The heading that a user means by `name`."""
+    header = frame.header if isinstance(frame, TableFile) else frame.columns
+    found = Spellings(header).find(name)
+    if found is None:
+        where = frame.name if isinstance(frame, TableFile) else "The table"
+        raise DataError(
+            f"{where} has no column '{name}'.{did_you_mean(name, header)} It has: {listing(header)}."
+        )
+    return found
+
+
+def keys_of(variables: Iterable[Variable]) -> dict[str, Variable]:
+    """The columns that can speak of these variables: their names, and the values of an `any of`."""
+    named = {variable.name: variable for variable in variables}
+    members = [(v, value) for v in named.values() if v.kind is Kind.ANY_OF for value in v.values]
+    uses = Counter(value for _, value in members)
+    return {value: yes_or_no(variable, value) for variable, value in members if uses[value] == 1} | named
+
+
+def match_headings(table: TableFile, keys: Collection[str]) -> dict[str, str]:
+    """The heading of each key that has one. A heading spelled exactly as the key wins."""
+    spellings, headings = Spellings(keys), {key: key for key in table.header if key in keys}
+    for heading in table.header:
+        key = spellings.find(heading)
+        if key is not None and headings.setdefault(key, heading) not in (key, heading):
+            raise DataError(
+                f"{table.name}: both '{headings[key]}' and '{heading}' look like '{key}'. Rename one."
+            )
+    return headings
+
+
+def _whole(table: TableFile) -> Block:
+    blocks = list(table.blocks)
+    if not sum(block.cells.height for block in blocks):
+        raise DataError(f"{table.name} has a header but no rows.")
+    numbers, overlong = pl.concat(b.numbers for b in blocks), pl.concat(b.overlong for b in blocks)
+    if overlong.any():
+        raise DataError(f"{table.name}, row {numbers.filter(overlong)[0]}: {TOO_MANY_CELLS}")
+    return Block(pl.concat(block.cells for block in blocks), numbers, overlong)
+
+
+def read_cases(
+    path: StrPath, variables: Iterable[Variable] | Mapping[str, Variable], options: TableOptions
+) -> dict[str, Column]:
+    """The columns that speak of declared variables, under the keys of `keys_of`. A bad cell is an error."""
+    keys = keys_of(variables.values() if isinstance(variables, Mapping) else variables)
+    with open_table(path, options, keys) as table:
+        headings, block = match_headings(table, keys), _whole(table)
+    columns, faults = CellReader(
+        {heading: keys[key] for key, heading in headings.items()}, table, options
+    ).read(block)
+    for fault in faults.listed(block, table):
+        raise DataError(fault)
+    return {key: columns[heading] for key, heading in headings.items()}
+
+
+def read_for_learning(path: StrPath, options: TableOptions, *, named: Sequence[str] = ()) -> pl.DataFrame:
+    """A column of numbers comes back as floats, and any other as text. The `named` ones must exist, and stay text."""
+    with open_table(path, options, named) as table:
+        as_text, block = {find_column(table, name) for name in named}, _whole(table)
+    columns = [_without(column, MISSING) for column in block.cells]
+    reader = NumberReader(options.decimal, table.decimal)
+    reader.survey(columns)
+    typed = []
+    for column in columns:
+        numbers = None if column.name in as_text else _numbers(column, reader, table, block)
+        typed.append(_categories(column, table) if numbers is None else numbers)
+    return pl.DataFrame(typed)
+
+
+def _without(cells: pl.Series, markers: Collection[str]) -> pl.Series:
+    cells = cells.str.strip_chars()
+    return cells.set(cells.str.to_lowercase().is_in(list(markers)).fill_null(False), None)
+
+
+def _numbers(cells: pl.Series, reader: NumberReader, table: TableFile, block: Block) -> pl.Series | None:
+    known = _without(cells, MISSING_IF_UNDECLARED)
+    values, ambiguous = reader.read(known)
+    others = known.is_not_null() & values.is_null() & ~ambiguous
+    codes = known.str.contains(r"^0\d+$").any()
+    if codes or (values.null_count() == len(values) and not ambiguous.any() and cells.count()):
+        return None
+    if not others.any() and not ambiguous.any():
+        return values.alias(cells.name)
+    if others.any() and (values.count() < MOSTLY * known.count() or values.n_unique() < FEWEST_NUMBERS):
+        return None
+    row = (others if others.any() else ambiguous).arg_true()[0]
+    slip = (
+        f"'{known[row]}' is not a number, as the rest of the column is. Correct it, or leave the cell empty."
+    )
+    place = f"{table.name}, row {block.numbers[row]}, column '{cells.name}'"
+    raise DataError(f"{place}: {slip if others.any() else two_ways(known[row])}")
+
+
+def _categories(cells: pl.Series, table: TableFile) -> pl.Series:
+    """Gives each category its commonest spelling."""
+    cells = pl.select(unguarded(pl.lit(cells))).to_series().alias(cells.name)
+    counts = cells.drop_nulls().alias("text").value_counts().sort("count", "text", descending=True)
+    texts = counts["text"].to_list()
+    if len(texts) > 2 and all(text.lower() in SPELLINGS for text in texts):
+        return cells.replace({text: YES if SPELLINGS[text.lower()] else NO for text in texts})
+    alike = defaultdict(list)
+    for text in texts:
+        alike[" ".join(text.casefold().split()) if len(text) > LONGEST_CODE else text].append(text)
+    usual = {text: spellings[0] for spellings in alike.values() for text in spellings[1:]}
+    if usual:
+        merged = listing(f"'{text}' as '{spelling}'" for text, spelling in usual.items())
+        say(f"{table.name}, column '{cells.name}': reading {merged}.")
+    return cells.replace(usual) if usual else cells
