@@ -27,7 +27,7 @@ is_missing = is_unknown
 FEWEST_ROWS_TO_JUDGE = 10
 DISTINCT_SHARE_OF_IDENTIFIER = 0.9
 _IDENTIFIER_HEADING = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|serial|row|rowid)$|^id[\W_]|^unnamed|^$|^#$|^(no|nr)\.?$)"
+    r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|serial|row|rowid|no|nr|num|number|code)\.?$|^id[\W_]|^unnamed|^$|^#$)"
     r"|[a-z](Id|ID)$"
 )
 
@@ -91,7 +91,7 @@ def identifiers(variables: Sequence[Variable], cases: Matrix) -> list[int]:
             continue
         if len(np.unique(values)) < DISTINCT_SHARE_OF_IDENTIFIER * len(values):
             continue
-        counts_rows = bool((np.diff(values) == 1).all())
+        counts_rows = bool((np.diff(np.sort(values)) == 1).all())
         if variable.kind is Kind.ONE_OF or ((values % 1 == 0).all() and (named_so or counts_rows)):
             found.append(index)
     return found

@@ -22,6 +22,7 @@ Sides = NDArray[np.bool_]
 PAIR_CHOICES = ("RC", "BD", "MC")
 MOST_PAIRS = 64
 BLOCK = 1024
+LEAST_WEIGHT = 1e-3
 
 
 def components(examples: Floats) -> Components:
@@ -87,9 +88,10 @@ def _mean_closeness(subset: Components) -> float:
 def train_list(examples: Examples, choice: str) -> DecisionList:
     """Siblings for each class. Of two classes, the first needs none, as it is the default.
 
-    Rows that look alike take their commonest class. A row that no unit can fit alone is left out.
+    Rows that look alike take their commonest class. A row that no unit can fit alone is left out, and
+    so is one that weighs next to nothing.
     """
-    examples = examples.merged()
+    examples = examples.taking(np.flatnonzero(examples.weights >= LEAST_WEIGHT)).merged()
     probes = _initial_conditions(examples)
     totals = np.bincount(examples.labels, examples.weights, examples.classes)
     default = 0 if examples.classes == 2 else int(totals.argmax())

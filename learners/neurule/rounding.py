@@ -100,8 +100,9 @@ def _rounded_rule(rule: Unit, gains: Floats, likelihood: Likelihood, stakes: Sta
             factors, bias, gain = fewer, other_bias, other_gain
     divisor = max(1, np.gcd.reduce(factors.astype(np.intp)))
     if divisor > 1:
-        factors = factors / divisor
-        bias, _ = _best_bias(sums_of(factors), gains, (bias - 0.5) / divisor)
+        other_bias, other_gain = _best_bias(sums_of(factors / divisor), gains, (bias - 0.5) / divisor)
+        if other_gain >= gain - IDLE:  # not so when the border runs between a whole and a half
+            factors, bias = factors / divisor, other_bias
     probes = tuple(probe for probe, factor in zip(rule.probes, factors, strict=True) if factor)
     return Unit(rule.label, probes, np.array([bias, *factors[factors != 0]]))
 

@@ -162,7 +162,8 @@ class Search:
         self, model: DecisionList, place: int, label: int, size: float = SEED_FACTOR, purity: float = 1.0
     ) -> DecisionList | None:
         stakes = self.likelihood.stakes(model, place, place, label)
-        probes, factors = conjunction(self.likelihood.candidates, stakes, self.limit - model.size, purity)
+        room, cost = self.limit - model.size, self.penalty.cost
+        probes, factors = conjunction(self.likelihood.candidates, stakes, room, purity, cost)
         return model.spliced(place, place, Unit(label, probes, size * factors)) if probes else None
 
     def _with_sibling(self, model: DecisionList, label: int) -> DecisionList | None:

@@ -11,15 +11,17 @@ from neurules.learners.neurule.thresholds import Floats
 
 BEAM = 8
 LONGEST = 6
-LITERAL_COST = 0.5
+LITERAL_COST = 0.25
 LEAST_COVER = 0.2
 
 
-def conjunction(candidates: Candidates, stakes: Stakes, room: int, purity: float) -> tuple[Probes, Floats]:
+def conjunction(
+    candidates: Candidates, stakes: Stakes, room: int, purity: float, cost: float
+) -> tuple[Probes, Floats]:
     """The conditions of a neurule, and factors of size 1 (the bias first) that make it their conjunction.
 
     It covers rows that gain by its firing and few that lose. A higher `purity` tolerates fewer of those.
-    There are no conditions if nothing is to be gained.
+    `cost` is that of a condition, in nats. There are no conditions if nothing is to be gained.
     """
     lean = stakes.weights * stakes.swing / (stakes.if_fired + stakes.if_passed)
     masses = np.stack([np.maximum(lean, 0), np.maximum(-lean, 0)]).astype(np.float32)[:, None]
@@ -27,6 +29,7 @@ def conjunction(candidates: Candidates, stakes: Stakes, room: int, purity: float
     width = len(candidates.probes)
     if gaining < LEAST_COVER or losing <= 0 or not width:
         return (), np.zeros(1)
+    literal_cost, smoothing = LITERAL_COST * cost, min(1.0, cost)
     prior = gaining / (gaining + losing)
     pool = candidates.pool.take(stakes.rows, axis=0)
     paths: list[tuple[int, ...]] = [()]  # a literal is a probe's place, plus `width` if it is negated
@@ -35,15 +38,15 @@ def conjunction(candidates: Candidates, stakes: Stakes, room: int, purity: float
         inside = (masses.reshape(-1, len(pool)) @ pool).reshape(2, len(paths), width)
         totals = masses.sum(axis=2, keepdims=True)
         good, bad = np.maximum(np.concatenate([inside, totals - inside], axis=2), 1e-6)
-        precision = (good + prior) / (good + bad + 1)
+        precision = (good + smoothing * prior) / (good + bad + smoothing)
         gains = good * np.log(precision / prior) * precision
         gains[(good < LEAST_COVER) | (bad > 0.99 * totals[1] - 1e-3)] = -np.inf
         extensions = _best_distinct(gains, good, bad)
         for path, literal in extensions:
-            score = gains[path, literal] * precision[path, literal] ** purity - length * LITERAL_COST
+            score = gains[path, literal] * precision[path, literal] ** purity - length * literal_cost
             if score > best_score:
                 best, best_score = (*paths[path], literal), score
-        hurdle = best_score + (length + 1) * LITERAL_COST
+        hurdle = best_score + (length + 1) * literal_cost
         extensions = [place for place in extensions if -np.log(prior) * good[place] > hurdle]
         if not extensions:
             break

@@ -42,6 +42,11 @@ class DecisionList:
     def size(self) -> int:
         return sum(len(rule.probes) for rule in self.rules)
 
+    @property
+    def labels(self) -> Indices:
+        """The class of each rule, and last the default."""
+        return np.array([*(rule.label for rule in self.rules), self.default])
+
     def spliced(self, start: int, stop: int, *rules: Unit) -> DecisionList:
         return DecisionList((*self.rules[:start], *rules, *self.rules[stop:]), self.default)
 

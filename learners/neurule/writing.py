@@ -17,6 +17,8 @@ from neurules.learners.neurule.rounding import LARGEST_FACTOR
 from neurules.learners.neurule.soft_list import DecisionList, Unit
 from neurules.learners.neurule.thresholds import Indices
 
+COVERAGE = r"Covers [\d,]+ training rows?, [\d,]+ rightly\."
+
 
 def rows_text(count: int) -> str:
     return f"{count:,} training row{'s' * (count != 1)}"
@@ -30,7 +32,7 @@ def list_statements(
     model: DecisionList, inputs: Sequence[Variable], target: Target, deciders: Indices, labels: Indices
 ) -> list[Statement]:
     """`deciders` and `labels` hold, for each training row, the place of its rule and its class."""
-    concluded = np.array([*(rule.label for rule in model.rules), model.default])
+    concluded = model.labels
     covered = np.bincount(deciders, minlength=len(concluded)).tolist()
     right = np.bincount(deciders[concluded[deciders] == labels], minlength=len(concluded)).tolist()
     output = replace(target.variable, default=target.texts[model.default])

@@ -1,0 +1,109 @@
+"""What `neurules learn` says of the base that it wrote."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from neurules.console import counted, say, show
+from neurules.engine.system import System
+from neurules.kb.errors import listing
+from neurules.kb.statements import Variable
+from neurules.learners.neurule.classifier import NeuruleClassifier
+
+LARGEST_MATRIX = 25
+WIDEST_MATRIX = 100
+CONFUSIONS_LISTED = 10
+CONSULTATIONS = 200
+
+
+def report_accuracy(
+    truth: NDArray[Any], held_out: NDArray[np.float64], classes: NDArray[Any], folds: int
+) -> None:
+    """`held_out` is (rows, classes): cross-validated probabilities, with NaN in rows that have none."""
+    actual, scored = np.searchsorted(classes, truth), ~np.isnan(held_out).any(axis=1)
+    counts = np.bincount(actual)
+    majority = f"the majority class, '{classes[counts.argmax()]}', gives {counts.max() / len(truth):.1%}"
+    if not scored.any():
+        show(f"\nAccuracy: there are too few rows to cross-validate; {majority}.")
+        return
+    confusion = np.zeros((len(classes), len(classes)), dtype=np.intp)
+    np.add.at(confusion, (actual[scored], held_out[scored].argmax(axis=1)), 1)
+    accuracy = confusion.trace() / confusion.sum()
+    show(f"\nAccuracy: {accuracy:.1%}, cross-validated in {folds} folds; {majority}.")
+    names = [" ".join(str(name).split()) for name in classes]
+    show("\n".join(["", *(_matrix if len(names) <= LARGEST_MATRIX else _confusions)(confusion, names), ""]))
+
+
+def _matrix(confusion: NDArray[np.intp], names: Sequence[str]) -> list[str]:
+    """The columns are numbered when their names would not fit."""
+    heads, sides = list(names), list(names)
+    if sum(len(name) + 2 for name in names) + max(map(len, names)) > WIDEST_MATRIX:
+        heads = [str(number) for number in range(1, len(names) + 1)]
+        sides = [f"{head:>2} {name}" for head, name in zip(heads, names, strict=True)]
+    grid = [heads, *([f"{count:,}" if count else "." for count in row] for row in confusion.tolist())]
+    widths = [max(map(len, column)) + 1 + (heads == sides) for column in zip(*grid, strict=True)]
+    side = max(map(len, sides))
+    lines = [
+        f"  {name:{side}}{''.join(map(str.rjust, row, widths))}"
+        for name, row in zip(["", *sides], grid, strict=True)
+    ]
+    return ["Confusion matrix (a row for each actual class, a column for each predicted one):", *lines]
+
+
+def _confusions(confusion: NDArray[np.intp], names: Sequence[str]) -> list[str]:
+    errors = confusion - np.diag(confusion.diagonal())
+    worst = (
+        divmod(int(flat), len(names))
+        for flat in np.argsort(-errors, axis=None, kind="stable")[:CONFUSIONS_LISTED]
+    )
+    lines = [f"  {errors[a, b]:,} of '{names[a]}' taken for '{names[b]}'" for a, b in worst if errors[a, b]]
+    return [
+        f"The confusion matrix of {len(names):,} classes is too large to show. Its commonest errors:",
+        *(lines or ["  none"]),
+    ]
+
+
+def report_neurules(estimator: NeuruleClassifier, classes: pl.Series, positions: NDArray[Any]) -> None:
+    """`positions` holds the place in the table of each training row."""
+    unfitted, system = estimator.unfitted_rows_, estimator.system_
+    size = f"{counted(estimator.n_rules_, 'neurule')} with {counted(estimator.n_conditions_, 'condition')}"
+    show(
+        f"Size: {size}, right on {len(classes) - len(unfitted):,} of the {counted(len(classes), 'training row')}."
+    )
+    output = system.base.declarations[system.outputs[0]]
+    if isinstance(output, Variable) and (
+        rest := sorted(set(estimator.classes_.tolist()) - set(output.choices))
+    ):
+        say(f"No rule gives {listing(map(repr, rest))}: the table has too little ground for one.")
+    if estimator.method == "closeness" and len(unfitted):
+        say_unfitted("The rules", positions[unfitted])
+
+
+def say_unfitted(subject: str, positions: NDArray[Any]) -> None:
+    numbers = ", ".join(str(position + 1) for position in positions[:200].tolist()) + ", ..." * (
+        len(positions) > 200
+    )
+    say(
+        f"{subject} could not fit {counted(len(positions), 'row')}, which the conditions cannot tell from rows "
+        f"that contradict {'it' if len(positions) == 1 else 'them'}: {numbers} (row 1 is the first below the header)."
+    )
+
+
+def report_questions(system: System, features: pl.DataFrame) -> None:
+    """Consults the base on rows spread through the table, answering from their cells."""
+    rows = np.unique(np.linspace(0, features.height - 1, CONSULTATIONS).astype(np.intp))
+    asked = 0
+    for case in features[rows].iter_rows(named=True):
+        talk = system.consult()
+        while question := talk.next_question():
+            talk.answer(question.variable, case[question.variable])
+            asked += 1
+    read = counted(len(system.intake.read_slots), "input")
+    show(
+        f"Questions: a consultation asks {asked / len(rows):.1f} on average, of the {read} that the rules read."
+    )

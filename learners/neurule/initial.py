@@ -1,0 +1,233 @@
+"""Training the initial neurules of a base: those whose factors are all zero (section 4.1 of the paper).
+
+The author's conditions are the only candidates. Where the table has a column for something that rules
+conclude, its cells stand for it, as in the paper. The written rules work out the rest.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from neurules.engine.models import ModelLoader
+from neurules.engine.system import System
+from neurules.kb.base import KnowledgeBase
+from neurules.kb.conditions import And, Condition, Is
+from neurules.kb.errors import DataError, listing
+from neurules.kb.graph import Subject, conclusions_of
+from neurules.kb.statements import (
+    NO,
+    YES,
+    CostTable,
+    Kind,
+    ModelRule,
+    Neurule,
+    Role,
+    Rule,
+    Statement,
+    Term,
+    Variable,
+)
+from neurules.learners.features import unused_name
+from neurules.learners.neurule.examples import Examples, Probe
+from neurules.learners.neurule.soft_list import DecisionList
+from neurules.learners.neurule.thresholds import Floats, Indices
+from neurules.learners.neurule.writing import COVERAGE, coverage
+
+TAKEN_WEIGHT = 0.1
+"""The weight of a row for which an earlier rule has fired, so that this one is not reached."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    """`neurules` take the place of `initial`. `examples` are the rows whose conclusion is known.
+
+    `passed_rows` counts the rows for which neither these neurules nor an earlier rule fired.
+    """
+
+    initial: Neurule
+    neurules: tuple[Neurule, ...]
+    examples: Examples
+    unfitted_rows: Indices
+    passed_rows: int
+
+
+def is_initial(statement: Statement) -> bool:
+    return isinstance(statement, Neurule) and not any(term.factor for term in statement.terms)
+
+
+def train_initial(
+    base: KnowledgeBase,
+    initials: Sequence[Neurule],
+    table: Mapping[str, Any],
+    train: Callable[[Examples], DecisionList],
+    load_model: ModelLoader | None = None,
+) -> list[Trained]:
+    """`table` has columns named after variables, or after values of `any of` variables."""
+    given = _given(base, table, initials)
+    rivals = {id(rule): _rules_before(rule, base) for rule in initials}
+    written = [rule for rules in rivals.values() for rule in rules if not is_initial(rule)]
+    tests = [term.condition for rule in initials for term in rule.terms]
+    truths = _truths(base, table, given, [*tests, *map(_outcome, initials)], written, load_model)
+    names = {rule.name for rule in base.rules}
+    firings = {id(rule): truths[rule] == 1 for rule in written}
+    results = []
+    for rule in initials:
+        outcomes = truths[_outcome(rule)]
+        rows = np.flatnonzero(~np.isnan(outcomes))
+        if not len(rows):
+            raise DataError(
+                f"{rule.place}: no row of the table says whether this neurule's conclusion holds."
+            )
+        taken = np.zeros(len(outcomes), dtype=bool)
+        for rival in rivals[id(rule)]:
+            taken |= firings.get(id(rival), False)
+        examples, conditions = _examples(rule, base, truths, outcomes, np.where(taken, TAKEN_WEIGHT, 1.0))
+        model = train(examples.taking(rows))
+        places = model.deciders(examples.cases, examples.variables)
+        fired = firings[id(rule)] = model.labels[places] == 1
+        reached = rows[~taken[rows]]
+        neurules = _siblings(rule, model, conditions, places[reached], examples.labels[reached], names)
+        unfitted, passed = reached[fired[reached] != outcomes[reached]], int((~taken & ~fired).sum())
+        results.append(Trained(rule, neurules, examples.taking(rows), unfitted, passed))
+    return results
+
+
+def _outcome(rule: Neurule) -> Condition:
+    facts = tuple(conclusion for conclusion in rule.conclusions if isinstance(conclusion, Is))
+    if len(facts) < len(rule.conclusions):
+        raise DataError(
+            f"{rule.place}: a neurule that concludes a number cannot be trained, only one that concludes a named value."
+        )
+    return And(facts)
+
+
+def _rules_before(rule: Neurule, base: KnowledgeBase) -> list[Rule | Neurule]:
+    """The earlier rules that settle what this one concludes."""
+    if len(rule.conclusions) > 1:
+        return []
+    concluding = [other for other, _ in base.graph.rules[base.graph.subject(rule.conclusions[0])]]
+    place = next(place for place, other in enumerate(concluding) if other is rule)
+    return [other for other in concluding[:place] if isinstance(other, Rule | Neurule)]
+
+
+def _given(base: KnowledgeBase, columns: Collection[str], initials: Sequence[Neurule]) -> set[Subject]:
+    """What rules conclude and the table gives. It must give all that the initial neurules conclude."""
+    given = {
+        subject
+        for subject in base.graph.rules
+        if subject.name in columns or (subject.value in columns and subject.value not in base.declarations)
+    }
+    learned = {base.graph.subject(conclusion): rule for rule in initials for conclusion in rule.conclusions}
+    for subject, rule in learned.items():
+        if subject not in given:
+            wanted = " or ".join(f"'{name}'" for name in (subject.value, subject.name) if name)
+            raise DataError(f"{rule.place}: the table has no column {wanted} to train this neurule on.")
+    modelled = {Subject(rule.variable) for rule in base.all(ModelRule)}
+    return given - (modelled - learned.keys())
+
+
+def _truths(
+    base: KnowledgeBase,
+    table: Mapping[str, Any],
+    given: set[Subject],
+    conditions: Sequence[Condition],
+    rules: Sequence[Rule | Neurule],
+    load_model: ModelLoader | None,
+) -> dict[object, Floats]:
+    """Whether each condition holds and each rule fires, in each row: 1, 0 or NaN. The engine works it out."""
+    statements = _with_inputs(base, given)
+    taken = set(base.declarations)
+    names = {}
+    for number, test in enumerate(dict.fromkeys([*conditions, *rules])):
+        name = names[test] = unused_name(f"test {number}", taken)
+        probe = test if isinstance(test, Rule | Neurule) else Rule(test, ())
+        statements += [
+            Variable(Role.OUTPUT, name, Kind.YES_NO, default=NO),
+            replace(probe, conclusions=(Is(name, YES),)),
+        ]
+    system = System(KnowledgeBase(statements), load_model)
+    if absent := system.intake.absent(table):
+        raise DataError(f"The table has no column for {listing(absent)}, which the initial neurules need.")
+    known = system.inputs.keys() | system.intake.members.keys()
+    batch = system.infer_batch({name: column for name, column in table.items() if name in known})
+    coded = {test: batch.coded(name) for test, name in names.items()}
+    return {test: np.array(column.cells, dtype=np.float64)[column.codes] for test, column in coded.items()}
+
+
+def _with_inputs(base: KnowledgeBase, given: set[Subject]) -> list[Statement]:
+    """The base with the given subjects as inputs, and with no outputs."""
+    inputs = {subject.name for subject in given}
+    statements: list[Statement] = [table for table in base.all(CostTable) if table.variable not in inputs]
+    for name, declared in base.declarations.items():
+        if name in inputs and isinstance(declared, Variable):
+            statements.append(replace(declared, role=Role.INPUT, default=None))
+        else:
+            statements.append(
+                replace(declared, role=Role.DERIVED) if declared.role is Role.OUTPUT else declared
+            )
+    for rule in base.rules:
+        kept = tuple(c for c in conclusions_of(rule) if base.graph.subject(c) not in given)
+        if kept:
+            statements.append(replace(rule, conclusions=kept) if isinstance(rule, Rule | Neurule) else rule)
+    return statements
+
+
+def _examples(
+    rule: Neurule, base: KnowledgeBase, truths: Mapping[object, Floats], outcomes: Floats, weights: Floats
+) -> tuple[Examples, dict[Probe, Condition]]:
+    """The values of one category share a column, since they move together. Other conditions get one each."""
+    groups: dict[object, list[Condition]] = defaultdict(list)
+    for condition in dict.fromkeys(term.condition for term in rule.terms):
+        plain = isinstance(condition, Is) and not condition.negated
+        groups[base.graph.subject(condition) if isinstance(condition, Is) and plain else condition].append(
+            condition
+        )
+    variables, columns, conditions = [], [], {}
+    for column, (key, members) in enumerate(groups.items()):
+        declared = base.declarations[key.name] if isinstance(key, Subject) and key.value is None else None
+        has_others = not isinstance(declared, Variable) or len(members) < len(declared.choices)
+        states = np.array([truths[member] for member in members])
+        codes = np.where((states == 1).any(axis=0), (states == 1).argmax(axis=0), len(members))
+        columns.append(np.where(np.isnan(states).any(axis=0), np.nan, codes))
+        variables.append(
+            Variable(Role.INPUT, "", Kind.ONE_OF, tuple(map(str, range(len(members) + has_others))))
+        )
+        conditions |= {Probe(column, float(code)): member for code, member in enumerate(members)}
+    labels = (outcomes == 1).astype(np.intp)
+    return Examples(variables, np.column_stack(columns), labels, weights, 2, tuple(conditions)), conditions
+
+
+def _siblings(
+    initial: Neurule,
+    model: DecisionList,
+    conditions: Mapping[Probe, Condition],
+    places: Indices,
+    labels: Indices,
+    names: set[str],
+) -> tuple[Neurule, ...]:
+    """The trained neurules, with the author's order of conditions. Their names are added to `names`."""
+    if model.default or not all(unit.probes for unit in model.rules):
+        return (replace(initial, bias=Decimal(1)),)
+    order = [term.condition for term in initial.terms]
+    reason = re.sub(rf"\s*{COVERAGE}$", "", initial.because)
+    siblings = []
+    for place, unit in enumerate(model.rules):
+        bias, *factors = (Decimal(int(factor)) for factor in unit.factors)
+        terms = sorted(
+            map(Term, map(conditions.__getitem__, unit.probes), factors),
+            key=lambda t: order.index(t.condition),
+        )
+        name = unused_name(initial.name, names) if place and initial.name else initial.name
+        names.add(name)
+        note = coverage(int((places == place).sum()), int(labels[places == place].sum()))
+        siblings.append(
+            replace(initial, bias=bias, terms=tuple(terms), name=name, because=f"{reason} {note}".strip())
+        )
+    return tuple(siblings) or (replace(initial, bias=Decimal(0)),)
