@@ -12,8 +12,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from neurules.engine.forecasts import DECIMALS, expected_costs
 from neurules.kb.errors import DataError
 from neurules.kb.files import StrPath
+from neurules.kb.printer import print_statements
 from neurules.kb.statements import Comment, Kind, ModelRule, Statement, Variable
 from neurules.learners.archive import save_model
 from neurules.learners.costs import cost_matrix, cost_tables
@@ -52,8 +54,9 @@ class ModelClassifier(ClassifierMixin, TableEstimator):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of least expected cost. `set_params(costs=...)` takes effect without a new fit."""
-        expected = self.predict_proba(X) @ cost_matrix(self.costs, self.model_.classes).T
-        return np.asarray(self.classes_[expected.round(12).argmin(axis=1)])
+        probabilities = self.predict_proba(X).round(DECIMALS)  # as the engine does, so that ties fall alike
+        expected = expected_costs(probabilities, cost_matrix(self.costs, self.model_.classes).T)
+        return np.asarray(self.classes_[expected.argmin(axis=1)])
 
     def unfamiliar(self, X: Any) -> NDArray[np.bool_]:
         """For each row, whether it is so far from the training data that the saved rules say `unknown`."""
@@ -62,8 +65,6 @@ class ModelClassifier(ClassifierMixin, TableEstimator):
 
     def save(self, path: StrPath) -> Path:
         """Writes a complete rule file, and its arrays beside it. Gives the path of the arrays."""
-        from neurules.kb.printer import print_statements
-
         check_is_fitted(self)
         return save_model(path, self.model_, lambda *archive: print_statements(self.statements(*archive)))
 

@@ -22,6 +22,7 @@ LEAST_REACH = 3.0
 """In standard deviations: no case is unfamiliar this near to a member, or to the range of a number."""
 USUAL_SHARE = 0.98
 REACH_OVER_USUAL = 1.5
+OVERSHOOT_BY_CHANCE = 3.0
 FEWEST_ROWS_TO_SUMMARISE = 5
 
 Flags = NDArray[np.bool_]
@@ -46,6 +47,15 @@ class Population:
         margin = np.maximum((self.high - self.low) / 2, LEAST_REACH)
         return (columns < self.low - margin) | (columns > self.high + margin)
 
+    def overshoots(self, columns: Floats) -> Floats:
+        """(rows, columns): how far each value lies outside the training range, counted up to 1."""
+        return np.asarray(np.nan_to_num(np.clip(np.maximum(columns - self.high, self.low - columns), 0, 1)))
+
+    def shifted(self, columns: Floats) -> Flags:
+        """(rows,): outside the range in several columns at once, as after a change of instrument or stain."""
+        by_chance = OVERSHOOT_BY_CHANCE * columns.shape[1] / self.weights.sum()
+        return np.asarray(self.overshoots(columns).sum(axis=1) > max(1, by_chance))
+
     def distances(self, columns: Floats) -> Floats:
         """(rows, members): squared, over the columns that each row knows."""
         unknown = np.isnan(columns)
@@ -56,7 +66,7 @@ class Population:
 
     def unfamiliar(self, columns: Floats) -> Flags:
         """(rows,). Learning more of an unfamiliar case never makes it familiar."""
-        far = np.asarray(self.out_of_range(columns).any(axis=1))
+        far = np.asarray(self.out_of_range(columns).any(axis=1) | self.shifted(columns))
         for block in blocks(len(columns), len(self.members)):
             far[block] |= self.distances(columns[block]).min(axis=1) > self.reach**2
         return far
@@ -72,13 +82,13 @@ class Population:
         for rows, unknown in patterns(columns):
             differences = columns[rows][:, None, ~unknown] - lent[rows][:, :, ~unknown]
             moves = differences @ regression(self._precision, unknown) * is_quantity[unknown]
-            lent[np.ix_(rows, np.arange(DONORS), unknown)] += moves
+            lent[np.ix_(rows, np.arange(DONORS), np.flatnonzero(unknown))] += moves
         lent = np.clip(lent, self.low, self.high)
         return np.where(np.isnan(columns)[:, None], lent, columns[:, None]), shares
 
     def typical(self) -> Floats:
         """DONORS members, evenly spread over the whole population."""
-        return self.members[_evenly(self.weights[None])[0]]
+        return self.members.take(_evenly(self.weights[None]).ravel(), axis=0)
 
     def _donors(self, columns: Floats) -> tuple[NDArray[np.intp], Floats]:
         distances = self.distances(columns).round(9)  # so that ties are ties, whatever the batch
@@ -101,13 +111,13 @@ class Population:
         return precision(self.members, self.weights)
 
 
-def patterns(columns: Floats) -> Iterator[tuple[list[int], Flags]]:
+def patterns(columns: Floats) -> Iterator[tuple[NDArray[np.intp], Flags]]:
     """The incomplete rows, grouped by which columns are unknown."""
     unknown = np.isnan(columns)
     groups: dict[bytes, list[int]] = {}
     for row in np.flatnonzero(unknown.any(axis=1)).tolist():
         groups.setdefault(unknown[row].tobytes(), []).append(row)
-    return ((rows, unknown[rows[0]]) for rows in groups.values())
+    return ((np.array(rows), unknown[rows[0]]) for rows in groups.values())
 
 
 def precision(rows: Floats, weights: Floats) -> Floats:
@@ -131,7 +141,9 @@ def filled_in(columns: Floats) -> Floats:
     filled = np.nan_to_num(columns)
     low, high, inverse = filled.min(axis=0), filled.max(axis=0), precision(filled, np.ones(len(filled)))
     for rows, unknown in patterns(columns):
-        filled[np.ix_(rows, unknown)] = filled[rows][:, ~unknown] @ regression(inverse, unknown)
+        filled[np.ix_(rows, np.flatnonzero(unknown))] = filled[rows][:, ~unknown] @ regression(
+            inverse, unknown
+        )
     return np.clip(filled, low, high)
 
 
@@ -154,7 +166,7 @@ def sampled_population(rows: Floats, labels: Integers, random: np.random.Generat
     gaps = _gaps(rows, rows[sample])
     outliers = np.setdiff1d(np.flatnonzero(gaps > _reach(gaps)), sample)
     kept, weights = np.r_[sample, outliers], np.r_[weights, np.zeros(len(outliers))]
-    return population_of(rows[kept], labels[kept], weights, rows, gaps)
+    return _population(rows[kept], labels[kept], weights, rows, gaps)
 
 
 def synthetic_population(
@@ -170,22 +182,18 @@ def synthetic_population(
         members.append(_draw(summarised, size, scaling, random))
         member_labels.append(np.full(size, label))
         weights.append(np.full(size, count / size))
-    return population_of(np.vstack(members), np.concatenate(member_labels), np.concatenate(weights), rows)
+    return _population(np.vstack(members), np.concatenate(member_labels), np.concatenate(weights), rows)
 
 
-def population_of(
+def _population(
     members: Floats, labels: Integers, weights: Floats, rows: Floats, gaps: Floats | None = None
 ) -> Population:
     """Orders the members, and sets the range and the reach from the training `rows`."""
-    order = member_order(members, labels)
+    # Members next to each other are then alike, so even steps along them give varied donors.
+    order = np.lexsort((*members.T[:8], members.sum(axis=1), labels))
     reach = _reach(_gaps(rows, members) if gaps is None else gaps)
     low, high = rows.min(axis=0), rows.max(axis=0)
     return Population(members[order], labels[order].astype(np.int64), weights[order], low, high, reach)
-
-
-def member_order(members: Floats, labels: Integers) -> NDArray[np.intp]:
-    """By class, then so that neighbours in the order are alike and even steps give varied donors."""
-    return np.lexsort((*members.T[:8], members.sum(axis=1), labels))
 
 
 def _draw(rows: Floats, size: int, scaling: Scaling, random: np.random.Generator) -> Floats:

@@ -120,12 +120,16 @@ class PosteriorModel:
     def _why_unfamiliar(self, case: Floats, columns: Floats, names: tuple[str, ...]) -> list[str]:
         population, source = self.population, self.scaling.source
         outside = np.flatnonzero(population.out_of_range(columns)[0])
+        if not len(outside) and population.shifted(columns)[0]:
+            outside = np.flatnonzero(population.overshoots(columns)[0] * self.scaling.is_quantity)
         if len(outside):
             return [
-                f"{self.fact(source[column], case, names)} is far outside the training data, which run from "
+                f"{self.fact(source[column], case, names)} is outside the training data, which run from "
                 f"{self.unscaled(column, population.low[column])} to "
                 f"{self.unscaled(column, population.high[column])}"
-                for column in sorted(outside, key=lambda column: -abs(columns[0, column]))[:MOST_REASONS]
+                for column in sorted(outside.tolist(), key=lambda column: -abs(columns[0, column]))[
+                    :MOST_REASONS
+                ]
             ]
         nearest = population.members[population.distances(columns)[0].argmin()]
         gaps = np.bincount(source, np.nan_to_num(columns[0] - nearest) ** 2)

@@ -24,7 +24,9 @@ MOST_LOCAL_COLUMNS = 96
 MOST_SURFACE_ROWS = 20_000
 FEWEST_LEFT_OUT, MOST_LEFT_OUT = 600, 3000
 SETTINGS_KEPT = 2
-BLENDS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+HANDICAP = 0.6
+RELEVANCE_POWER = 0.35
+BLENDS = np.array([0.0, 0.15, 0.3, 0.5, 0.7, 0.9])
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +80,10 @@ def fit_local(training: Training, threshold: Floats) -> LocalModel:
     local = by_setting[kept].mean(axis=0)
 
     wanted = targets(training.truth(training.labels[sample]), threshold)
-    candidates = surfaces(training.rows[sample], wanted, _relevance(metric, rows.shape[1]), len(trial))
-    surface, smooth = min(candidates, key=lambda candidate: calibrated(candidate[1])[1])
+    candidates = list(surfaces(training.rows[sample], wanted, _relevance(metric, rows.shape[1]), len(trial)))
+    scores = np.array([calibrated(values)[1] for _, values in candidates])
+    scores[1:] *= 1 + HANDICAP / np.sqrt(len(trial))  # the first is the usual one, and must be clearly beaten
+    surface, smooth = candidates[scores.argmin()]
 
     # Scores this close are partly luck, so the blend is their weighted mean rather than the single best.
     scores = np.array([calibrated(share * local + (1 - share) * smooth)[1] for share in BLENDS])
@@ -101,7 +105,7 @@ def _learn_metric(
 
 def _relevance(metric: Metric, columns: int) -> Floats:
     """A milder form of the metric for the surface, so that the two halves err differently."""
-    stretch = np.square(metric.axes).sum(axis=1) ** 0.25
+    stretch = np.square(metric.axes).sum(axis=1) ** RELEVANCE_POWER
     relevance = np.full(columns, stretch.min())
     relevance[metric.chosen] = stretch
     return relevance

@@ -19,11 +19,11 @@ SETTINGS = np.array(list(product((2.0, 8.0, 32.0), (2.0, 30.0))))
 """Pairs of decay, for each squared radius of the neighbourhood, and ridge."""
 
 KNOTS = 65
-RANK_SHARE = 0.5
-METRIC_SETTING = (6.0, 3.0)
+RANK_SHARE = 0.3
+METRIC_SETTING = (8.0, 3.0)
 METRIC_ROUNDS = 2
 METRIC_POINTS = 300
-DIAGONAL_SHARE = 0.75
+DIAGONAL_SHARE = 0.9
 MOST_AXES = 40
 
 
@@ -31,7 +31,7 @@ MOST_AXES = 40
 class Metric:
     """Maps some columns to the space in which neighbours are sought.
 
-    Each is first bent halfway to its ranks, along `knots` to `bent`, which tames long tails.
+    Each is first bent partway to its ranks, along `knots` to `bent`, which tames long tails.
     """
 
     chosen: Annotated[Integers, Axes("chosen", indexes="columns")]

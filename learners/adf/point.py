@@ -44,7 +44,7 @@ class PointModel(PosteriorModel):
         return int(self.counts.sum())
 
     def posterior(self, columns: Floats) -> Floats:
-        return self.estimates(columns, [(self.decay, self.power)])[0]
+        return self.estimates(columns, [(self.decay, self.power)]).squeeze(0)
 
     def estimates(
         self, points: Floats, settings: Sequence[tuple[float, float]], left_out: LeftOut | None = None

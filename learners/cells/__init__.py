@@ -3,8 +3,6 @@
 An image is a (height, width, 3 or 4) array of 8 or 16 bit integers, or of floats from 0 to 1.
 """
 
-from importlib.util import find_spec
-
 from neurules.kb.errors import NeurulesError
 
 
@@ -12,12 +10,16 @@ class MissingExtraError(NeurulesError, ImportError):
     """The `cells` extra is not installed."""
 
 
-if find_spec("skimage") is None:
-    raise MissingExtraError("Reading cell images needs scikit-image: pip install 'neurules[cells]'")
-
-from neurules.learners.cells.detection import Cell, cells_in, find_cells
-from neurules.learners.cells.images import read_image
-from neurules.learners.cells.measurement import features, measure
-from neurules.learners.cells.segmentation import segment
+try:
+    from neurules.learners.cells.detection import Cell, cells_in, find_cells
+    from neurules.learners.cells.images import read_image
+    from neurules.learners.cells.measurement import features, measure
+    from neurules.learners.cells.segmentation import segment
+except ModuleNotFoundError as error:
+    if (error.name or "").partition(".")[0] not in ("skimage", "PIL", "tifffile"):
+        raise
+    raise MissingExtraError(
+        "Cell images need scikit-image and Pillow. Install them with: pip install 'neurules[cells]'"
+    ) from error
 
 __all__ = ["Cell", "cells_in", "features", "find_cells", "measure", "read_image", "segment"]

@@ -6,8 +6,9 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import tifffile
 from numpy.typing import ArrayLike, NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from neurules.kb.errors import DataError
 from neurules.kb.files import StrPath
@@ -18,6 +19,7 @@ Mask = NDArray[np.bool_]
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 SMALLEST_SIDE = 16
 LEAST_VARIATION = 0.02
+LEAST_LIGHT = 0.1
 STRAY_LIGHT = 0.04
 
 
@@ -47,6 +49,8 @@ def as_rgb(image: ArrayLike) -> Pixels:
         rgb[~opaque] = background(rgb[opaque]) if opaque.any() else 1
     if max(np.ptp(rgb[..., channel]) for channel in range(rgb.shape[2])) < LEAST_VARIATION:
         raise DataError("the image is blank.")
+    if rgb.max() < LEAST_LIGHT:
+        raise DataError("the image is too dark to be of a lit slide.")
     if (
         max(np.abs(rgb[..., channel] - rgb[..., 0]).max() for channel in range(rgb.shape[2]))
         < LEAST_VARIATION
@@ -94,15 +98,30 @@ def _white(colours: NDArray[np.generic]) -> int:
 
 def _decode(path: Path) -> NDArray[np.generic]:
     try:
-        with (
-            warnings.catch_warnings(action="ignore"),
-            Image.open(path, formats=("PNG", "JPEG", "BMP", "TIFF")) as file,
-        ):
-            upright = ImageOps.exif_transpose(file)
-            if upright.mode.startswith(("I", "F")):
-                return np.asarray(upright)
-            return np.asarray(upright.convert("RGBA" if upright.has_transparency_data else "RGB"))
-    except Image.UnidentifiedImageError:
+        with warnings.catch_warnings(action="ignore"):
+            deep = _deep_tiff(path) if path.suffix.lower() in (".tif", ".tiff") else None
+            return _by_pillow(path) if deep is None else deep
+    except UnidentifiedImageError:
         raise DataError("cannot be read: it is not a PNG, JPEG, BMP or TIFF image.") from None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except Exception as error:  # decoders raise all kinds of error for a damaged file
         raise DataError(f"cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _by_pillow(path: Path) -> NDArray[np.generic]:
+    with Image.open(path, formats=("PNG", "JPEG", "BMP", "TIFF")) as file:
+        upright = ImageOps.exif_transpose(file)
+        if upright.mode.startswith(("I", "F")):
+            return np.asarray(upright)
+        return np.asarray(upright.convert("RGBA" if upright.has_transparency_data else "RGB"))
+
+
+def _deep_tiff(path: Path) -> NDArray[np.generic] | None:
+    """Colour of more than 8 bits, which Pillow cuts down or misreads. None for any other TIFF."""
+    with tifffile.TiffFile(path) as file:
+        page = file.pages.first
+        decodable = page.compression in tifffile.TIFF.DECOMPRESSORS
+        if page.bitspersample <= 8 or page.photometric != tifffile.PHOTOMETRIC.RGB or not decodable:
+            return None
+        if page.imagewidth * page.imagelength > 2 * (Image.MAX_IMAGE_PIXELS or np.inf):
+            raise ValueError("it has too many pixels")
+        return np.moveaxis(page.asarray(), page.axes.index("S"), -1)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
-
 from neurules.kb.errors import DataError
 from neurules.learners.chaotic.network import ChaoticNetwork
 from neurules.learners.chaotic.prototypes import fit_prototypes
@@ -44,5 +42,5 @@ class ChaoticClassifier(ModelClassifier):
             raise DataError(f"sweeps must be a whole number from 1, but it is {sweeps!r}.")
         network = ChaoticNetwork(self.sweeps, self.chaos, decay=FADING_OVER_A_RUN ** (1 / self.sweeps))
         model = fit_prototypes(training, network)
-        self.prototypes_ = np.sort(model.row_numbers)
+        self.prototypes_ = model.row_numbers.copy()
         return model

@@ -5,14 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from neurules.learners.chaotic.network import ChaoticNetwork
 from neurules.learners.chaotic.vote import PrototypeModel
 from neurules.learners.layout import Floats, Integers
 from neurules.learners.link import fit_link
-from neurules.learners.neighbours import blocks, squared_distances
-from neurules.learners.population import member_order, population_of, stratified_sample
+from neurules.learners.neighbours import squared_distances
+from neurules.learners.population import stratified_sample, synthetic_population
 from neurules.learners.posterior import brier_score
 from neurules.learners.training import Training
 
@@ -39,10 +38,12 @@ def fit_prototypes(training: Training, network: ChaoticNetwork) -> PrototypeMode
     for label in np.setdiff1d(labels[candidates], labels[candidates][is_on]):
         is_on[np.where(labels[candidates] == label, biases, -np.inf).argmax()] = True
     kept = np.sort(candidates[is_on])
-    kept = kept[member_order(rows[kept], labels[kept])]
 
-    population = population_of(rows[kept], labels[kept], _followers(placed, labels, kept), rows)
-    model = PrototypeModel(*training.basis(population), kept.astype(np.int64), axes, np.array(USUAL_LINK))
+    # Prototypes are no fair sample of the cases, so they cannot stand in for them when inputs are unknown.
+    basis = training.basis(synthetic_population(rows, labels, training.scaling, training.random))
+    model = PrototypeModel(
+        *basis, axes, placed[kept], labels[kept], kept.astype(np.int64), np.array(USUAL_LINK)
+    )
     link = fit_link(model.vote_terms(rows[judges]), training.truth(labels[judges]), USUAL_LINK)
     return replace(model, link=np.maximum(link, LEAST_FACTOR))  # so that the greatest vote always wins
 
@@ -85,14 +86,3 @@ def _sharpness(placed: Floats, truth: Floats) -> float:
     distances -= distances.min(axis=1, keepdims=True)
     votes = np.array([np.exp(np.maximum(-gamma * distances, -100)) @ truth for gamma in SHARPNESSES])
     return SHARPNESSES[brier_score(votes / votes.sum(axis=2, keepdims=True), truth[:MOST_TRIALS]).argmin()]
-
-
-def _followers(placed: Floats, labels: Integers, kept: NDArray[np.intp]) -> Floats:
-    """How many rows each prototype stands for: those of its class that are nearest to it."""
-    counts = np.zeros(len(kept))
-    for block in blocks(len(placed), len(kept)):
-        distances = np.where(
-            labels[block, None] == labels[kept], squared_distances(placed[block], placed[kept]), np.inf
-        )
-        counts += np.bincount(distances.argmin(axis=1), minlength=len(kept))
-    return counts

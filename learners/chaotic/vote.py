@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -18,7 +17,7 @@ NEAREST_SHOWN = 3
 
 @dataclass(frozen=True, eq=False)
 class PrototypeModel(PosteriorModel):
-    """The population's members are the prototypes. Each votes with exp(-squared distance) along `axes`.
+    """Each prototype, placed along `axes`, votes for its label with exp(-squared distance).
 
     `row_numbers` count the training rows from 0.
     """
@@ -26,8 +25,10 @@ class PrototypeModel(PosteriorModel):
     method = "chaotic"
     kind = "prototypes"
 
-    row_numbers: Annotated[Integers, Axes("members")]
     axes: Annotated[Floats, Axes("columns", "axes")]
+    prototypes: Annotated[Floats, Axes("prototypes", "axes")]
+    labels: Annotated[Integers, Axes("prototypes", indexes="classes")]
+    row_numbers: Annotated[Integers, Axes("prototypes")]
     link: Annotated[Floats, Axes("link")]
 
     @property
@@ -40,9 +41,9 @@ class PrototypeModel(PosteriorModel):
     def vote_terms(self, columns: Floats) -> Floats:
         """(rows, classes, 2): each class's vote, and the logarithm of its share of the votes."""
         terms = np.empty((len(columns), len(self.classes), 2))
-        in_class = np.asarray(self.population.labels[:, None] == np.arange(len(self.classes)), np.float64)
-        for block in blocks(len(columns), len(self._placed)):
-            distances = squared_distances(columns[block] @ self.axes, self._placed)
+        in_class = np.asarray(self.labels[:, None] == np.arange(len(self.classes)), np.float64)
+        for block in blocks(len(columns), len(self.prototypes)):
+            distances = squared_distances(columns[block] @ self.axes, self.prototypes)
             nearest = distances.min(axis=1, keepdims=True)
             votes = np.exp(np.maximum(nearest - distances, -100)) @ in_class
             terms[block, :, 0] = votes * np.exp(-nearest)
@@ -52,14 +53,10 @@ class PrototypeModel(PosteriorModel):
     def reasons(self, case: Floats, columns: Floats, names: tuple[str, ...]) -> list[str]:
         """The nearest prototypes, then the inputs that weigh most."""
         filled, shares = self.population.completions(columns, self.scaling.is_quantity)
-        votes = shares[0] @ softmax(-squared_distances(filled[0] @ self.axes, self._placed))
+        votes = shares[0] @ softmax(-squared_distances(filled[0] @ self.axes, self.prototypes))
         nearest = [
             f"near the prototype from training row {self.row_numbers[at] + 1}, "
-            f"which is {self.classes[self.population.labels[at]]} ({votes[at]:.0%} of the vote)"
+            f"which is {self.classes[self.labels[at]]} ({votes[at]:.0%} of the vote)"
             for at in np.argsort(-votes, kind="stable")[:NEAREST_SHOWN]
         ]
         return nearest + super().reasons(case, columns, names)
-
-    @cached_property
-    def _placed(self) -> Floats:
-        return self.population.members @ self.axes
