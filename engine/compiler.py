@@ -78,6 +78,7 @@ class Plan:
         self.has_today = TODAY not in base.declarations and Subject(TODAY) in graph.edges
         if self.has_today:
             self.declarations[TODAY] = TODAY_INPUT
+        self.positions = {name: position for position, name in enumerate(self.declarations)}
         self.slots: list[Slot] = []
         self.slot_of: dict[Subject, Slot] = {}
         self.choices: dict[str, Slot] = {}  # for each variable with a model, the slot of its choice

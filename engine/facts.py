@@ -33,8 +33,7 @@ class Intake:
         self.variables: dict[str, Variable] = {}
         self.slots: dict[str, Input] = {}
         self.askable: dict[str, dict[str, Input]] = {}
-        order = {name: position for position, name in enumerate(plan.declarations)}
-        for slot in sorted(plan.inputs, key=lambda slot: order[slot.variable.name]):
+        for slot in sorted(plan.inputs, key=lambda slot: plan.positions[slot.variable.name]):
             name, value, _ = slot.subject or Subject("")
             self.variables[name] = slot.variable
             if value is None:

@@ -94,13 +94,15 @@ class Quantities:
         self._slots: dict[Expression, Slot] = {}
         self._constants: dict[str, float | None] = {}
         self._cuts: dict[Expression, set[float]] = defaultdict(set)
-        self._whole: dict[Expression, bool] = {}
+        self._whole: set[str] = set()
         for subject in base.graph.order:
             declared = self._declarations[subject.name]
             if isinstance(declared, Let):
                 self._constants[subject.name] = self._constant(declared.expression)
+                if self._is_whole(declared.expression):
+                    self._whole.add(subject.name)
             elif isinstance(declared, Variable) and (declared.whole or declared.kind is Kind.DATE):
-                self._whole[Name(subject.name)] = True
+                self._whole.add(subject.name)
         self._located = {
             key: self._locate(a) for key, a in base.graph.atoms.items() if self.is_about_numbers(a)
         }
@@ -130,6 +132,23 @@ class Quantities:
 
         return float(expression) if type(expression) is Decimal else _fold(expression, leaf, apply)
 
+    def _is_whole(self, expression: Expression) -> bool:
+        """Whether a number is sure to be whole, so that nothing lies between `<= 17` and `>= 18`."""
+        match expression:
+            case Name(name):
+                return name in self._whole
+            case Negative(operand):
+                return self._is_whole(operand)
+            case Arithmetic(operands, operators):
+                return "/" not in operators and all(map(self._is_whole, operands))
+            case Call("days" | "months" | "years") | Call("round", (_,)) | datetime.date():
+                return True
+            case Call("round", (_, Decimal() as places)) if places <= 0:
+                return True
+            case Call(_, arguments):
+                return all(map(self._is_whole, arguments))
+        return isinstance(expression, Decimal) and expression == expression.to_integral()
+
     def _locate(self, atom: Atom) -> tuple[Expression, list[Stretch]]:
         """The number that an atom tests, and where on it the atom holds."""
         left: Expression
@@ -147,8 +166,7 @@ class Quantities:
             if constant is None:
                 left = Arithmetic((left, right), ("-",))
             constants = [constant or 0.0]
-        counted = isinstance(left, Call) and left.function in ("days", "months", "years")
-        whole = counted or left in self._whole
+        whole = self._is_whole(left)
         return left, [stretch for constant in constants for stretch in _stretches(operator, constant, whole)]
 
     def cells(self, expression: Expression, spare: int = 0) -> dict[str, Any]:

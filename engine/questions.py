@@ -28,7 +28,6 @@ class Chooser:
         self._plan = plan
         self._program = program
         self.relevance = Relevance(plan)
-        self._order = {name: position for position, name in enumerate(plan.declarations)}
         self._only_rules = all(type(slot) in (Input, Decision, Points) for slot in plan.needed)
 
     def choose(self, memory: WorkingMemory, asked: Container[int]) -> list[Input]:
@@ -38,7 +37,7 @@ class Chooser:
         by_name: dict[str, list[Input]] = defaultdict(list)
         for slot in open_inputs or self._for_estimates(memory, pull, asked):
             by_name[slot.variable.name].append(slot)
-        questions = sorted(by_name.values(), key=lambda slots: self._order[slots[0].variable.name])
+        questions = sorted(by_name.values(), key=lambda slots: self._plan.positions[slots[0].variable.name])
         for slots in questions:
             if slots[0].variable.first:
                 return slots

@@ -12,6 +12,7 @@ from neurules.engine.plan import TRUE, cells_in
 from neurules.engine.relevance import Relevance, missing_inputs
 from neurules.engine.verdicts import Status, plain_value, status_of, weakest
 from neurules.engine.wording import for_json
+from neurules.kb.statements import AnyRule
 
 if TYPE_CHECKING:
     from neurules.engine.system import System
@@ -121,6 +122,10 @@ class Result(Mapping[str, Any]):
         """What kept each rule for another value from concluding it."""
         text = self._system.value_named(name, value)
         return self._explainer.why_not(self._system.slots_of(name, text)[0], text)
+
+    def fired_rules(self) -> list[AnyRule]:
+        """The rules that gave a value in this case, whether or not an output needed it."""
+        return list(self._explainer.fired_rules())
 
     def to_dict(self) -> dict[str, dict[str, Any]]:
         """The value and status of each output, ready for JSON."""

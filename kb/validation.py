@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from decimal import Decimal
 
-from neurules.kb.conditions import Is, IsUnknown, Name
+from neurules.kb.conditions import TODAY, Is, IsUnknown, Name
 from neurules.kb.errors import Place, Problem
 from neurules.kb.graph import DependencyGraph, Subject
 from neurules.kb.links import contradictions
@@ -253,7 +253,9 @@ class Validation:
                 self.types.value(name, fact.value)
                 self._in_range(fact)
         for fact in (expectation.fact for expectation in test.expected):
-            if self.types.kind_of(fact.variable) and isinstance(fact, Is) and fact.value != NO_CONCLUSION:
+            if fact.variable == TODAY and TODAY not in self.graph.declarations:
+                self.report("'today' is given to a test, not expected of it.", TODAY)
+            elif self.types.kind_of(fact.variable) and isinstance(fact, Is) and fact.value != NO_CONCLUSION:
                 self.types.value(fact.variable, fact.value)
 
     def _in_range(self, fact: Is) -> None:

@@ -10,9 +10,12 @@ from typing import Annotated, Any
 
 import typer
 
+from neurules.bundled import find_base
 from neurules.tables.options import DateOrder, DecimalMark, TableOptions
 
-Base = Annotated[Path, typer.Argument(metavar="BASE", help="A rule file.", show_default=False)]
+Base = Annotated[
+    Path, typer.Argument(metavar="BASE", help="A rule file, or the name of an example.", callback=find_base)
+]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.", show_default=False)]
 Force = Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")]
 Today = Annotated[

@@ -1,0 +1,203 @@
+"""Checks the rules of one variable against each other."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, reduce
+from itertools import groupby
+from operator import and_, or_
+
+from neurules.engine.checks.examples import Case, Finder
+from neurules.engine.plan import Clause, Decision, Test, cells_in, sums_by_cell
+from neurules.engine.search import Demand, gap_in
+from neurules.engine.wording import rule_name
+from neurules.kb.conditions import And, Or
+from neurules.kb.errors import Problem, listing
+from neurules.kb.graph import Subject
+from neurules.kb.mentions import locate
+from neurules.kb.printer import print_conclusion
+from neurules.kb.statements import AnyRule, Kind, Neurule, Rule, Variable
+
+MOST_OVERLAPS = 10  # for one variable
+MOST_RIVALS_TRIED = 20
+
+
+def _sentence(text: str) -> str:
+    return "T" + text[1:] if text.startswith("the ") else text
+
+
+class DecisionCheck:
+    """A set of this decision's clauses is an integer with a bit for each, the first lowest."""
+
+    def __init__(self, finder: Finder, decision: Decision, subject: Subject, variable: Variable) -> None:
+        self.finder = finder
+        self.decision = decision
+        self.clauses = decision.clauses
+        self.subject = subject
+        self.variable = variable
+        self.overlaps = 0
+        self._testing: dict[int, dict[int, int]] = defaultdict(lambda: defaultdict(int))
+        self._giving: dict[int, int] = defaultdict(int)
+        self._ordinary = 0
+        for place, clause in enumerate(self.clauses):
+            self._giving[clause.cell] |= 1 << place
+            self._ordinary |= isinstance(clause.rule, Rule) << place
+            for slot, mask in clause.tests:
+                self._testing[slot][mask] |= 1 << place
+        self._table = cache(self._make_table)
+        self._allowing = cache(self._make_allowing)
+
+    def _make_table(self, slot: int) -> list[int]:
+        tests = self._testing[slot]
+        untested = (1 << len(self.clauses)) - 1 ^ reduce(or_, tests.values(), 0)
+        return sums_by_cell(self.finder.plan.slots[slot].size, untested, tests.items())
+
+    def _make_allowing(self, test: Test) -> int:
+        return reduce(or_, map(self._table(test.slot).__getitem__, cells_in(test.mask)), 0)
+
+    def _earlier_that_fit(self, place: int, before: int) -> int:
+        """The clauses before `before` that no single test sets apart from this one."""
+        return reduce(and_, map(self._allowing, self.clauses[place].tests), (1 << before) - 1)
+
+    def _failing(self, clauses: int) -> list[Demand]:
+        return [(self.clauses[place], False) for place in cells_in(clauses)]
+
+    def problems(self) -> Iterator[Problem]:
+        run = self.finder.trials.run
+        untaken, alive = run.every, {self.decision.fallback}
+        first_of: dict[object, AnyRule] = {}
+        for _, group in groupby(range(len(self.clauses)), lambda place: id(self.clauses[place].rule)):
+            places = list(group)
+            rule, seen_first, seen_failing = self.clauses[places[0]].rule, False, False
+            for place in places:
+                sure, perhaps = run.holds(self.clauses[place])
+                seen_first, seen_failing = seen_first or bool(sure & untaken), perhaps != run.every
+                untaken &= ~perhaps
+            if not isinstance(rule, Rule | Neurule):
+                alive.update(self.clauses[place].cell for place in places)
+                continue
+            meaning = frozenset(
+                (frozenset(c.tests), c.cell, c.weighted) for c in map(self.clauses.__getitem__, places)
+            )
+            twin = first_of.setdefault(meaning, rule)
+            dead = None if seen_first else self._dead(rule, places, twin)
+            if dead:
+                yield dead
+                continue
+            alive.add(self.clauses[places[0]].cell)
+            if isinstance(rule, Rule):
+                yield from self._overlap(rule, places)
+            elif not seen_failing and self.finder.impossible([(self.clauses[places[0]], False)]):
+                message = f"{_sentence(rule_name(rule))} always fires: no case brings its sum down to 0."
+                yield Problem("always-fires", message, rule.place, self._extreme(places[0], highest=False))
+        yield from self._gap()
+        yield from self._never_concluded(alive)
+
+    def _dead(self, rule: Rule | Neurule, places: list[int], twin: AnyRule) -> Problem | None:
+        name, finder = _sentence(rule_name(rule)), self.finder
+        for place in places:
+            rivals = [] if finder.exhausted else self._failing(self._earlier_that_fit(place, places[0]))
+            if twin is rule and not finder.impossible([(self.clauses[place], True), *rivals]):
+                return None
+        live = [place for place in places if not finder.impossible([(self.clauses[place], True)])]
+        if not live and isinstance(rule, Neurule):
+            message = f"{name} never fires: no case brings its sum above 0."
+            return Problem("never-fires", message, rule.place, self._extreme(places[0], highest=True))
+        if not live and isinstance(rule, Rule):
+            message = f"{name} can never fire: no case meets all its conditions."
+            return Problem("never-fires", message, rule.place, self._nearest(rule, places[0]))
+        holds: Demand = (self.clauses[live[0]], True)
+        case = finder.example([holds])
+        if twin is not rule:
+            return Problem("duplicate", f"{name} is a duplicate of {rule_name(twin)}.", rule.place, case)
+        earlier = [self.clauses[place] for place in cells_in(self._earlier_that_fit(live[0], places[0]))]
+        alone = (
+            c
+            for c in earlier[:MOST_RIVALS_TRIED]
+            if len(live) == 1 and finder.impossible([holds, (c, False)])
+        )
+        culprits = [one] if (one := next(alone, None)) else earlier
+        names = list(dict.fromkeys(rule_name(clause.rule) for clause in culprits if clause.rule))
+        by = names[0] if len(names) == 1 else f"an earlier rule ({listing(names)})"
+        message = f"{name} is shadowed: whenever it holds, {by} has already settled '{self.subject}'."
+        return Problem("shadowed", message, rule.place, case)
+
+    def _nearest(self, rule: Rule, first: int) -> Case | None:
+        """A case that meets as many of a rule's conditions as can be met together."""
+        condition = rule.condition.parts[0] if isinstance(rule.condition, Or) else rule.condition
+        demands: list[Demand] = []
+        for part in condition.parts if isinstance(condition, And) else ():
+            test = self.finder.plan.logic(part)
+            if isinstance(test, Test) and not self.finder.impossible([*demands, (Clause((test,), 0), True)]):
+                demands.append((Clause((test,), 0), True))
+        return self.finder.example(demands or [(self.clauses[first], False)], all_inputs=not demands)
+
+    def _extreme(self, place: int, highest: bool) -> Case | None:
+        """The case in which a neurule's sum is highest, or lowest."""
+        weighted = self.clauses[place].weighted
+        assert weighted
+        slots = self.finder.plan.slots
+        stairs = ((share.slot, share.stairs) for share in weighted.shares if share.stairs)
+        tests = tuple(
+            Test(slot, steps[-1][0] if highest else slots[slot].full & ~steps[0][0]) for slot, steps in stairs
+        )
+        case = self.finder.example([(Clause(tests, 0), True)])
+        return case or self.finder.example([(self.clauses[place], not highest)], all_inputs=True)
+
+    def _overlap(self, rule: Rule, places: list[int]) -> Iterator[Problem]:
+        for place in places if not rule.otherwise and self.overlaps < MOST_OVERLAPS else ():
+            clause = self.clauses[place]
+            fitting = self._earlier_that_fit(place, places[0]) if clause.tests else 0
+            rivals = cells_in(fitting & self._ordinary & ~self._giving[clause.cell])
+            for _, rival in zip(range(MOST_RIVALS_TRIED), rivals, strict=False):
+                winner = self.clauses[rival]
+                before = self._failing(fitting & self._earlier_that_fit(rival, rival))
+                case = self.finder.example([(clause, True), (winner, True), *before])
+                if case is not None and winner.rule:
+                    self.overlaps += 1
+                    yield Problem("overlap", self._overlap_message(rule, winner.rule), rule.place, case)
+                    return
+
+    def _overlap_message(self, rule: Rule, winner: AnyRule) -> str:
+        concluded = {
+            id(r): print_conclusion(c)
+            for r, c in self.finder.plan.graph.rules[self.subject]
+            if r is rule or r is winner
+        }
+        word = "when" if rule.place.source.text.startswith("when", rule.place.start) else "if"
+        more = f" Further overlaps for '{self.subject}' are not listed." * (self.overlaps == MOST_OVERLAPS)
+        return (
+            f"{_sentence(rule_name(rule))} ({concluded[id(rule)]}) overlaps {rule_name(winner)} "
+            f"({concluded[id(winner)]}), which wins by coming first. If that is meant, write 'else {word}'.{more}"
+        )
+
+    def _gap(self) -> Iterator[Problem]:
+        plan, name = self.finder.plan, self.variable.name
+        open_ended = self.decision.may_not_conclude and self.decision.index not in plan.covered
+        # Cluster rules leave strange cases without a conclusion on purpose.
+        if open_ended and self.clauses and name not in plan.choices:
+            case = self.finder.example(gap_in(self.decision))
+            if case is not None:
+                message = (
+                    f"There is a gap: in some cases nothing concludes '{name}'. Add a rule, or a default."
+                )
+                yield Problem("gap", message, locate(self.variable, name), case)
+
+    def _never_concluded(self, alive: set[int]) -> Iterator[Problem]:
+        variable, member = self.variable, self.subject.value
+        if variable.kind is Kind.NUMBER:
+            if not self.clauses:
+                yield Problem(
+                    "never-concluded",
+                    f"No rule concludes '{variable.name}'.",
+                    locate(variable, variable.name),
+                )
+            return
+        values = [
+            v for cell, v in enumerate(variable.choices if member is None else [member]) if cell not in alive
+        ]
+        if values:
+            which = listing(f"'{variable.name} is {value}'" for value in values)
+            place = locate(variable, variable.name, values[0])
+            yield Problem("never-concluded", f"Never concluded by any rule that can fire: {which}.", place)

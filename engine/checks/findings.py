@@ -1,0 +1,67 @@
+"""All the faults of a base that loads. Each is proved, or shown by a case that was run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from neurules.engine.checks.bands import slivers
+from neurules.engine.checks.decisions import DecisionCheck
+from neurules.engine.checks.examples import Finder
+from neurules.engine.plan import Decision, Pick, Points
+from neurules.engine.system import System
+from neurules.engine.values import text_of
+from neurules.kb.conditions import Is
+from neurules.kb.errors import Problem, printable
+from neurules.kb.printer import print_condition
+from neurules.kb.statements import Variable
+
+MOST_FACTS_SHOWN = 30
+_LEADS = {"never-fires": "The nearest case", "always-fires": "Even this case fires it"}
+
+
+class Findings(list[Problem]):
+    """`undecided` counts the rules that were too tangled to judge within the budget."""
+
+    undecided = 0
+
+
+def find_faults(system: System) -> Findings:
+    """In file order."""
+    if not system.plan.slots:
+        return Findings()
+    finder = Finder(system.plan)
+    distinct = {(p.kind, p.place, p.message): p for p in _problems(finder)}
+    findings = Findings(sorted(distinct.values(), key=lambda p: (p.place.source.name, p.place.start)))
+    findings.undecided = finder.undecided
+    return findings
+
+
+def _problems(finder: Finder) -> Iterator[Problem]:
+    plan = finder.plan
+    for subject, slot in plan.slot_of.items():
+        declared = plan.declarations[subject.name]
+        decision = plan.slots[slot.reads[0]] if isinstance(slot, Pick) else slot
+        if isinstance(decision, Decision) and isinstance(declared, Variable):
+            yield from DecisionCheck(finder, decision, subject, declared).problems()
+            if declared.default is not None and not decision.weighted:
+                yield from slivers(finder, decision, declared)
+        elif isinstance(slot, Points):
+            yield from slivers(finder, slot, declared)
+
+
+def case_text(case: dict[str, Any]) -> str:
+    """A case as a `test` would give it."""
+    facts = []
+    for name, value in case.items():
+        truths = value if isinstance(value, dict) else {text_of(value): True}
+        facts += [print_condition(Is(name, text, not true)) for text, true in truths.items()]
+    more = len(facts) - MOST_FACTS_SHOWN
+    return ", ".join(facts[:MOST_FACTS_SHOWN]) + f", and {more} more facts" * (more > 0) or "any case at all"
+
+
+def describe(problem: Problem) -> str:
+    """The place, the message, the line, and the example."""
+    if problem.case is None:
+        return str(problem)
+    return f"{problem}\n    {_LEADS.get(problem.kind, 'For example')}: {printable(case_text(problem.case))}"

@@ -1,0 +1,144 @@
+"""Made-up cases, run through every rule at once. They show most things possible at little cost."""
+
+from __future__ import annotations
+
+import datetime
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurules.engine.bitsets import ByCode, BySpan, Rows
+from neurules.engine.compiler import Plan
+from neurules.engine.plan import TRUE, Input, Slot, cells_in, runs_in
+from neurules.engine.quantities import range_of
+from neurules.engine.search import Demand
+from neurules.engine.vectorised import Pass
+from neurules.engine.verdicts import plain_number
+from neurules.kb.statements import Kind
+from neurules.kb.typecheck import TODAY_INPUT
+
+TRIAL_DAY = datetime.date(2030, 6, 15).toordinal()  # not the clock, so that a check repeats
+USUAL_DAYS = 40_000
+Columns = dict[int, NDArray[Any]]
+"""For each input slot, a number or a cell in each row."""
+
+
+def is_whole(slot: Input) -> bool:
+    return slot.variable.whole or slot.variable.kind is Kind.DATE
+
+
+def stretch_of(slot: Slot, first: int, past: int) -> tuple[float, float]:
+    """The least and greatest number in a run of cells. An open end is infinite."""
+    cuts = slot.cuts or []
+    low = cuts[first - 1] if 0 < first <= len(cuts) else -math.inf
+    high = math.nextafter(cuts[past - 1], -math.inf) if past <= len(cuts) else math.inf
+    if isinstance(slot, Input):
+        least, most = range_of(slot.variable)
+        if slot.variable.kind is Kind.DATE:
+            least, most = 1, datetime.date.max.toordinal()
+        low = max(low, least) if slot.variable.low is not None or slot.variable.kind is Kind.DATE else low
+        high = min(high, most) if slot.variable.high is not None or slot.variable.kind is Kind.DATE else high
+        if is_whole(slot):
+            low, high = float(np.ceil(low)), float(np.floor(high))
+    return low, high
+
+
+def plainest(slot: Input, cells: int) -> float:
+    """The first of these cells; for a number, the shortest figure in it near one that the rules name."""
+    if slot.cuts is None:
+        return next(cells_in(cells))
+    low, high = stretch_of(slot, *next(runs_in(cells)))
+    if slot.variable.kind is Kind.DATE:
+        return min(max(TRIAL_DAY, low), high)
+    if math.isinf(low) and math.isinf(high):
+        return 1.0
+    for places in range(17):
+        step = 10.0**-places
+        near = [round(end, places) for end in (low, high, low + step, high - step) if math.isfinite(end)]
+        fitting = [number for number in near if low <= number <= high]
+        if fitting:
+            middle = round((low + high) / 2, places)
+            return fitting[0] if fitting[0] in (low, high) or not low <= middle <= high else middle
+    return low if math.isfinite(low) else high
+
+
+def random_column(slot: Input, cells: int, count: int, random: np.random.Generator) -> NDArray[Any]:
+    """Each cell as likely as any other. Numbers are of every size, and many are round."""
+    picks = random.choice(list(cells_in(cells)), count)
+    if slot.cuts is None:
+        return picks
+    ends = np.zeros((slot.size, 2))
+    for cell in cells_in(cells):
+        ends[cell] = stretch_of(slot, cell, cell + 1)
+    low, high = ends[picks].T
+    if slot.variable.kind is Kind.DATE:
+        offsets = USUAL_DAYS * random.random(count) ** 3 * random.choice([-1, -1, -1, 1], count)
+        return np.clip(np.rint(TRIAL_DAY + offsets * (slot.variable is not TODAY_INPUT)), low, high)
+    size = 10 ** random.uniform(-1, 6, count) * random.random(count).round(1)
+    with np.errstate(invalid="ignore", over="ignore"):
+        between = low + (high - low) * random.random(count)
+        free = size * random.choice([-1, 1, 1, 1], count)
+        numbers = np.select(
+            [np.isfinite(between), np.isfinite(low), np.isfinite(high)],
+            [between, low + size, high - size],
+            free,
+        )
+        scale = 1.0 if is_whole(slot) else random.choice([1.0, 1.0, 10.0, 100.0], count)
+        rounded = np.rint(numbers * scale) / scale
+    return np.where((low <= rounded) & (rounded <= high), rounded, numbers)
+
+
+class Trials:
+    """Complete cases, and what the sound pass makes of them."""
+
+    def __init__(self, plan: Plan, slots: Sequence[Slot], columns: Columns, count: int) -> None:
+        self.plan = plan
+        self.columns = columns
+        inputs: dict[int, Rows] = {}
+        for index, column in columns.items():
+            slot = plan.slots[index]
+            inputs[index] = (
+                ByCode(slot, column, np.arange(slot.size))
+                if slot.cuts is None
+                else BySpan(slot, (column, column))
+            )
+        self.run = Pass(plan, count, inputs).run(slots)
+
+    @classmethod
+    def at_random(cls, plan: Plan, slots: Sequence[Slot], count: int, narrowed: Mapping[int, int]) -> Trials:
+        random = np.random.default_rng(0)
+        inputs = (slot for slot in slots if isinstance(slot, Input))
+        columns = {s.index: random_column(s, narrowed.get(s.index, s.full), count, random) for s in inputs}
+        return cls(plan, slots, columns, count)
+
+    def meeting(self, demands: Iterable[Demand]) -> int:
+        """The rows that surely meet all the demands."""
+        rows = self.run.every
+        for clause, must_hold in demands:
+            sure, perhaps = self.run.holds(clause)
+            rows &= sure if must_hold else ~perhaps
+            if not rows:
+                break
+        return rows
+
+    def row(self, rows: int, inputs: Iterable[int]) -> dict[int, float]:
+        first = next(cells_in(rows))
+        return {index: self.columns[index][first].item() for index in inputs}
+
+
+def as_facts(plan: Plan, values: Mapping[int, float]) -> dict[str, Any]:
+    """Cells and numbers, by input slot, as facts that `infer` takes, in the order of their declarations."""
+    facts: dict[str, Any] = {}
+    for index, value in sorted(values.items()):
+        slot = plan.inputs[index]
+        variable = slot.variable
+        if slot.subject and slot.subject.value is not None:
+            facts.setdefault(variable.name, {})[slot.subject.value] = value == TRUE
+        elif slot.cuts is None:
+            facts[variable.name] = variable.choices[int(value)]
+        else:
+            facts[variable.name] = plain_number(value, variable.kind is Kind.DATE)
+    return dict(sorted(facts.items(), key=lambda fact: plan.positions[fact[0]]))
