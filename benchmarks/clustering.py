@@ -264,7 +264,9 @@ def times(folder: str, quick: bool) -> None:
         ["base", "rows", "fit, s", "rules, s", "peak MB", "clusters", "error"],
     )
     # A process for each fit, so that the peak memory is that fit's own.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as processes:
+    with ProcessPoolExecutor(
+        1, multiprocessing.get_context("forkserver"), max_tasks_per_child=1
+    ) as processes:
         for base in ("subspace", "per-feature"):
             for rows in (250_000, 1_000_000):
                 row(base, f"{rows:,}", *processes.submit(large_fit, base, rows).result())

@@ -144,7 +144,7 @@ def npu(points: Floats, count: int, oracle: Oracle, budget: int, seed: int) -> I
 
 
 def cobras(points: Floats, count: int, oracle: Oracle, budget: int, seed: int) -> Indices:
-    """COBRAS from cobras-ts 0.1.3, which needs no k. It still uses `numpy.int`, and draws from numpy's seed."""
+    """COBRAS from cobras-ts 0.1.3, which needs no k. It uses `numpy.int`, and numpy's global seed."""
     from cobras_ts.cobras_kmeans import COBRAS_kmeans
 
     querier = types.SimpleNamespace(

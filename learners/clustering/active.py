@@ -70,7 +70,7 @@ class ActiveClustering(RuleClusterer):
         return self.finish(inquiry)
 
     def start(self, X: Any, *, links: Links = (), answers: Links = ()) -> Inquiry:
-        """An inquiry to drive a question at a time, and then to `finish`. It resumes from earlier `answers`."""
+        """An inquiry to drive a question at a time and then `finish`. It resumes from earlier `answers`."""
         check_choice("method", self.method, METHODS)
         check_count("max_queries", self.max_queries, 0)
         records, space, random = self._prepare(X)
@@ -136,7 +136,8 @@ def _in_rows(records: Records, links: list[Link | tuple[int, int, bool | None]])
             answer = Answer(int(link[0]), int(link[1]), None if link[2] is None else bool(link[2]))
         else:
             raise DataError(
-                f"A link is (row, row, True or False), with rows from 0 to {len(records.cases) - 1}; got {link!r}."
+                f"A link is (row, row, True or False), with rows from 0 to {len(records.cases) - 1}, "
+                f"but one is {link!r}."
             )
         answers.append(answer)
     return answers

@@ -28,7 +28,8 @@ def check_count(parameter: str, value: Any, least: int) -> None:
 def check_choice(parameter: str, value: Any, allowed: Sequence[str]) -> None:
     if value not in allowed:
         raise DataError(
-            f"{parameter} must be one of {', '.join(allowed)}, but it is {value!r}.{did_you_mean(value, allowed)}"
+            f"{parameter} must be one of {', '.join(allowed)}, but it is {value!r}."
+            f"{did_you_mean(value, allowed)}"
         )
 
 

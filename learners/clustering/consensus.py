@@ -64,7 +64,7 @@ class CoAssociation:
         total = int(sizes.sum())
         if total > MOST_BASE_CLUSTERS:
             raise DataError(
-                f"The labelings have {total:,} clusters in all, and at most {MOST_BASE_CLUSTERS:,} can be used."
+                f"The labelings have {total:,} clusters in all, and the limit is {MOST_BASE_CLUSTERS:,}."
             )
         columns = (labelings[first] + sizes.cumsum() - sizes).ravel()
         starts = np.arange(len(first) + 1) * len(sizes)

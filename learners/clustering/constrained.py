@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-from sklearn.cluster import kmeans_plusplus
+from numpy.typing import NDArray
 from sklearn.metrics import pairwise_distances_argmin
 
-from neurules.learners.clustering.consensus import seed_from
-from neurules.learners.clustering.constraints import Closure
+from neurules.learners.clustering.consensus import kmeans
+from neurules.learners.clustering.constraints import Closure, centres_of
 from neurules.learners.clustering.herding import squared_distances
 from neurules.learners.clustering.space import Floats, Indices, one_hot, sample_rows
 
@@ -20,8 +20,22 @@ def mpck_means(points: Floats, links: Closure, count: int, random: np.random.Gen
     """Metric pairwise constrained k-means (Bilenko, Basu and Mooney 2004), with one diagonal metric.
 
     A broken must-link costs the squared distance between its rows, and a broken cannot-link what that falls
-    short of the greatest. The largest groups give the first centres.
+    short of the greatest. It starts from the largest groups, as published, and also from plain k-means, since
+    groups of borderline rows all lie in one place. The tighter result is kept.
     """
+    plain = centres_of(points, kmeans(points, count, random))
+    seeded = plain.copy()
+    for at, rows in enumerate(links.groups()[0][: len(plain)]):
+        seeded[at] = points[rows].mean(axis=0)
+    runs = (_mpck_run(points, links, centres, random) for centres in (seeded, plain))
+    return max(runs, key=lambda run: np.log(run[1]).sum())[0]
+
+
+def _mpck_run(
+    points: Floats, links: Closure, centres: Floats, random: np.random.Generator
+) -> tuple[Indices, Floats]:
+    """The labels and the metric."""
+    count = len(centres)
     groups, apart = links.groups()
     linked = np.array([row for group in groups for row in group], dtype=np.intp)
     group_of = np.repeat(np.arange(len(groups)), list(map(len, groups)))
@@ -30,9 +44,6 @@ def mpck_means(points: Floats, links: Closure, count: int, random: np.random.Gen
         parted[group, others] = True
     must, cannot = np.equal.outer(group_of, group_of), parted[np.ix_(group_of, group_of)]
 
-    centres = kmeans_plusplus(points, count, random_state=seed_from(random))[0]
-    for at, rows in enumerate(groups[:count]):
-        centres[at] = points[rows].mean(axis=0)
     metric = np.ones(points.shape[1])
     labels = np.full(len(points), -1)
     for _ in range(MOST_ITERATIONS):
@@ -56,7 +67,7 @@ def mpck_means(points: Floats, links: Closure, count: int, random: np.random.Gen
         widest = (cannot & together).sum() / 2 * (points[far[0]] - points[far[1]]) ** 2
         scatter += (widest - _pair_scatter(points[linked], cannot & together)).clip(0)
         metric = 1 / (scatter / len(points) + LEAST_VARIANCE)
-    return labels
+    return labels, metric
 
 
 def _farthest_pair(points: Floats) -> tuple[int, int]:
@@ -65,7 +76,7 @@ def _farthest_pair(points: Floats) -> tuple[int, int]:
     return first, int(((points - points[first]) ** 2).sum(axis=1).argmax())
 
 
-def _pair_scatter(points: Floats, pairs: np.typing.NDArray[np.bool_]) -> Floats:
+def _pair_scatter(points: Floats, pairs: NDArray[np.bool_]) -> Floats:
     """The squared differences in each dimension, summed over the pairs that a symmetric matrix marks."""
     scatter: Floats = pairs.sum(axis=1) @ points**2 - (points * (pairs @ points)).sum(axis=0)
     return scatter

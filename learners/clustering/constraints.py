@@ -15,7 +15,6 @@ from neurules.learners.clustering.vote import Kernel, Vote
 
 AS_NEAR = 2.0  # times the squared distance to a group's nearest cluster
 FEWEST_VOTERS, MOST_VOTERS = 8, 1000
-SEED_ROWS = 500
 
 
 class Closure:
@@ -147,11 +146,8 @@ def padded(points: Floats, labels: Indices, settled: Indices, count: int) -> Ind
     nearest = np.concatenate(
         [squared_distances(points[rows], anchors).min(axis=1) for rows in blocks(len(points))]
     )
-    sample = sample_rows(len(points), SEED_ROWS, np.random.default_rng(0))
-    between = squared_distances(points[sample], points[sample])
     for cluster in range(labels.max() + 1, count):
-        seed = sample[(nearest[sample] - between).clip(0).sum(axis=1).argmax()]
-        distances = ((points - points[seed]) ** 2).sum(axis=1)
+        distances = ((points - points[nearest.argmax()]) ** 2).sum(axis=1)
         labels[distances < nearest - 1e-9] = cluster
         nearest = np.minimum(nearest, distances)
     return labels

@@ -84,7 +84,7 @@ def subspace_ensemble(
 
 
 def reassigned(points: Floats, labels: Indices) -> Indices:
-    """Each row moved to the likeliest of the clusters' Gaussians, until none moves or a cluster would empty."""
+    """Each row moved to the likeliest cluster's Gaussian, until none moves or a cluster would empty."""
     clusters = np.unique(labels)
     for _ in range(REASSIGNMENTS):
         groups = [points[labels == cluster] for cluster in clusters]

@@ -25,7 +25,7 @@ class Strategy(Protocol):
 
 
 class Inquiry:
-    """`answers` holds every answer so far, those of an earlier sitting included. `links` are the firm ones."""
+    """`answers` holds every answer so far, an earlier sitting's too. `links` are the firm ones."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class Inquiry:
             self._strategy.record(answer)
 
     def next_pair(self) -> Pair | None:
-        """Two rows to compare, the same until answered. None when the budget is spent or nothing is in doubt."""
+        """Two rows to compare, the same until answered. None when the budget or the rows have run out."""
         if self._pair is None and len(self.answers) < self.budget:
             self._pair = self._strategy.next_pair()
         return self._pair

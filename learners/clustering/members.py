@@ -15,7 +15,7 @@ from neurules.learners.clustering.space import Floats, Indices, Space
 from neurules.learners.features import is_frame, is_missing
 
 MOST_LEVELS = 6
-SUBSPACE_MEMBERS = 30
+SUBSPACE_MEMBERS = 50
 MOST_SUBSPACE_CLUSTERS = 40
 FINE_CLUSTERS = 16
 ROWS_OF_FINE_CLUSTER = 5

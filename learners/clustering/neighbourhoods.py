@@ -33,7 +33,7 @@ CONTESTS_FOR_MARGIN = (0, 2, 10, 25)  # each count passed calls for one more can
 class Neighbourhoods:
     """`rows` are the cases that have been asked about. The other arrays follow their order.
 
-    `homes` holds each one's neighbourhood, or NOWHERE. `evidence` is square: +1 for "same", -1 for "different".
+    `homes` holds each one's neighbourhood, or NOWHERE. `evidence` is square: +1 for same, -1 for different.
     `beliefs` has a column for each neighbourhood, and a last one for a neighbourhood not yet found.
     `tallies` sums each case's evidence by neighbourhood.
     """
@@ -100,7 +100,7 @@ class Neighbourhoods:
 
     def settle(self, *, finally_: bool = False) -> None:
         """Moves each case to the neighbourhood that it most likely belongs to; `finally_`, however unsure."""
-        heard = self.evidence.any(axis=1)
+        heard = np.abs(self.evidence).sum(axis=1) > 0
         if not heard.any():
             return
         self.homes[~heard] = NOWHERE
@@ -168,7 +168,7 @@ class Neighbourhoods:
         return joining, parting
 
     def _merge_duplicates(self) -> None:
-        """One wrong "different" can found a second neighbourhood for a cluster. Answers across them undo it."""
+        """One wrong answer can found a second neighbourhood for a cluster. Answers across them undo it."""
         if not self.failed_checks:
             return
         joining, parting = self._between()

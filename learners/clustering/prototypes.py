@@ -22,8 +22,9 @@ from neurules.learners.features import Matrix
 SAMPLE_ROWS = 8000
 ROWS_OF_SMALL_CLUSTER = 200
 WANTED_AGREEMENT = 0.975
-MOST_ROUNDS = 8
-MOST_RULES_A_CLUSTER = 8
+ENOUGH_AGREEMENT, MANY_RULES_A_CLUSTER = 0.965, 2.5
+MOST_ROUNDS = 14
+MOST_RULES_A_CLUSTER = 16
 FEWEST_ROWS_TO_SPLIT = 8
 PRIOR_ROWS = 5
 LEAST_SPREAD = 0.01  # of the whole column's
@@ -32,8 +33,8 @@ TRIMMINGS = 4
 ORDINARY = 2.0  # spreads within which even a stray's reading counts
 LISTED_SHARE = 0.25  # of the commonest value's rows
 SHARPNESS = 2.0
-TETHER = 0.002
-STEPS = 60
+FIRST_TETHER, LAST_TETHER = 0.01, 0.0002
+STEPS = 100
 
 
 class Training:
@@ -107,10 +108,11 @@ def fit_prototypes(training: Training) -> Prototypes:
     """The fewest prototypes that reach the wanted agreement, or else the best found."""
     groups = training.labels
     best = prototypes = _described(training, groups)
-    for _ in range(MOST_ROUNDS):
-        if _agreement(training, best) >= WANTED_AGREEMENT:
+    for attempt in range(MOST_ROUNDS):
+        has_many = len(best.clusters) > MANY_RULES_A_CLUSTER * (training.labels.max() + 1)
+        if _agreement(training, best) >= (ENOUGH_AGREEMENT if has_many else WANTED_AGREEMENT):
             break
-        prototypes = _adjusted(training, prototypes)
+        prototypes = _adjusted(training, prototypes, max(FIRST_TETHER / 3**attempt, LAST_TETHER))
         best = max(best, prototypes, key=lambda candidate: _agreement(training, candidate))
         groups = _split(training, prototypes)
         prototypes = _described(training, groups)
@@ -119,7 +121,7 @@ def fit_prototypes(training: Training) -> Prototypes:
 
 def _right(training: Training, prototypes: Prototypes) -> Floats:
     chosen = prototypes.clusters[prototypes.strengths(training).argmax(axis=0)]
-    return np.equal(chosen, training.labels).astype(np.float64)
+    return np.asarray(chosen == training.labels, dtype=np.float64)
 
 
 def _agreement(training: Training, prototypes: Prototypes) -> float:
@@ -127,7 +129,7 @@ def _agreement(training: Training, prototypes: Prototypes) -> float:
 
 
 def _described(training: Training, groups: Indices) -> Prototypes:
-    """A prototype for each group of rows. Small groups borrow spread from the rest, and strays do not count."""
+    """A prototype for each group of rows. Small groups borrow spread from the rest; strays do not count."""
     _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
     membership = one_hot(groups, len(first)).T
     counted = training.known
@@ -160,7 +162,7 @@ def _described(training: Training, groups: Indices) -> Prototypes:
     )
 
 
-def _adjusted(training: Training, start: Prototypes) -> Prototypes:
+def _adjusted(training: Training, start: Prototypes, tether: float) -> Prototypes:
     """Moved to make each row's own cluster the likeliest, on a tether that keeps them true to their rows."""
     own = start.clusters[:, np.newaxis] == training.labels
     numbers = len(training.numbers)
@@ -195,8 +197,8 @@ def _adjusted(training: Training, start: Prototypes) -> Prototypes:
             ((second - 2 * centres * first + centres**2 * zeroth) * precisions - zeroth) / 2,
             by_value @ one_hot(training.owners, len(training.categories)),
         ]
-        value = 2 * training.shares @ (1 - root) + TETHER * flat @ flat / 2
-        return float(value), np.hstack(slopes).ravel() + TETHER * flat
+        value = 2 * training.shares @ (1 - root) + tether * flat @ flat / 2
+        return float(value), np.hstack(slopes).ravel() + tether * flat
 
     still = np.zeros(len(own) * (edges[-1] + len(training.categories)))
     bounds = [(-3, 3)] * len(still)

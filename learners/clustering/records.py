@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,8 +14,10 @@ import numpy as np
 
 from neurules.kb.errors import DataError, did_you_mean
 from neurules.kb.statements import Kind, Link, Variable
+from neurules.learners.clustering.space import MOST_VALUES
 from neurules.learners.features import FEWEST_ROWS_TO_JUDGE, Matrix, identifiers, text_of
 
+_DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4})($|[ T]\d)")
 DIGEST_BYTES = 6
 FEWEST_ROWS_OF_COUNTER = 3 * FEWEST_ROWS_TO_JUDGE
 
@@ -53,8 +56,10 @@ class Records:
         for column, (variable, cells) in enumerate(zip(variables, cases.T, strict=True)):
             if variable.name == id_column or column in naming or _counts_rows(variable, cells):
                 left_out[variable.name] = "names the rows"
-            elif variable.kind is Kind.DATE:
+            elif _holds_dates(variable):
                 left_out[variable.name] = "holds dates"
+            elif _is_free_text(variable, cells):
+                left_out[variable.name] = "has too many different texts"
             elif np.isnan(cells).all():
                 left_out[variable.name] = "is empty"
             elif np.nanmin(cells) == np.nanmax(cells):
@@ -134,6 +139,18 @@ class Records:
 
 def _all_differ(cells: Matrix) -> bool:
     return not np.isnan(cells).any() and len(np.unique(cells)) == len(cells)
+
+
+def _holds_dates(variable: Variable) -> bool:
+    return variable.kind is Kind.DATE or (bool(variable.values) and all(map(_DATE.match, variable.values)))
+
+
+def _is_free_text(variable: Variable, cells: Matrix) -> bool:
+    """Whether most rows have a value outside the few dozen that a distance can use."""
+    if len(variable.values) <= MOST_VALUES:
+        return False
+    counts = np.sort(np.unique(cells[~np.isnan(cells)], return_counts=True)[1])
+    return bool(counts[-MOST_VALUES:].sum() < counts.sum() / 2)
 
 
 def _counts_rows(variable: Variable, cells: Matrix) -> bool:

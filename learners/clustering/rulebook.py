@@ -25,7 +25,7 @@ from neurules.learners.features import Matrix, unused_name
 FALSE_ALARMS = 0.4  # rows of a table of normal clusters that are expected to fall out of reach
 LEAST_TAIL = 1e-5
 STRAY_SHARE = 0.005
-MOST_DISAGREEMENT = 0.045
+MOST_DISAGREEMENT = 0.04
 FEW_STRAYS, FEW_STRAYS_SHARE = 5, 0.03
 
 
@@ -137,7 +137,7 @@ class Rulebook:
         strays = min(strays, max(0, int(MOST_DISAGREEMENT * rows) - wrong))
         held = np.argsort(squared)[: rows - strays]
         np.maximum.at(reach, winners[held], squared[held])
-        return np.sqrt(reach)
+        return np.asarray(np.sqrt(reach))
 
 
 def _rounded(number: float, places: int) -> Decimal:

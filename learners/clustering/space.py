@@ -34,9 +34,9 @@ def blocks(rows: int) -> Iterator[slice]:
     return (slice(start, start + BLOCK_ROWS) for start in range(0, rows, BLOCK_ROWS))
 
 
-def one_hot(codes: NDArray[np.generic], count: int) -> Floats:
+def one_hot(codes: Indices, count: int) -> Floats:
     """(rows, count). A code outside the range, such as -1, gives a row of zeros."""
-    return np.equal(codes[:, np.newaxis], np.arange(count)).astype(np.float64)
+    return np.asarray(codes[:, np.newaxis] == np.arange(count), dtype=np.float64)
 
 
 def without_glitches(values: Floats) -> Floats:

@@ -40,7 +40,7 @@ class Kernel:
         return np.exp(-distances)
 
     def refocused(self, members: Indices, homes: Indices) -> Kernel:
-        """A kernel that weighs each dimension by how much randomised trees need it to tell the homes apart."""
+        """A kernel that weighs each dimension by how much random trees need it to tell the homes apart."""
         known = self.points[members].astype(np.float32)
         trees = (ExtraTreeClassifier(max_features=0.5, random_state=seed) for seed in range(TREES))
         importance = np.mean(

@@ -1,0 +1,65 @@
+"""What `cluster` prints: each cluster's size and profile, a scatter plot, and the curve that chose k."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Sequence
+
+from rich.table import Table
+from rich.text import Text
+
+from neurules.console import counted, show
+from neurules.kb.errors import listing, printable
+from neurules.learners.clustering.consensus import Curve
+from neurules.learners.clustering.profiles import EMPTY, Picture, Profile, symbol_of
+from neurules.learners.clustering.rulebook import Rulebook
+
+COLOURS = ("cyan", "green", "yellow", "red", "blue", "magenta")
+TRAITS_SHOWN = 4
+PLOT_WIDTH, PLOT_HEIGHT, BAR_WIDTH = 72, 18, 40
+
+
+def _symbol(cluster: int) -> Text:
+    return Text(" ") if cluster == EMPTY else Text(symbol_of(cluster), COLOURS[cluster % len(COLOURS)])
+
+
+def show_profiles(profiles: Sequence[Profile], names: Sequence[str]) -> None:
+    rows = sum(profile.size for profile in profiles)
+    show(f"{counted(len(profiles), 'cluster')} in {counted(rows, 'row')}. A number is a median (10% to 90%).")
+    for cluster, (profile, name) in enumerate(zip(profiles, names, strict=True)):
+        size = f": {counted(profile.size, 'row')}, {profile.size / rows:.0%}"
+        show(Text.assemble("\n", _symbol(cluster), " ", (printable(name), "bold"), size))
+        for trait in profile.traits[:TRAITS_SHOWN]:
+            show(f"    {trait}: {trait.detail}")
+
+
+def show_scatter(rulebook: Rulebook) -> None:
+    picture = Picture(rulebook.records)
+    width = max(10, min(PLOT_WIDTH, shutil.get_terminal_size().columns - 2))
+    show(f"\nThe rows, by {picture.caption}:")
+    for line in picture.grid(rulebook.labels, width, PLOT_HEIGHT).tolist():
+        show(Text.assemble("|", *map(_symbol, line)))
+    show("+" + "-" * width)
+
+
+def show_curve(curve: Curve, chosen: int) -> None:
+    if not curve.scores:
+        return
+    show(f"\nThe number of clusters, by {curve.criterion}:")
+    table = Table.grid(padding=(0, 2))
+    table.add_column(justify="right")
+    best = max(*curve.scores.values(), 1e-9)
+    for count, score in curve.scores.items():
+        bar = "#" * round(BAR_WIDTH * max(score, 0) / best) + "  <- chosen" * (count == chosen)
+        table.add_row(str(count), f"{max(score, 0):.3f}", bar, style="bold" if count == chosen else "")
+    show(table)
+
+
+def show_rules(rulebook: Rulebook) -> None:
+    rules = counted(len(rulebook.rules), "cluster rule")
+    show(f"\n{rules}, in agreement with the clustering on {rulebook.agreement:.1%} of rows.")
+    strays = rulebook.verdicts[1].nonzero()[0].tolist()
+    if strays:
+        records = rulebook.records
+        names = (records.name(row) if records.id_column else f"case {row + 1}" for row in strays)
+        show(f"Unlike any cluster, so with no conclusion: {counted(len(strays), 'row')} ({listing(names)}).")
