@@ -182,7 +182,7 @@ class Survey:
             (number + self._caption(row)).strip() or "1" for number, row in zip(numbers, rows, strict=True)
         ]
         doubtful = [bool(self._system) and row[self._output] is None for row in rows]
-        stem = re.sub(r"[^\w.-]+", "-", name.rpartition(".")[0] or name)[-60:].strip(".-")
+        stem = re.sub(r"[^\w.-]+", "-", "-".join(Path(name).with_suffix("").parts[-2:]))[-60:].strip(".-")
         free = unused_name(stem.lower(), self._overlay_names)  # some file systems ignore case
         self._overlay_names.add(free)
         with replacing(folder / f"{stem}{free.removeprefix(stem.lower())}{OVERLAY_SUFFIX}") as stream:

@@ -133,10 +133,16 @@ def accuracy(X: pd.DataFrame, y: pd.Series) -> None:
     print_table(f"Accuracy with {FEATURES} features, {REPEATS} times 5 folds", headings, rows)
 
 
-def other_stain(X: pd.DataFrame, y: pd.Series, stains: pd.Series) -> None:
+def other_stain(folder: Path, X: pd.DataFrame, y: pd.Series, stains: pd.Series) -> None:
+    found = (
+        cell
+        for path in sorted(folder.glob("smears/*.jpg"))
+        for cell in cells.cells_in(cells.read_image(path))
+    )
+    smears = pd.DataFrame([cells.measure(cell.rgb, cell.nucleus, cell.mask) for cell in found])
+    trials = [(one, other, stains == one, X[stains == other]) for one, other in permutations(stains.unique())]
     rows = []
-    for trained, other in permutations(stains.unique()):
-        own = stains == trained
+    for trained, other, own, strangers in [*trials, ("both", "smears", stains.notna(), smears)]:
         doubted, foreign = [], []
         for seed, (train, test) in enumerate(
             StratifiedKFold(5, shuffle=True, random_state=0).split(X[own], y[own])
@@ -147,9 +153,13 @@ def other_stain(X: pd.DataFrame, y: pd.Series, stains: pd.Series) -> None:
             chosen = selector.transform(X)
             model = ChaoticClassifier(random_state=seed).fit(chosen[own].iloc[train], y[own].iloc[train])
             doubted.append(model.unfamiliar(chosen[own].iloc[test]).mean())
-            foreign.append(model.unfamiliar(chosen[stains == other]).mean())
-        rows.append([trained, f"{np.mean(doubted):.1%}", f"{np.mean(foreign):.1%}"])
-    print_table("Cells that come out unknown", ["trained on", "new cells, same stain", "other stain"], rows)
+            foreign.append(model.unfamiliar(selector.transform(strangers)).mean())
+        rows.append([trained, other, f"{np.mean(doubted):.1%}", f"{np.mean(foreign):.1%}"])
+    print_table(
+        "Cells that come out unknown",
+        ["trained on", "other stain", "of new cells", "of the other's cells"],
+        rows,
+    )
 
 
 def selection_speed(X: pd.DataFrame, y: pd.Series) -> None:
@@ -218,7 +228,7 @@ def main() -> None:
         many_rows()
         if not arguments.timed_only:
             accuracy(X, y)
-            other_stain(X, y, stains)
+            other_stain(arguments.folder, X, y, stains)
             tours()
 
 

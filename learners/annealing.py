@@ -76,7 +76,10 @@ class AnnealingSelector(SelectorMixin, TableEstimator):
         table, kept = self._checked(X, reset=False), np.flatnonzero(self.support_)
         if hasattr(table, "iloc"):
             return table.iloc[:, kept]
-        return table[:, kept.tolist() if is_frame(table) else kept]
+        if is_frame(table):
+            return table[:, kept.tolist()]
+        numeric = isinstance(X, list | tuple) and all(isinstance(cell, Real) for cell in table[:, kept].flat)
+        return table[:, kept].astype(np.float64) if numeric else table[:, kept]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -12,7 +12,6 @@ from neurules.learners.layout import Floats
 
 BLOCK_CELLS = 2**18
 MOST_ROWS_TO_SCAN = 8192
-TREE_SLACK = 1.0
 
 
 def blocks(rows: int, cells_a_row: int) -> Iterator[slice]:
@@ -50,7 +49,9 @@ class NeighbourSearch:
         """Row numbers and squared distances, both (queries, count), nearest first."""
         count = min(count, len(self.rows))
         if self._tree is not None:
-            distances, found = self._tree.query(queries, count, eps=TREE_SLACK)
+            # The denser the rows, the less a near miss costs, and the more an exact search would.
+            slack = 1 + 2 * np.log10(len(self.rows) / MOST_ROWS_TO_SCAN)
+            distances, found = self._tree.query(queries, count, eps=slack)
             return found, distances**2
         distances = squared_distances(queries, self.rows)
         each = np.arange(len(queries))[:, None]

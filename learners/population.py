@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated
 
@@ -23,6 +23,8 @@ LEAST_REACH = 3.0
 USUAL_SHARE = 0.98
 REACH_OVER_USUAL = 1.5
 OVERSHOOT_BY_CHANCE = 3.0
+ODDNESS_OVER_USUAL = 1.1
+NO_LIMIT = 1e300
 FEWEST_ROWS_TO_SUMMARISE = 5
 
 Flags = NDArray[np.bool_]
@@ -32,7 +34,8 @@ Flags = NDArray[np.bool_]
 class Population:
     """Members in scaled columns, ordered by class, each with the number of training rows it stands for.
 
-    `low` and `high` are the training data's range. A case beyond `reach` of every member is unfamiliar.
+    `low` and `high` are the training data's range. A case beyond `reach` of every member is unfamiliar, and
+    so is one whose `oddness` is above `most_odd`.
     """
 
     members: Annotated[Floats, Axes("members", "columns")]
@@ -41,6 +44,19 @@ class Population:
     low: Annotated[Floats, Axes("columns")]
     high: Annotated[Floats, Axes("columns")]
     reach: float
+    most_odd: float
+
+    def wary(self, rows: Floats) -> Population:
+        """A copy that also doubts what is a little odder than nearly all the training `rows`."""
+        usual = float(np.quantile(self.oddness(rows), USUAL_SHARE))
+        return replace(self, most_odd=max(ODDNESS_OVER_USUAL * usual, float(np.sqrt(rows.shape[1])) + 2))
+
+    def oddness(self, columns: Floats) -> Floats:
+        """(rows,): the Mahalanobis distance in the known columns. It is large where correlations break."""
+        centred = _regressed(
+            columns - np.average(self.members, axis=0, weights=self.weights), self._precision
+        )
+        return np.asarray(np.sqrt(np.einsum("rc,rc->r", centred @ self._precision, centred)))
 
     def out_of_range(self, columns: Floats) -> Flags:
         """(rows, columns): beyond the training range by half its width, and by LEAST_REACH."""
@@ -67,6 +83,8 @@ class Population:
     def unfamiliar(self, columns: Floats) -> Flags:
         """(rows,). Learning more of an unfamiliar case never makes it familiar."""
         far = np.asarray(self.out_of_range(columns).any(axis=1) | self.shifted(columns))
+        if self.most_odd < NO_LIMIT:
+            far |= self.oddness(columns) > self.most_odd
         for block in blocks(len(columns), len(self.members)):
             far[block] |= self.distances(columns[block]).min(axis=1) > self.reach**2
         return far
@@ -140,11 +158,16 @@ def filled_in(columns: Floats) -> Floats:
         return columns
     filled = np.nan_to_num(columns)
     low, high, inverse = filled.min(axis=0), filled.max(axis=0), precision(filled, np.ones(len(filled)))
-    for rows, unknown in patterns(columns):
-        filled[np.ix_(rows, np.flatnonzero(unknown))] = filled[rows][:, ~unknown] @ regression(
+    return np.clip(_regressed(columns, inverse), low, high)
+
+
+def _regressed(centred: Floats, inverse: Floats) -> Floats:
+    filled = centred.copy()
+    for rows, unknown in patterns(centred):
+        filled[np.ix_(rows, np.flatnonzero(unknown))] = centred[rows][:, ~unknown] @ regression(
             inverse, unknown
         )
-    return np.clip(filled, low, high)
+    return filled
 
 
 def stratified_sample(labels: Integers, most: int, random: np.random.Generator) -> NDArray[np.intp]:
@@ -193,7 +216,9 @@ def _population(
     order = np.lexsort((*members.T[:8], members.sum(axis=1), labels))
     reach = _reach(_gaps(rows, members) if gaps is None else gaps)
     low, high = rows.min(axis=0), rows.max(axis=0)
-    return Population(members[order], labels[order].astype(np.int64), weights[order], low, high, reach)
+    return Population(
+        members[order], labels[order].astype(np.int64), weights[order], low, high, reach, NO_LIMIT
+    )
 
 
 def _draw(rows: Floats, size: int, scaling: Scaling, random: np.random.Generator) -> Floats:

@@ -134,9 +134,12 @@ class PosteriorModel:
         nearest = population.members[population.distances(columns)[0].argmin()]
         gaps = np.bincount(source, np.nan_to_num(columns[0] - nearest) ** 2)
         widest = [index for index in np.argsort(-gaps, kind="stable")[:MOST_REASONS] if gaps[index] > 0]
+        distance, limit = np.sqrt(gaps.sum()), population.reach
+        if distance <= limit:
+            distance, limit = population.oddness(columns)[0], population.most_odd
         return [
-            f"the case lies {np.sqrt(gaps.sum()):.1f} standard deviations from the training data, "
-            f"and the limit is {population.reach:.1f}",
+            f"the case lies {distance:.1f} standard deviations from the training data, "
+            f"and the limit is {limit:.1f}",
             "it differs most in " + ", ".join(self.fact(int(index), case, names) for index in widest),
         ]
 

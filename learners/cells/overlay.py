@@ -32,10 +32,12 @@ def draw_overlay(
     image = Image.fromarray(canvas)
     pen = ImageDraw.Draw(image)
     for cell, label, colour in zip(cells, labels, colours, strict=True):
-        left, top, right, _ = (side * zoom for side in cell.box)
+        left, top, right, bottom = (side * zoom for side in cell.box)
         font = ImageFont.load_default(int(np.clip((right - left) / 8, 14, max(size) / 26)))
         _, _, width, height = pen.textbbox((0, 0), label, font)
-        corner = max(3, min((left + right - width) / 2, size[0] - width - 3)), max(2, top - height - 2)
+        above = top - height - 2
+        row = above if above >= 2 else min(bottom + 2, size[1] - height - 2)
+        corner = max(3, min((left + right - width) / 2, size[0] - width - 3)), row
         pen.rectangle((corner[0] - 3, corner[1] - 2, corner[0] + width + 3, corner[1] + height + 2), colour)
         pen.text(corner, label, "white", font)
     return image

@@ -40,7 +40,9 @@ def fit_prototypes(training: Training, network: ChaoticNetwork) -> PrototypeMode
     kept = np.sort(candidates[is_on])
 
     # Prototypes are no fair sample of the cases, so they cannot stand in for them when inputs are unknown.
-    basis = training.basis(synthetic_population(rows, labels, training.scaling, training.random))
+    population = synthetic_population(rows, labels, training.scaling, training.random)
+    # Each feature of a cell in another stain can look usual, and only their combination give it away.
+    basis = training.basis(population.wary(rows))
     model = PrototypeModel(
         *basis, axes, placed[kept], labels[kept], kept.astype(np.int64), np.array(USUAL_LINK)
     )

@@ -59,6 +59,15 @@ def test_few_prototypes_classify_well_and_the_nearest_are_shown(tmp_path):
     assert f"prototype from training row {row + 1}, which is {y[row]}" in how
 
 
+def test_usual_values_that_break_a_correlation_are_unfamiliar():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 1)) + random.normal(size=(300, 3)) / 10
+    model = ChaoticClassifier(sweeps=50).fit(X, X[:, 0] > 0)
+    cases = np.array([[1, 1, 1], [1, -1, 0], [1, -1, np.nan], [1, np.nan, np.nan]])
+    assert list(model.unfamiliar(cases)) == [False, True, True, False]
+    assert "and the limit is 3.7" in model.model_.explain(cases[1], ("a", "b", "c"))[0]
+
+
 def test_every_class_keeps_a_prototype_when_only_some_rows_are_candidates(monkeypatch):
     monkeypatch.setattr(prototypes, "MOST_CANDIDATES", 40)
     X = np.random.default_rng(0).normal(size=(400, 2))
