@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from neurules.engine.consultation import Question
+from neurules.engine.spellings import Spellings, folded
 from neurules.engine.values import NOTHING, SPELLINGS, read_value
 from neurules.kb.errors import FactError, did_you_mean, listing
-from neurules.kb.matching import Spellings, folded
 from neurules.kb.spelling import spell_number
 from neurules.kb.statements import Kind, Variable
 

@@ -1,0 +1,62 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neurules.commands.options import Force, Today
+
+
+def consult(
+    base: Annotated[
+        Path,
+        typer.Argument(metavar="BASE", help="A rule file, or the name of an example.", show_default=False),
+    ],
+    plain: Annotated[
+        bool, typer.Option("--plain", help="Use line prompts, as when the input is not a terminal.")
+    ] = False,
+    resume: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Go on from saved answers; 'last' for the latest.")
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep the answers here, not in your state folder.")
+    ] = None,
+    no_save: Annotated[bool, typer.Option("--no-save", help="Keep the answers nowhere.")] = False,
+    export: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="At the end, write a report (.md, .json) or test (.rules)."),
+    ] = None,
+    today: Today = None,
+    force: Force = False,
+) -> None:
+    """Answer questions, one at a time, until the rules reach a result."""
+    from neurules.bundled import find_base
+    from neurules.consulting import Sitting
+    from neurules.engine import reports
+    from neurules.kb.files import refuse_to_replace
+    from neurules.loading import load_for_use
+
+    if save and no_save:
+        raise typer.BadParameter("Give --save or --no-save, not both.")
+    file = find_base(base)
+    written = [path.resolve() for path in (save, export) if path]
+    if file.resolve() in written or len(set(written)) < len(written):
+        raise typer.BadParameter("BASE, --save and --export each need a file of their own.")
+    if export:
+        reports.writer_for(export)
+    for path in (export, save if save != resume else None):
+        if path:
+            refuse_to_replace(path, force)
+    sitting = Sitting(load_for_use(file), base, file, today, saving=not no_save)
+    interview = sitting.resume(resume) if resume else sitting.start(save)
+    if resume and today and today != interview.today.isoformat():
+        raise typer.BadParameter(
+            f"These answers were saved with {interview.today} as today. Leave out --today."
+        )
+    if resume and save:
+        interview.file = save
+        interview.save()
+    interview = sitting.run(interview, plain)
+    if export:
+        reports.export(interview, export, replace=force)

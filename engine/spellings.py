@@ -1,0 +1,33 @@
+"""Matches headings, cells and typed answers to the names and values of a base, however they were typed."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+
+_GAPS = re.compile(r"(?<=\w)[\s_-]+(?=\w)")
+
+
+def folded(text: str) -> str:
+    """Without case or stray spaces, and with one spelling for the gaps between words."""
+    return _GAPS.sub(" ", unicodedata.normalize("NFKC", text).strip().casefold())
+
+
+class Spellings:
+    """Finds the word that a text stands for: itself, or else the only one that folds alike."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        self._words = set(words)
+        self._folded: dict[str, list[str]] = defaultdict(list)
+        for word in self._words:
+            self._folded[folded(word)].append(word)
+
+    def find(self, text: str) -> str | None:
+        if text in self._words:
+            return text
+        if text.strip() in self._words:
+            return text.strip()
+        alike = self._folded.get(folded(text), ())
+        return alike[0] if len(alike) == 1 else None
