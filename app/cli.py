@@ -48,7 +48,14 @@ def _start(
     ] = False,
 ) -> None:
     if context.invoked_subcommand is None:
-        show(context.get_help())
+        from neurules.consulting import has_screen
+
+        if has_screen() and sys.stdout.isatty():
+            from neurules.launching import launch
+
+            launch()
+        else:
+            show(context.get_help())
 
 
 def main() -> None:

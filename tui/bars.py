@@ -8,7 +8,7 @@ from textual.content import Content
 
 from neurules.tui.text import MUTED, literal
 
-FILLED, TRACK, THRESHOLD = "█", "·", "│"
+FILLED, TRACK, THRESHOLD = "■", "·", "│"
 
 
 def probability_bar(chance: float, width: int) -> Content:

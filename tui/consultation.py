@@ -49,7 +49,7 @@ Tab moves between the panes. In Answers, Enter or a click reopens one, and Delet
 
 [b]Candidates[/b]
 ✓ holds   ~ estimated   • still possible   ✗ ruled out
-··██│█··· is the range that a neurule's sum can still have. The neurule fires once all of it is right of the line. \
+··■■│■··· is the range that a neurule's sum can still have. The neurule fires once all of it is right of the line. \
 A bar without a line is a probability.
 
 [b]The result[/b]
@@ -136,7 +136,7 @@ A bar without a line is a probability.
             return
         answers = self.interview.answers
         if (name := self.interview.undo()) is None:
-            self._tell("There is nothing to take back.")
+            self.tell("There is nothing to take back.")
             return
         question = self.interview.next_question()
         self._changed(answers.get(name) if question and question.variable == name else None)
@@ -180,7 +180,7 @@ A bar without a line is a probability.
 
         def write(typed: str) -> None:
             export(self.interview, path_of(typed))
-            self._tell(f"Wrote {path_of(typed)}.")
+            self.tell(f"Wrote {path_of(typed)}.")
 
         def name_it(suffix: str | None) -> None:
             if suffix:
@@ -208,7 +208,7 @@ A bar without a line is a probability.
         if question := self.card.question:
             self.interview.reply(question, value)
             if question.variable in self.interview.result.unlisted:
-                self._tell(f"'{value}' is not a listed value, so it counts as unknown.", severity="warning")
+                self.tell(f"'{value}' is not a listed value, so it counts as unknown.", severity="warning")
             self._changed()
 
     def _changed(self, earlier: Any = None) -> None:
@@ -219,7 +219,7 @@ A bar without a line is a probability.
             self._unsaved = False
         except FileError as error:
             if not self._unsaved:
-                self._tell(f"The answers are not being saved. {error}", severity="error", timeout=20)
+                self.tell(f"The answers are not being saved. {error}", severity="error", timeout=20)
             self._unsaved = True
         self._show(earlier)
 
@@ -273,6 +273,3 @@ A bar without a line is a probability.
             self._why.show(found[1].children or [found[1]] if found[1] else [])
 
         self.background.run(lambda: (prospects(system, result), why() if why else None), show)
-
-    def _tell(self, text: str, **options: Any) -> None:
-        self.notify(one_line(text).plain, markup=False, **options)

@@ -197,7 +197,10 @@ class QuestionCard(Vertical):
             first = Extra.UNKNOWN if not shown or len(typed) > 3 else first
         self.rows.highlighted = self._listed.index(first)
         hidden = len(places) - len(shown)
-        self._complain(f"Type to reach the other {hidden:,}." * bool(hidden))
+        unlisted = self.question.declaration.kind is Kind.ONE_OF and not places and first is Extra.CONTINUE
+        self._complain(
+            "No choice fits that." if unlisted else f"Type to reach the other {hidden:,}." * bool(hidden)
+        )
 
     def _prompts(self, rows: list[int | Extra]) -> list[Content]:
         assert self.question

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
+
+from neurules.tui.text import one_line
 
 ROOMY_WIDTH = 120
 ROOMY_HEIGHT = 34
@@ -25,15 +28,15 @@ class Page(Screen[Any]):
     ]
 
     def commands(self) -> list[Binding]:
-        bindings = [*Page.BINDINGS, *self.BINDINGS]
-        return [
-            b for b in bindings if isinstance(b, Binding) and b.tooltip and self.check_action(b.action, ())
-        ]
+        return [b for b in (*Page.BINDINGS, *self.BINDINGS) if isinstance(b, Binding) and b.tooltip]
 
     def action_help(self) -> None:
         from neurules.tui.dialogs import Help
 
         self.app.push_screen(Help(self.HELP, self.commands()))
+
+    def tell(self, text: str, **options: Any) -> None:
+        self.notify(one_line(text).plain, markup=False, **options)
 
     def leave(self) -> None:
         """Called on Quit. A page with unsaved work asks first."""
@@ -46,7 +49,7 @@ class Shell(App[Any]):
     BINDINGS: ClassVar[list[BindingType]] = [QUIT]
 
     def __init__(self, page: Page) -> None:
-        super().__init__()
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.page = page
         self.animation_level = "none"
         if self.no_color:
@@ -62,13 +65,17 @@ class Shell(App[Any]):
     def get_default_screen(self) -> Screen[Any]:
         return self.page
 
+    def get_key_display(self, binding: Binding) -> str:
+        return super().get_key_display(binding).replace("f", "F", binding.key.startswith("f"))
+
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for binding in screen.commands() if isinstance(screen, Page) else ():
 
             async def perform(action: str = binding.action) -> None:
                 await self.run_action(action, screen)
 
-            yield SystemCommand(binding.description, binding.tooltip, perform)
+            if screen.check_action(binding.action, ()):
+                yield SystemCommand(binding.description, binding.tooltip, perform)
         if not self.no_color:
             yield SystemCommand(
                 "Light or dark", "Switch between the light and dark themes", self.action_toggle_dark

@@ -7,7 +7,7 @@ from textual.content import Content
 from neurules.engine.verdicts import Status
 from neurules.kb.errors import printable
 
-MUTED = "$text-muted"
+MUTED = "$foreground-muted"
 STATUS_STYLES = {
     Status.CERTAIN: "$text-success",
     Status.PROVISIONAL: "$text-warning",

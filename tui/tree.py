@@ -138,7 +138,10 @@ class ExplanationTree(OptionList):
         if row.is_rest:
             return one_line(f"{indent}▸ {len(node.children) - self._shown[id(node)]:,} more", MUTED)
         folds = node.children or getattr(node, "work_out", None)
-        head = one_line(indent + (("▾ " if id(node) in self._shown else "▸ ") if folds else "  "), MUTED)
+        head = one_line(
+            indent + (("▾ " if id(node) in self._shown else "▸ ") if folds else "  " if row.depth else "• "),
+            MUTED,
+        )
         if row.reach and "contribution" in node.details:
             width = BAR_WIDTH if self._drawn_width > NARROW else NARROW_BAR_WIDTH
             head += contribution_bar(node.details["contribution"] or 0, row.reach, width) + " "
