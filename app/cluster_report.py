@@ -11,6 +11,7 @@ from rich.text import Text
 from neurules.console import counted, show
 from neurules.kb.errors import listing, printable
 from neurules.learners.clustering.consensus import Curve
+from neurules.learners.clustering.ensemble import MOST_CLUSTERS
 from neurules.learners.clustering.profiles import EMPTY, Picture, Profile, symbol_of
 from neurules.learners.clustering.rulebook import Rulebook
 
@@ -42,7 +43,7 @@ def show_scatter(rulebook: Rulebook) -> None:
     show("+" + "-" * width)
 
 
-def show_curve(curve: Curve, chosen: int) -> None:
+def show_curve(curve: Curve, found: int) -> None:
     if not curve.scores:
         return
     show(f"\nThe number of clusters, by {curve.criterion}:")
@@ -50,9 +51,13 @@ def show_curve(curve: Curve, chosen: int) -> None:
     table.add_column(justify="right")
     best = max(*curve.scores.values(), 1e-9)
     for count, score in curve.scores.items():
-        bar = "#" * round(BAR_WIDTH * max(score, 0) / best) + "  <- chosen" * (count == chosen)
-        table.add_row(str(count), f"{max(score, 0):.3f}", bar, style="bold" if count == chosen else "")
+        bar = "#" * round(BAR_WIDTH * max(score, 0) / best) + "  <- chosen" * (count == curve.chosen)
+        table.add_row(str(count), f"{max(score, 0):.3f}", bar, style="bold" if count == curve.chosen else "")
     show(table)
+    if found < curve.chosen:
+        show(f"Of the {curve.chosen}, {curve.chosen - found} had too few rows to count as clusters.")
+    if curve.chosen == max(curve.scores) >= MOST_CLUSTERS:
+        show("That is the most that are tried. If there may be more, set --clusters.")
 
 
 def show_rules(rulebook: Rulebook) -> None:

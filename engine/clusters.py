@@ -111,12 +111,14 @@ class NearestCluster:
         return Prediction(probabilities, unfamiliar)
 
     def explain(self, case: Floats, names: tuple[str, ...]) -> list[str]:
-        """The rule that wins, or that comes nearest to reaching the case, and the readings far from it."""
+        """The rule that wins, or else the one most like the case, and the readings far from it."""
         squared, strengths, unfamiliar = self._compete(case[np.newaxis])
-        number = int((squared / self._squared_reach).argmin() if unfamiliar[0] else strengths.argmax())
+        every = np.hstack([self._deviations(column, case[[column]]) for column in range(len(case))])
+        # By logarithms, a rule that one wild reading spoils is more alike than one that several miss.
+        number = int(np.log1p(every**2).sum(axis=1).argmin() if unfamiliar[0] else strengths.argmax())
         rule = self.rules[number]
         title = rule.name or f"cluster rule {number + 1}"
-        verdict = "out of reach of every rule; the nearest is" if unfamiliar[0] else "nearest to"
+        verdict = "out of reach of every rule; the most alike is" if unfamiliar[0] else "nearest to"
         lines = [
             f"{verdict} {title} ({rule.conclusion.variable} is {rule.conclusion.value}), "
             f"at a distance of {np.sqrt(squared[number, 0]):.3g} where its reach is {rule.reach:f}"
@@ -124,7 +126,7 @@ class NearestCluster:
         if rule.because and not unfamiliar[0]:
             lines.append(rule.because)
         columns = [self._column[reading.variable] for reading in rule.readings]
-        deviations = np.array([self._deviations(column, case[[column]])[number, 0] for column in columns])
+        deviations = every[number, columns]
         sizes = np.abs(deviations)
         least = min(UNUSUAL, sizes.max(initial=0) * 0.75) if unfamiliar[0] else UNUSUAL
         for at in np.argsort(-sizes, kind="stable")[:MOST_NAMED]:

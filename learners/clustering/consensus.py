@@ -31,10 +31,11 @@ LEAST_LEAK = 0.015  # keeps one far-off cluster from hiding the finer ones
 
 @dataclass(frozen=True)
 class Curve:
-    """The score of each candidate number of clusters. The greatest was chosen."""
+    """The score of each candidate number of clusters."""
 
     criterion: str
     scores: dict[int, float]
+    chosen: int
 
 
 def seed_from(random: np.random.Generator) -> int:
@@ -112,4 +113,4 @@ def consensus(
         count = max(scores, key=lambda k: round(scores[k], 6), default=1)
         if matrix.eigenvalues[matrix.most_clusters] > DISCONNECTED:  # more separate groups than are allowed
             count = matrix.most_clusters
-    return matrix.partition(count, random), Curve(criterion, scores)
+    return matrix.partition(count, random), Curve(criterion, scores, count)

@@ -14,6 +14,7 @@ from neurules.learners.clustering.space import Floats, Indices, blocks, sample_r
 from neurules.learners.clustering.vote import Kernel, Vote
 
 AS_NEAR = 2.0  # times the squared distance to a group's nearest cluster
+CLOSER = 0.25  # of the squared distance to a settled row; a cluster that was never met is likely small
 FEWEST_VOTERS, MOST_VOTERS = 8, 1000
 
 
@@ -148,6 +149,6 @@ def padded(points: Floats, labels: Indices, settled: Indices, count: int) -> Ind
     )
     for cluster in range(labels.max() + 1, count):
         distances = ((points - points[nearest.argmax()]) ** 2).sum(axis=1)
-        labels[distances < nearest - 1e-9] = cluster
+        labels[distances < CLOSER * nearest - 1e-9] = cluster
         nearest = np.minimum(nearest, distances)
     return labels

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
+from sklearn.metrics import pairwise_distances_argmin
 from sklearn.neighbors import NearestNeighbors
 
 from neurules.learners.clustering import members
@@ -15,6 +16,7 @@ from neurules.learners.clustering.space import Floats, Indices, Space, sample_ro
 BASES = ("subspace", "per-feature")
 MOST_CLUSTERS = 16
 SAMPLE_ROWS = 5000
+FEWEST_ROWS, SPECK_SHARE = 4, 0.03
 REASSIGNMENTS = 10
 PRIOR_ROWS = 5
 LEAST_VARIANCE = 1e-4
@@ -63,6 +65,8 @@ class EnsembleClustering(RuleClusterer):
             )
             criterion: Criterion = "silhouette" if self.base == "per-feature" else "eigengap"
             labels, self.curve_ = consensus(given, self.n_clusters, self.max_clusters, criterion, random)
+            if self.n_clusters is None:
+                labels = _without_specks(space.points, labels)
         return self._conclude(records, reassigned(space.points, labels) if self.reassign else labels)
 
 
@@ -80,7 +84,17 @@ def subspace_ensemble(
     if len(sample) < len(points):
         search = NearestNeighbors(n_neighbors=1).fit(points[sample])
         labels = labels[search.kneighbors(points, return_distance=False)[:, 0]]
-    return labels, curve
+    return (labels if count else _without_specks(points, labels)), curve
+
+
+def _without_specks(points: Floats, labels: Indices) -> Indices:
+    """A glitch or two is no regime. Such rows join the nearest cluster, whose rules then do not reach them."""
+    sizes = np.bincount(labels)
+    is_speck = (sizes < min(FEWEST_ROWS, len(labels) * SPECK_SHARE))[labels]
+    if is_speck.any() and not is_speck.all():
+        nearest = pairwise_distances_argmin(points[is_speck], points[~is_speck])
+        labels[is_speck] = labels[~is_speck][nearest]
+    return labels
 
 
 def reassigned(points: Floats, labels: Indices) -> Indices:

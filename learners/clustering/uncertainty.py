@@ -76,11 +76,24 @@ class UncertaintyStrategy:
         if known.vote is not None and self._answers and explored:
             labels = known.vote.classify(self._points, homes)
             labels[members] = homes
+            self._add_unmet(labels, homes, self._pool[known.rows])
         else:  # too few answers to have met every cluster
             labels = self._unaided()
         labels = keeping(links, self._points, labels, self._count)
         linked = np.array([row for link in links.kept for row in link[:2]], dtype=np.intp)
         return padded(self._points, labels, np.unique(linked), self._count or 1)
+
+    def _add_unmet(self, labels: Indices, homes: Indices, asked: Indices) -> None:
+        """While neighbourhoods are still turning up, an unaided cluster with no asked row stays a cluster."""
+        sizes = np.bincount(homes)
+        incomplete = sizes.min() == 1 if self._count is None else len(sizes) < self._count
+        if incomplete:
+            unaided = self._unaided()
+            unmet = [
+                cluster for cluster in np.argsort(-np.bincount(unaided)) if cluster not in unaided[asked]
+            ]
+            for label, cluster in zip(range(len(sizes), self._count or len(labels)), unmet, strict=False):
+                labels[unaided == cluster] = label
 
     def _in_pool(self, row: int) -> int:
         return int(np.searchsorted(self._pool, row))

@@ -10,7 +10,7 @@ from sklearn.tree import ExtraTreeClassifier
 
 from neurules.learners.clustering.space import Floats, Indices, blocks, one_hot
 
-RIDGE = 0.1
+RIDGE = 0.2
 BIAS = 0.3
 TREES = 16
 LEAST_IMPORTANCE = 0.1
