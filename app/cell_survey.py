@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from neurules.console import counted, progress, say
+from neurules.engine.spellings import Spellings
 from neurules.engine.system import System
 from neurules.engine.values import text_of
 from neurules.image_lists import OVERLAY_SUFFIX, ListedImage
@@ -23,7 +24,6 @@ from neurules.learners.cells import Cell, cells_in, measure, read_image
 from neurules.learners.cells.images import Pixels
 from neurules.learners.cells.overlay import draw_overlay
 from neurules.learners.features import unused_name
-from neurules.tables.matching import Spellings
 
 Row = dict[str, Any]
 

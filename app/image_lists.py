@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from neurules.engine.spellings import Spellings
 from neurules.kb.errors import DataError, FileError, listing
 from neurules.learners.cells.images import SUFFIXES
 from neurules.tables.files import open_table
-from neurules.tables.matching import Spellings
 from neurules.tables.options import TableOptions
 from neurules.tables.reading import find_column, read_for_learning
 

@@ -58,6 +58,10 @@ class Population:
         )
         return np.asarray(np.sqrt(np.einsum("rc,rc->r", centred @ self._precision, centred)))
 
+    def within_range(self, columns: Floats) -> Floats:
+        """Each value moved to the nearest in the training range, beyond which a polynomial turns wild."""
+        return np.clip(columns, self.low, self.high)
+
     def out_of_range(self, columns: Floats) -> Flags:
         """(rows, columns): beyond the training range by half its width, and by LEAST_REACH."""
         margin = np.maximum((self.high - self.low) / 2, LEAST_REACH)
@@ -101,7 +105,7 @@ class Population:
             differences = columns[rows][:, None, ~unknown] - lent[rows][:, :, ~unknown]
             moves = differences @ regression(self._precision, unknown) * is_quantity[unknown]
             lent[np.ix_(rows, np.arange(DONORS), np.flatnonzero(unknown))] += moves
-        lent = np.clip(lent, self.low, self.high)
+        lent = self.within_range(lent)
         return np.where(np.isnan(columns)[:, None], lent, columns[:, None]), shares
 
     def typical(self) -> Floats:

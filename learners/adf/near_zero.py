@@ -48,9 +48,8 @@ class NearZeroModel(PosteriorModel):
     steepness: float
 
     def posterior(self, columns: Floats) -> Floats:
-        return softmax(
-            np.log(self.threshold) - self.steepness * evaluate(columns, self.coefficients, self.degree)
-        )
+        values = evaluate(self.population.within_range(columns), self.coefficients, self.degree)
+        return softmax(np.log(self.threshold) - self.steepness * values)
 
 
 def fit_near_zero(training: Training, threshold: Floats, fitting: Fitting) -> NearZeroModel:

@@ -34,7 +34,7 @@ class SeriesModel(PosteriorModel):
     def posterior(self, columns: Floats) -> Floats:
         result = np.empty((len(columns), len(self.classes)))
         for block in blocks(len(columns), self.coefficients[0].size):
-            values = evaluate(columns[block], self.coefficients, self.degree)
+            values = evaluate(self.population.within_range(columns[block]), self.coefficients, self.degree)
             result[block] = read_off(values, self.levels, self.smoothing)
         return result
 

@@ -100,6 +100,14 @@ def test_near_zero_chooses_by_the_sign_of_its_boundary():
     assert (fitted.predict(X) == np.where(adf < 0, 1, 2)).all()
 
 
+@pytest.mark.parametrize("method", ["series", "near-zero"])
+def test_a_parabola_does_not_turn_back_beyond_the_training_range(method):
+    x = np.linspace(0, 10, 200)[:, None]
+    model = ADFClassifier(method, degree=2).fit(x, x[:, 0] > 8)
+    assert list(model.predict([[-4], [0], [14]])) == [False, False, True]
+    assert model.predict_proba([[-4]]) == pytest.approx(model.predict_proba([[0]]))
+
+
 def test_a_series_is_read_between_and_beyond_its_boundaries_even_when_they_cross():
     levels = np.array([0.2, 0.5, 0.8])
     first = np.array([[-0.1, 0.2, 0.5], [0.2, -0.1, 0.5], [0.1, 0.4, 0.7], [-0.7, -0.4, -0.1]])
