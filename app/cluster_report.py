@@ -66,5 +66,5 @@ def show_rules(rulebook: Rulebook) -> None:
     strays = rulebook.verdicts[1].nonzero()[0].tolist()
     if strays:
         records = rulebook.records
-        names = (records.name(row) if records.id_column else f"case {row + 1}" for row in strays)
+        names = (records.name(row) if records.id_column else f"#{row + 1}" for row in strays)
         show(f"Unlike any cluster, so with no conclusion: {counted(len(strays), 'row')} ({listing(names)}).")

@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from neurules.answer_file import AnswerFile
+from neurules.engine.values import text_of
 from neurules.learners.clustering.clusterer import largest_first
 from neurules.learners.clustering.constraints import broken
 from neurules.learners.clustering.inquiry import Inquiry
 from neurules.learners.clustering.profiles import Picture, profiles_of
 from neurules.learners.clustering.records import Answer
 from neurules.learners.clustering.space import without_glitches
-from neurules.learners.features import text_of
 from neurules.tui.pairs_views import Clusters, Comparison, Question
 
 
@@ -51,7 +51,7 @@ class PairSitting:
         if (rows := self._inquiry.next_pair()) is None:
             return None
         column = self._records.id_column
-        first, second = (self._records.name(row) if column else f"case {row + 1:,}" for row in rows)
+        first, second = (self._records.name(row) if column else f"#{row + 1}" for row in rows)
         cells = zip(self._frame.columns, self._frame.row(rows[0]), self._frame.row(rows[1]), strict=True)
         comparisons = tuple(self._compare(*line) for line in cells if line[0] != column)
         return Question(

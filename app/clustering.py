@@ -65,11 +65,19 @@ class Job:
         self.features = self.frame.drop({find_column(self.frame, name) for name in aside} - {self.id_column})
         if not self.features.width:
             raise DataError(f"{request.data} has no column left to cluster on.")
-        try:
-            self.records = Records.of(*describe(self.features), self.id_column)
-        except DataError as error:
-            raise DataError(f"{request.data}: {error}") from None
+        self.records = self._records()
+        has_reading = pl.Series((~np.isnan(self.records.readings)).sum(axis=1) > 0)
+        if not has_reading.all():
+            say(f"Left out: {counted(int((~has_reading).sum()), 'row')} with no reading.")
+            self.frame, self.features = self.frame.filter(has_reading), self.features.filter(has_reading)
+            self.records = self._records()
         self.names = request.names
+
+    def _records(self) -> Records:
+        try:
+            return Records.of(*describe(self.features), self.id_column)
+        except DataError as error:
+            raise DataError(f"{self.request.data}: {error}") from None
 
     def run(self) -> None:
         request = self.request
@@ -137,14 +145,12 @@ class Job:
                     step(len(inquiry.answers), inquiry.budget)
         elif request.ask and file:
             from neurules.cluster_sitting import PairSitting
-            from neurules.tui.pairs import PairsApp
+            from neurules.tui.pairs import PairScreen
+            from neurules.tui.shell import Shell
 
-            screen = PairsApp(PairSitting(inquiry, self.frame, file, list(earlier)))
-            self.names = screen.run()
+            self.names = Shell(PairScreen(PairSitting(inquiry, self.frame, file, list(earlier)))).run_to_end()
             if file.entries:
                 say(f"{file.path} holds {counted(len(file.entries), 'answer')}.")
-            if screen.return_code:
-                raise SystemExit(screen.return_code)
             if self.names is None:
                 say(f"{request.output} was not written. Run the same command to carry on.")
                 return None

@@ -3,40 +3,41 @@
 from __future__ import annotations
 
 import asyncio
-import inspect
 from collections.abc import Callable
 from typing import ClassVar
 
 from textual import work
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
-from textual.screen import Screen
 from textual.widgets import Button, Footer, Static
 
 from neurules.kb.errors import NeurulesError
 from neurules.tui.pairs_naming import NamingScreen
 from neurules.tui.pairs_views import Clusters, Question, Sitting
-from neurules.tui.pairs_widgets import ClusterMap, PairTable, badge, one_line
+from neurules.tui.pairs_widgets import ClusterMap, PairTable, badge
+from neurules.tui.shell import Page
+from neurules.tui.text import one_line
 
 
-class PairScreen(Screen[None]):
-    """Say whether A and B are of the same kind, by your own idea of the kinds.
+class PairScreen(Page):
+    """The application returns a name for each cluster, largest first, or None if the user quits."""
 
-    The more **≠** beside a reading, the more the two differ in it. Each answer is saved as you give it,
-    so you can quit and carry on later. **Finish** whenever the clusters look right.
-    """
-
-    HELP = inspect.cleandoc(__doc__ or "")
+    HELP = (
+        "Say whether A and B are of the same kind, by your own idea of the kinds. The more ≠ signs beside a "
+        "reading, the more the two differ in it. Each answer is saved as you give it, so you can quit and "
+        "carry on later. End whenever the clusters look right."
+    )
+    CSS_PATH = "pairs.tcss"
     AUTO_FOCUS = "PairTable"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("s", "answer(True)", "Same"),
-        Binding("d", "answer(False)", "Different"),
-        Binding("n,question_mark", "answer(None)", "Don't know", key_display="n"),
-        Binding("u,ctrl+z", "undo", "Undo", key_display="u"),
-        Binding("f", "finish", "Finish"),
-        Binding("q", "app.quit", "Quit"),
+        Binding("s", "answer(True)", "Same", tooltip="A and B are of one kind"),
+        Binding("d", "answer(False)", "Different", tooltip="A and B are of different kinds"),
+        Binding("n", "answer(None)", "Don't know", tooltip="Pass over this pair"),
+        Binding("u", "undo", "Undo", tooltip="Take back the last answer"),
+        Binding("e", "finish", "End", tooltip="Stop answering, and name the clusters"),
+        Binding("q", "app.quit", "Quit", tooltip="Leave; the answers are kept"),
     ]
 
     def __init__(self, sitting: Sitting) -> None:
@@ -51,17 +52,17 @@ class PairScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         yield Static("Choosing a question...", id="question", classes="heading", markup=False)
         with Horizontal(id="panels"):
-            yield PairTable(cursor_type="none")
+            yield PairTable(cursor_type="none", header_height=2)
             with Vertical(id="clusters"):
                 with VerticalScroll(can_focus=False):
                     yield Static(id="sizes")
                 yield ClusterMap()
-        with Horizontal(classes="buttons"):
+        with Horizontal(classes="choices"):
             yield Button("Same", "success", id="same", action="screen.answer(True)")
             yield Button("Different", "error", id="different", action="screen.answer(False)")
             yield Button("Don't know", id="unknown", action="screen.answer(None)")
             yield Button("Undo", id="undo", action="screen.undo")
-            yield Button("Finish", "primary", id="finish", action="screen.finish")
+            yield Button("End", "primary", id="finish", action="screen.finish")
         yield Footer(show_command_palette=False)
 
     def on_mount(self) -> None:
@@ -80,7 +81,7 @@ class PairScreen(Screen[None]):
 
         self._change(undo)
 
-    @work(group="finish", exclusive=False)
+    @work
     async def action_finish(self) -> None:
         if not self.is_active or self.disabled:
             return
@@ -98,7 +99,7 @@ class PairScreen(Screen[None]):
         try:
             write()
         except NeurulesError as error:
-            self.notify(one_line(str(error)), title="Not saved", severity="error", markup=False)
+            self.tell(str(error), title="Not saved", severity="error")
             return
         self._question = None
         self._changes += 1
@@ -116,7 +117,7 @@ class PairScreen(Screen[None]):
     def _show_question(self, question: Question | None) -> None:
         self._question = question
         self.query_one("#question", Static).update(
-            "No more questions. Finish to name the clusters, or undo."
+            "No more questions. End to name the clusters, or undo."
             if question is None
             else f"Question {question.number} of up to {question.budget}: are A and B of the same kind?"
         )
@@ -134,31 +135,10 @@ class PairScreen(Screen[None]):
         panel.border_subtitle = f"answers overruled: {clusters.overruled}" if clusters.overruled else ""
         self.query_one("#sizes", Static).update(
             Content("\n").join(
-                badge(cluster) + f" {profile.size:>{width},} {one_line(profile.sketch())}"
+                badge(cluster) + f" {profile.size:>{width},} {one_line(profile.sketch()).plain}"
                 for cluster, profile in enumerate(clusters.profiles)
             )
         )
         chart = self.query_one(ClusterMap)
         chart.clusters = clusters
         chart.refresh()
-
-
-class PairsApp(App[list[str]]):
-    """Returns a name for each cluster, largest first, or None if the user quits."""
-
-    TITLE = "neurules cluster"
-    CSS_PATH = "pairs.tcss"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("f1", "toggle_help", "Help")]
-
-    def __init__(self, sitting: Sitting) -> None:
-        super().__init__()
-        self._sitting = sitting
-
-    def on_mount(self) -> None:
-        self.push_screen(PairScreen(self._sitting))
-
-    def action_toggle_help(self) -> None:
-        if self.screen.query("HelpPanel"):
-            self.action_hide_help_panel()
-        else:
-            self.action_show_help_panel()

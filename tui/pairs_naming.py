@@ -12,7 +12,8 @@ from textual.screen import Screen
 from textual.widgets import Button, Footer, Input, Label, Static
 
 from neurules.learners.clustering.profiles import Profile, suggested_names
-from neurules.tui.pairs_widgets import badge, one_line
+from neurules.tui.pairs_widgets import badge
+from neurules.tui.text import one_line
 
 TRAITS_SHOWN = 4
 
@@ -43,10 +44,10 @@ class NamingScreen(Screen[list[str] | None]):
                     yield Label(
                         badge(cluster) + f" {profile.size:,} {'row' if profile.size == 1 else 'rows'}"
                     )
-                    yield Input(one_line(name), placeholder="a name is needed", compact=True)
+                    yield Input(one_line(name).plain, placeholder="a name is needed", compact=True)
                 traits = (f"{trait}: {trait.detail}" for trait in profile.traits[:TRAITS_SHOWN])
-                yield Static(Content("\n".join(map(one_line, traits))), classes="traits")
-        with Horizontal(classes="buttons"):
+                yield Static(Content("\n").join(map(one_line, traits)), classes="traits")
+        with Horizontal(classes="choices"):
             yield Button("Save", "primary", action="screen.save")
             yield Button("Back", action="screen.dismiss")
         yield Footer()

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import ClassVar
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import DataTable
 
-from neurules.kb.errors import printable
 from neurules.learners.clustering.profiles import EMPTY, symbol_of
 from neurules.tui.pairs_views import Clusters, Comparison, Question
+from neurules.tui.text import one_line
 
 COLOURS = (
     "$text-primary",
@@ -23,10 +24,6 @@ COLOURS = (
 )
 GAP_MARKS = ((2.0, "≠≠≠"), (1.0, "≠≠"), (0.5, "≠"))
 MARK_WIDTH = 3
-
-
-def one_line(text: str) -> str:
-    return printable(" ".join(text.split()))
 
 
 def badge(cluster: int) -> Content:
@@ -45,15 +42,17 @@ class PairTable(DataTable[Text]):
         if question is None:
             return
         lines = list(question.comparisons)
-        if len(lines) >= self.size.height:
+        if len(lines) > self.size.height - self.header_height:
             lines.sort(key=lambda line: 1 if line.gap is None else -line.gap)
         room = max(
             12, self.size.width - MARK_WIDTH - 4 * 2 * self.cell_padding - self.scrollbar_size_vertical
         )
-        names = min(room * 2 // 5, max(Text(line.name).cell_len for line in lines))
+        titles = [one_line(title).plain for title in question.titles]
+        widest_cell = max(map(cell_len, [*titles, *(cell for line in lines for cell in line.cells)]))
+        names = min(max(cell_len(line.name) for line in lines), max(room * 2 // 5, room - 2 * widest_cell))
         self.add_column("", width=names)
-        for letter, title in zip("AB", question.titles, strict=True):
-            self.add_column(Text(f"{letter}: {one_line(title)}"), width=(room - names) // 2)
+        for letter, title in zip("AB", titles, strict=True):
+            self.add_column(Text(f"{letter}\n{title}"), width=(room - names) // 2)
         self.add_column("", width=MARK_WIDTH)
         for line in lines:
             self.add_row(*self._cells(line), height=None)
@@ -63,7 +62,7 @@ class PairTable(DataTable[Text]):
 
     def _cells(self, line: Comparison) -> list[Text]:
         mark = next((mark for least, mark in GAP_MARKS if (line.gap or 0) >= least), "")
-        cells = [Text(one_line(text), overflow="fold") for text in (line.name, *line.cells, mark)]
+        cells = [Text(one_line(text).plain, overflow="fold") for text in (line.name, *line.cells, mark)]
         if mark or line.gap is None:
             style = self.get_component_rich_style(
                 f"pair-table--{'different' if mark else 'aside'}", partial=True

@@ -88,7 +88,7 @@ def subspace_ensemble(
 
 
 def _without_specks(points: Floats, labels: Indices) -> Indices:
-    """A glitch or two is no regime. Such rows join the nearest cluster, whose rules then do not reach them."""
+    """A glitch or two is no regime. Such rows join the nearest cluster, whose rules will not reach them."""
     sizes = np.bincount(labels)
     is_speck = (sizes < min(FEWEST_ROWS, len(labels) * SPECK_SHARE))[labels]
     if is_speck.any() and not is_speck.all():

@@ -9,10 +9,11 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 from neurules.engine.columns import Coded, as_column, named_columns
+from neurules.engine.values import is_unknown
 from neurules.kb.errors import DataError
 from neurules.learners.clustering.consensus import kmeans, seed_from
 from neurules.learners.clustering.space import Floats, Indices, Space
-from neurules.learners.features import is_frame, is_missing
+from neurules.learners.features import is_frame
 
 MOST_LEVELS = 6
 SUBSPACE_MEMBERS = 50
@@ -85,7 +86,7 @@ def supplied(labelings: Any, rows: int) -> Indices:
             [labels.cells[code] for code in labels.codes] if isinstance(labels, Coded) else labels.tolist()
         )
         codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
-        if unknown := [cell for cell in codes if is_missing(cell)]:
+        if unknown := [cell for cell in codes if is_unknown(cell)]:
             raise DataError(f"Labeling {number} has no label for row {cells.index(unknown[0]) + 1}.")
         members.append([codes[cell] for cell in cells])
     return np.array(members, dtype=np.intp).T

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neurules.engine.values import text_of
 from neurules.kb.errors import DataError, did_you_mean
 from neurules.kb.statements import Kind, Link, Variable
 from neurules.learners.clustering.space import MOST_VALUES
-from neurules.learners.features import FEWEST_ROWS_TO_JUDGE, Matrix, identifiers, text_of
+from neurules.learners.features import FEWEST_ROWS_TO_JUDGE, Matrix, identifiers
 
 _DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4})($|[ T]\d)")
 DIGEST_BYTES = 6

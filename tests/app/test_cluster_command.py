@@ -86,3 +86,11 @@ def test_an_existing_base_is_kept():
     with pytest.raises(NeurulesError, match="--force"):
         cluster()
     assert Path("plant.rules").read_text() == "mine"
+
+
+def test_a_row_with_no_reading_is_left_out():
+    with Path("records.csv").open("a") as file:
+        file.write("P999,,,,\n")
+    result = cluster()
+    assert "1 row with no reading" in result.stderr
+    assert "4 clusters in 156 rows" in result.stdout

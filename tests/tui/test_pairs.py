@@ -7,8 +7,9 @@ from textual.widgets import Input
 from neurules.answer_file import AnswerFile
 from neurules.cluster_sitting import PairSitting
 from neurules.learners import ActiveClustering
-from neurules.tui.pairs import PairsApp
+from neurules.tui.pairs import PairScreen
 from neurules.tui.pairs_widgets import PairTable
+from neurules.tui.shell import Shell
 
 SIDE = np.arange(40) % 2
 FRAME = pl.DataFrame(
@@ -23,7 +24,7 @@ FRAME = pl.DataFrame(
 def drive(path, steps, budget=10):
     async def run():
         inquiry = ActiveClustering(2, budget, random_state=0).start(FRAME)
-        app = PairsApp(PairSitting(inquiry, FRAME, AnswerFile(path), []))
+        app = Shell(PairScreen(PairSitting(inquiry, FRAME, AnswerFile(path), [])))
         async with app.run_test(size=(80, 24)) as pilot:
             await settled(pilot)
             await steps(pilot)
@@ -79,7 +80,7 @@ def test_after_the_last_question_the_clusters_are_named(tmp_path):
         await pilot.press("d")
         await settled(pilot)
         assert "No more questions" in screen_text(pilot)
-        await pilot.press("s", "f")
+        await pilot.press("s", "e")
         await settled(pilot)
         assert "mode [b]on" in screen_text(pilot)
         await pilot.press("backspace", "ctrl+s")  # a blank name is refused
