@@ -89,7 +89,8 @@ def _cross_validation(examples: Examples, recipe: Recipe, train: Callable[[Examp
         errors += int((wrong & (held_out.weights == 1)).sum())  # a lighter row is an earlier rule's
     labels = examples.labels[examples.weights == 1]
     majority = 1 - np.bincount(labels, minlength=2).min() / len(examples.labels)
-    return f"\n    Cross-validated accuracy {1 - errors / len(examples.labels):.1%}; the majority answer gives {majority:.1%}."
+    accuracy = 1 - errors / len(examples.labels)
+    return f"\n    Cross-validated accuracy {accuracy:.1%}; the majority answer gives {majority:.1%}."
 
 
 def _say_doubts(result: Trained, base: KnowledgeBase, recipe: Recipe) -> None:
@@ -105,6 +106,5 @@ def _say_doubts(result: Trained, base: KnowledgeBase, recipe: Recipe) -> None:
         isinstance(variable, Variable) and variable.kind is not Kind.ANY_OF and variable.default is None
     )
     if needs_value and is_last and result.passed_rows:
-        say(
-            f"No rule gives '{subject.name}' a value in {counted(result.passed_rows, 'row')}. Declare a 'default' for it."
-        )
+        rows = counted(result.passed_rows, "row")
+        say(f"No rule gives '{subject.name}' a value in {rows}. Declare a 'default' for it.")

@@ -19,6 +19,8 @@ LARGEST_MATRIX = 25
 WIDEST_MATRIX = 100
 CONFUSIONS_LISTED = 10
 CONSULTATIONS = 200
+MANY_CATEGORIES = 100
+ROWS_LISTED = 200
 
 
 def report_accuracy(
@@ -63,18 +65,17 @@ def _confusions(confusion: NDArray[np.intp], names: Sequence[str]) -> list[str]:
     )
     lines = [f"  {errors[a, b]:,} of '{names[a]}' taken for '{names[b]}'" for a, b in worst if errors[a, b]]
     return [
-        f"The confusion matrix of {len(names):,} classes is too large to show. Its commonest errors:",
+        f"The commonest errors in the confusion matrix of {len(names):,} classes:",
         *(lines or ["  none"]),
     ]
 
 
 def report_neurules(estimator: NeuruleClassifier, classes: pl.Series, positions: NDArray[Any]) -> None:
     """`positions` holds the place in the table of each training row."""
+    rows = counted(len(classes), "training row")
     unfitted, system = estimator.unfitted_rows_, estimator.system_
     size = f"{counted(estimator.n_rules_, 'neurule')} with {counted(estimator.n_conditions_, 'condition')}"
-    show(
-        f"Size: {size}, right on {len(classes) - len(unfitted):,} of the {counted(len(classes), 'training row')}."
-    )
+    show(f"Size: {size}, right on {len(classes) - len(unfitted):,} of the {rows}.")
     output = system.base.declarations[system.outputs[0]]
     if isinstance(output, Variable) and (
         rest := sorted(set(estimator.classes_.tolist()) - set(output.choices))
@@ -84,13 +85,21 @@ def report_neurules(estimator: NeuruleClassifier, classes: pl.Series, positions:
         say_unfitted("The rules", positions[unfitted])
 
 
+def say_wide_categories(estimator: NeuruleClassifier) -> None:
+    for variable in estimator.inputs_:
+        if len(variable.values) > MANY_CATEGORIES:
+            say(
+                f"'{variable.name}' has {len(variable.values):,} categories, and a condition tests one, "
+                "so the rules can use only the most telling. If the column matters, group its values first."
+            )
+
+
 def say_unfitted(subject: str, positions: NDArray[Any]) -> None:
-    numbers = ", ".join(str(position + 1) for position in positions[:200].tolist()) + ", ..." * (
-        len(positions) > 200
-    )
+    numbers = [str(position + 1) for position in positions[:ROWS_LISTED].tolist()]
+    numbers += ["..."] * (len(positions) > ROWS_LISTED)
     say(
-        f"{subject} could not fit {counted(len(positions), 'row')}, which the conditions cannot tell from rows "
-        f"that contradict {'it' if len(positions) == 1 else 'them'}: {numbers} (row 1 is the first below the header)."
+        f"{subject} could not fit {counted(len(positions), 'contradictory row')}: {', '.join(numbers)} "
+        "(row 1 is the first below the header). The conditions cannot tell such a row from another class."
     )
 
 
@@ -104,6 +113,4 @@ def report_questions(system: System, features: pl.DataFrame) -> None:
             talk.answer(question.variable, case[question.variable])
             asked += 1
     read = counted(len(system.intake.read_slots), "input")
-    show(
-        f"Questions: a consultation asks {asked / len(rows):.1f} on average, of the {read} that the rules read."
-    )
+    show(f"Questions: a mean of {asked / len(rows):.1f} a consultation, of the {read} that the rules read.")

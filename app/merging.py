@@ -6,7 +6,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from neurules.console import counted, say
+from neurules.console import say
 from neurules.kb.errors import listing
 from neurules.kb.files import refuse_to_replace, write_text
 from neurules.kb.loading import base_of, parse_base, read_source
@@ -45,17 +45,13 @@ def _report(merging: Merging, before: int, after: int) -> None:
         by_reason[reason].append(_label(rule))
     for reason, labels in by_reason.items():
         say(f"Left alone {listing(labels)}: {'for each, ' * (len(labels) > 1)}{reason}.")
-    if not merging.mergers:
-        say(
-            f"Nothing was merged{'' if merging.left else ': no two ordinary rules of this file share a conclusion'}."
-        )
-        return
-    say(
-        f"{counted(before, 'rule')} became {after:,}, verified to give the same result on every complete case."
-    )
-    say(
-        "With facts missing, a neurule may give a provisional value, unless its variable is declared 'strict'."
-    )
+    if merging.mergers:
+        say(f"{before:,} rules became {after:,}, verified to give the same result on every complete case.")
+        say("With facts missing, a neurule may give a provisional value, unless its variable is 'strict'.")
+    elif merging.left:
+        say("Nothing was merged.")
+    else:
+        say("Nothing was merged: no two ordinary rules of this file share a conclusion.")
 
 
 def _label(rule: Rule) -> str:

@@ -28,9 +28,10 @@ def spliced(source: Source, replacements: Sequence[Replacement], destination: Pa
     for old, new in sorted(edits, key=lambda edit: -edit[0].place.start):
         before, after = text[: old.place.start], text[old.place.end :]
         lines = [*_comments_inside(old), *map(print_statement, new)]
-        if lines and not new:
+        ends_line = not after.partition("\n")[0].strip()
+        if lines and not new and not ends_line:
             lines.append("")  # or the comment would swallow the rest of the line
-        elif not lines and not before.rpartition("\n")[2].strip() and not after.partition("\n")[0].strip():
+        elif not lines and not before.rpartition("\n")[2].strip() and ends_line:
             before, after = before.rstrip(" \t"), after.partition("\n")[2]
             after = after.removeprefix("\n") if before.endswith("\n\n") else after
             before = before.rstrip("\n") + "\n" if not after else before

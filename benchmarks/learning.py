@@ -29,9 +29,21 @@ from threadpoolctl import threadpool_limits
 from benchmarks.datasets import as_numbers, read_table
 from neurules.learners import NeuruleClassifier
 
-MAIN_TABLES = (
-    "car tic-tac-toe nursery mushroom vote soybean dermatology heart breast credit diabetes hypothyroid segment"
-).split()
+MAIN_TABLES = [
+    "car",
+    "tic-tac-toe",
+    "nursery",
+    "mushroom",
+    "vote",
+    "soybean",
+    "dermatology",
+    "heart",
+    "breast",
+    "credit",
+    "diabetes",
+    "hypothyroid",
+    "segment",
+]
 OTHER_TABLES = ["ionosphere", "yeast", "digit-389", "steel-faults", "magic"]
 BUNDLED_TABLES = ["iris", "wine", "breast_cancer", "digits"]
 MOST_OTHER_ROWS = 3000

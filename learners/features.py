@@ -53,7 +53,9 @@ def encode(table: Any, variables: Sequence[Variable]) -> Matrix:
 
 def encode_column(column: Column, variable: Variable) -> NDArray[np.float64]:
     if isinstance(column, Coded):
-        values = np.array(_encode_cells(column.cells, variable), dtype=np.float64)[column.codes]
+        values: NDArray[np.float64] = np.array(_encode_cells(column.cells, variable), dtype=np.float64)[
+            column.codes
+        ]
     elif variable.kind is Kind.NUMBER:
         values = column.astype(np.float64, copy=False)
     else:

@@ -10,7 +10,7 @@ from scipy.optimize import linprog
 from neurules.learners.neurule.thresholds import Floats, Indices
 
 Truths = Callable[[Floats], Floats]
-"""Gives the (conditions, examples) truths under some factors, on which the weight of an unknown can depend."""
+"""Gives the (conditions, examples) truths under some factors, which can change what an unknown weighs."""
 
 LMS_UPDATES = 100
 LMS_MARGIN = 0.5
@@ -41,9 +41,9 @@ def train(
     factors = _linear_programme(margins, signed, width, len(successes)) if factors is None else factors
     if factors is None:
         return None
-    size = 1.0
+    size, largest = 1.0, max(float(np.abs(factors[1:]).max(initial=0)), 1e-9)
     while size < LARGEST_SCALE:
-        whole = np.round(factors * size / max(np.abs(factors[1:]).max(initial=0), 1e-9)) + 0.0
+        whole = np.round(factors * (size / largest)).astype(np.float64)
         sums = (whole[1:] @ truths(whole[1:]))[rows]
         lowest, highest = sums[: len(successes)].min(), sums[len(successes) :].max(initial=-np.inf)
         if np.ceil(highest) < lowest:  # a whole bias fits between them
@@ -60,7 +60,7 @@ def _least_mean_square(
     factors = np.zeros(width + 1)
     for _ in range(LMS_UPDATES):
         found = margins(factors)
-        worst = found.argmin(keepdims=True)
+        worst = np.array([found.argmin()])
         if found[worst] >= LMS_MARGIN:
             return factors
         example = signed(factors, worst)[0]

@@ -10,10 +10,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.kb.conditions import Comparison, Condition, Is, Name
+from neurules.kb.conditions import Comparison, Condition, Is, IsUnknown, Name
 from neurules.kb.statements import Kind, Variable
 from neurules.learners.features import Matrix
-from neurules.learners.neurule.examples import Examples, Probe
+from neurules.learners.neurule.examples import ABSENT, Examples, Probe
 from neurules.learners.neurule.thresholds import (
     Floats,
     Indices,
@@ -39,7 +39,7 @@ def truths_of(probes: Sequence[Probe], cases: Matrix, variables: Sequence[Variab
     for truth, (column, value) in zip(truths, probes, strict=True):
         cells = cases[:, column]
         truth[:] = cells > value if variables[column].is_quantity else cells == value
-        truth[np.isnan(cells)] = UNDECIDED
+        truth[np.isnan(cells)] = 1 if value == ABSENT else UNDECIDED
     return truths
 
 
@@ -69,7 +69,8 @@ class Groups:
             sums, estimate = outcomes @ factors[members], UNDECIDED * factors[members].sum()
             if not sums.min() <= estimate <= sums.max():
                 truths = truths.copy() if truths is self._truths else truths
-                truths[np.ix_(members, unknown)] = outcomes[np.abs(sums - estimate).argmin()][:, None]
+                nearest = outcomes[np.abs(sums - estimate).argmin()]
+                truths[np.ix_(np.array(members), unknown)] = nearest[:, None]
         return truths
 
 
@@ -82,6 +83,8 @@ def activations_of(
 
 
 def condition_of(probe: Probe, variable: Variable, *, negated: bool = False) -> Condition:
+    if probe.value == ABSENT:
+        return IsUnknown(variable.name)
     if variable.is_quantity:
         is_date = variable.kind is Kind.DATE
         limit = datetime.date.fromordinal(int(probe.value)) if is_date else as_decimal(probe.value)
@@ -105,6 +108,8 @@ class Candidates:
             for column, variable in enumerate(variables)
             if variable.is_quantity
         }
+        self.work = 0
+        """How much fitting has been done on these rows, for budgets that do not depend on a clock."""
         self._truths: dict[Probe, Floats] = {}
 
     @cached_property

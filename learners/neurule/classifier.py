@@ -13,11 +13,12 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 
 from neurules.engine.system import System
+from neurules.engine.values import text_of
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.errors import DataError, did_you_mean, listing
 from neurules.kb.statements import Statement
 from neurules.learners.estimators import TableEstimator, Target, WritesRules
-from neurules.learners.features import Matrix, decode_column, text_of
+from neurules.learners.features import Matrix, decode_column
 from neurules.learners.neurule import closeness, training
 from neurules.learners.neurule.examples import Examples
 from neurules.learners.neurule.soft_list import DecisionList
@@ -69,7 +70,7 @@ class NeuruleClassifier(WritesRules, ClassifierMixin, TableEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> NeuruleClassifier:
-        """A row of weight 2 counts as two rows. Weights whose mean is below 1 or above 5 are rescaled to that."""
+        """A row of weight 2 counts as two. Weights are rescaled if their mean is below 1 or above 5."""
         self.check_settings()
         cases = self._fit_cases(X)
         target = self._fit_target(y, len(cases))
@@ -94,7 +95,7 @@ class NeuruleClassifier(WritesRules, ClassifierMixin, TableEstimator):
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """What the rules conclude. A row in which nothing that they read is known gets the commonest class."""
+        """What the rules conclude. If nothing that they read is known, the commonest class."""
         decisions = self._decisions(self._cases(X))
         return np.asarray(self.classes_[decisions])
 
@@ -147,7 +148,7 @@ class NeuruleClassifier(WritesRules, ClassifierMixin, TableEstimator):
         codes = [
             commonest if cell is None else self._codes.get(text_of(cell), commonest) for cell in values.cells
         ]
-        return np.array(codes)[values.codes]
+        return np.array(codes, dtype=np.intp).take(values.codes)
 
     def _weights(self, sample_weight: Any, target: Target) -> Floats:
         weights = np.ones(len(target.codes))

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurules.learners.neurule import adaline
+from neurules.learners.neurule.absences import with_absences
 from neurules.learners.neurule.candidates import UNDECIDED, Candidates, Groups, truths_of
 from neurules.learners.neurule.examples import Examples, Probe, Probes, distinct_rows
 from neurules.learners.neurule.soft_list import DecisionList, Unit
@@ -21,6 +22,7 @@ Sides = NDArray[np.bool_]
 
 PAIR_CHOICES = ("RC", "BD", "MC")
 MOST_PAIRS = 64
+MOST_FINER_THRESHOLDS = 100
 BLOCK = 1024
 LEAST_WEIGHT = 1e-3
 
@@ -66,7 +68,7 @@ def distribute(successes: Components, pair: Indices) -> Sides:
 
 
 def split(successes: Components, choice: str) -> Sides:
-    """`distribute` by the first pair (RC), the one that parts most other pairs (BD), or by mean closeness (MC)."""
+    """`distribute` by the first pair (RC), the one that parts most others (BD), or mean closeness (MC)."""
     pairs = least_closeness_pairs(successes)
     if choice == "RC":
         return distribute(successes, pairs[0])
@@ -111,15 +113,41 @@ def train_list(examples: Examples, choice: str) -> DecisionList:
         for factors in _siblings(groups, truths, labels == label, choice):
             kept = tuple(probe for probe, factor in zip(probes, factors[1:], strict=True) if factor)
             rules.append(Unit(label, kept, np.append(factors[0], factors[1:][factors[1:] != 0])))
-    return DecisionList(tuple(rules), default)
+    return with_absences(DecisionList(tuple(rules), default), examples)
 
 
 def _initial_conditions(examples: Examples) -> Probes:
-    """One for each value of each category, and some thresholds for each number."""
-    probes = set(Candidates(examples).probes)
+    """One for each value of each category, and for numbers enough thresholds to tell the classes apart."""
+    candidates = Candidates(examples)
+    probes = set(candidates.probes)
     if examples.allowed is None:
         probes |= {Probe(column, 1.0) for column, _ in probes if len(examples.variables[column].choices) == 2}
+        probes |= set(_finer_thresholds(candidates))
     return tuple(sorted(probes))
+
+
+def _finer_thresholds(candidates: Candidates) -> Iterator[Probe]:
+    """Thresholds between rows of different classes that the pool leaves alike, the most useful first."""
+    if not candidates.scales or not candidates.probes:
+        return
+    kinds = distinct_rows(candidates.pool.astype(np.float64))[1]
+    for _ in range(MOST_FINER_THRESHOLDS):
+        order = np.lexsort([candidates.labels, kinds])
+        pairs = np.stack([order[:-1], order[1:]])
+        pairs = pairs[:, (np.diff(kinds[order]) == 0) & (np.diff(candidates.labels[order]) != 0)]
+        most, best = 0, None
+        for column, scale in candidates.scales.items():
+            lows, highs = np.sort(scale.ranks[pairs], axis=0)
+            size = len(scale.cuts) + 1
+            parted = (
+                np.bincount(lows[lows >= 0], minlength=size) - np.bincount(highs[lows >= 0], minlength=size)
+            ).cumsum()
+            if parted.max() > most:
+                most, best = parted.max(), Probe(column, float(scale.cuts[parted.argmax()]))
+        if best is None:
+            return
+        yield best
+        kinds = np.unique(4 * kinds + 2 * candidates.truth(best), return_inverse=True)[1]
 
 
 def _siblings(groups: Groups, truths: Floats, is_success: Sides, choice: str) -> Iterator[Floats]:

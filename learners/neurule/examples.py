@@ -12,9 +12,14 @@ from neurules.kb.statements import Variable
 from neurules.learners.features import Matrix
 from neurules.learners.neurule.thresholds import Floats, Indices
 
+ABSENT = float("inf")
+
 
 class Probe(NamedTuple):
-    """A condition on a column: `> value` for a number or date, else `is` the category with that index."""
+    """A condition on a column: `> value` for a number or date, else `is` the category with that index.
+
+    The value `ABSENT` stands for `is unknown`.
+    """
 
     column: int
     value: float

@@ -102,9 +102,7 @@ def train_initial(
 def _outcome(rule: Neurule) -> Condition:
     facts = tuple(conclusion for conclusion in rule.conclusions if isinstance(conclusion, Is))
     if len(facts) < len(rule.conclusions):
-        raise DataError(
-            f"{rule.place}: a neurule that concludes a number cannot be trained, only one that concludes a named value."
-        )
+        raise DataError(f"{rule.place}: only a neurule that concludes a named value can be trained.")
     return And(facts)
 
 
@@ -189,7 +187,8 @@ def _examples(
         groups[base.graph.subject(condition) if isinstance(condition, Is) and plain else condition].append(
             condition
         )
-    variables, columns, conditions = [], [], {}
+    variables, columns = [], []
+    conditions: dict[Probe, Condition] = {}
     for column, (key, members) in enumerate(groups.items()):
         declared = base.declarations[key.name] if isinstance(key, Subject) and key.value is None else None
         has_others = not isinstance(declared, Variable) or len(members) < len(declared.choices)

@@ -57,7 +57,7 @@ class Merging:
 
 
 def merge_rules(base: KnowledgeBase, may_change: Callable[[Rule], bool]) -> Merging:
-    """Every merger is proved against the rules that it replaces, over all combinations of their conditions."""
+    """Each merger is proved against the rules that it replaces, in all combinations of conditions."""
     merging, doubtful = Merging(), _may_be_undecided(base)
     alike: dict[frozenset[object], list[Rule]] = defaultdict(list)
     for rule in base.all(Rule):
@@ -183,7 +183,7 @@ def _batches(rules: list[Rule], base: KnowledgeBase) -> list[list[Rule]]:
 
 
 def _merge_batch(rules: Sequence[Rule], base: KnowledgeBase, merging: Merging) -> None:
-    """Each rule joins the first neurule that can take it. A neurule may fire wherever any of the rules does."""
+    """Each rule joins the first neurule that can take it. That may fire wherever any of the rules does."""
     table = TruthTable(rules, base.declarations)
     firings = [table.fires(rule) for rule in rules]
     anywhere = np.logical_or.reduce(firings)

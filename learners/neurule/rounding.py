@@ -20,7 +20,7 @@ IDLE = 0.01
 
 
 def rounded(model: DecisionList, likelihood: Likelihood, *, one_sided: bool = False) -> DecisionList:
-    """Each rule with the smallest factors that keep its decisions, and without the rules that decide nothing."""
+    """Each rule with the smallest factors that keep its decisions, less the rules that decide nothing."""
     candidates = likelihood.candidates
     chances = model.probabilities(candidates.cases, candidates.variables, candidates.classes)
     rows = np.arange(len(candidates.labels))

@@ -17,7 +17,8 @@ LEAST_GAIN = 0.5
 LEAST_LOSS = 3.0
 MOVES = 40
 MOVES_A_CLASS = 6
-"""Growth has a budget in moves, not in seconds, so that results repeat."""
+WORK = 150_000_000
+"""Growth has a budget in moves and in work, not in seconds, so that results repeat."""
 SEED_FACTOR = 4.0
 COVER_FACTOR = 12.0
 COVER_PURITY = 12.0
@@ -41,7 +42,7 @@ class Search:
         return penalties + float(self.likelihood.losses(model).sum())
 
     def first_list(self) -> DecisionList:
-        """One rule for each class but the last. Next comes the class that is easiest to tell from the rest."""
+        """One rule for each class but the last. Next is always the easiest to tell from the rest."""
         totals = self.likelihood.totals
         if self.one_sided:
             fit = self._contrast(1, [0, 1], None)
@@ -71,6 +72,7 @@ class Search:
         failed: set[tuple[int, int]] = set()
         covered: set[tuple[int, int]] = set()
         objective = self.objective(model)
+        deadline = self.likelihood.candidates.work + WORK
         for _ in range(MOVES + MOVES_A_CLASS * len(self.likelihood.totals)):
             losses = np.bincount(self.likelihood.candidates.labels, self.likelihood.losses(model), 2)
             labels = [1] if self.one_sided else np.argsort(-losses, kind="stable").tolist()
@@ -81,7 +83,7 @@ class Search:
                 if (losses.sum() if self.one_sided else losses[label]) > LEAST_LOSS * self.penalty.cost
                 and (label, number) not in failed | covered
             )
-            if not (choice := next(open_moves, None)):
+            if not (choice := next(open_moves, None)) or self.likelihood.candidates.work > deadline:
                 break
             label, number = choice
             (covered if moves[number] == self._covered_afresh else failed).add(choice)

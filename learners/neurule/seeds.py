@@ -6,7 +6,7 @@ import numpy as np
 
 from neurules.learners.neurule.candidates import Candidates
 from neurules.learners.neurule.examples import Probes
-from neurules.learners.neurule.stepwise import Stakes
+from neurules.learners.neurule.stepwise import CALL_WIDTH, SCREENING_SPEED, Stakes
 from neurules.learners.neurule.thresholds import Floats
 
 BEAM = 8
@@ -36,6 +36,7 @@ def conjunction(
     best, best_score = paths[0], -np.inf
     for length in range(1, min(room, LONGEST) + 1):
         inside = (masses.reshape(-1, len(pool)) @ pool).reshape(2, len(paths), width)
+        candidates.work += pool.size * (2 * len(paths) + CALL_WIDTH) // SCREENING_SPEED
         totals = masses.sum(axis=2, keepdims=True)
         good, bad = np.maximum(np.concatenate([inside, totals - inside], axis=2), 1e-6)
         precision = (good + smoothing * prior) / (good + bad + smoothing)

@@ -77,7 +77,7 @@ class Likelihood:
     def __init__(self, candidates: Candidates) -> None:
         self.candidates, self.weights = candidates, candidates.weights
         self.is_class = candidates.labels == np.arange(candidates.classes)[:, None]
-        self.totals = np.bincount(candidates.labels, self.weights, candidates.classes)
+        self.totals = np.bincount(candidates.labels, self.weights, candidates.classes).astype(np.float64)
         self._firings: WeakKeyDictionary[Unit, Floats] = WeakKeyDictionary()
 
     def firing(self, rule: Unit) -> Floats:

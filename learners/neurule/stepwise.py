@@ -20,6 +20,9 @@ NEGLIGIBLE = 1e-3
 DIGIT_COST = 0.3
 OFF_CENTRE_COST = 3.0
 LARGEST_FIRST_FACTOR = 3.0
+LONGEST_RULE = 50
+CALL_WORK, CALL_WIDTH, SCREENING_SPEED = 500, 10, 200
+"""Work is counted in cells of a design matrix; these add the overheads."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,8 @@ def newton(probes: Probes, design: Floats, factors: Floats, stakes: Stakes, pena
         surprise = fired - firing
         slopes = stakes.weights * surprise
         curvatures = np.maximum(slopes * (fired + firing - 1), 0)
-        hessian = (design * curvatures) @ design.T
+        weighted = design * np.sqrt(curvatures)
+        hessian = weighted @ weighted.T
         hessian.flat[:: len(factors) + 1] += ridges
         gradient = design @ slopes - ridges * factors
         step = dposv(hessian, gradient)[1]
@@ -116,10 +120,12 @@ class Stepwise:
     def refit(self, probes: Probes, factors: Floats, design: Floats | None = None) -> Fit:
         if design is None or self.candidates.has_unknowns:
             design = self.candidates.design(probes, factors, self.stakes.rows)
+        self.candidates.work += (design.shape[1] + CALL_WORK) * (len(design) + CALL_WIDTH)
         return newton(probes, design, factors, self.stakes, self.penalty)
 
     def improve(self, fit: Fit, room: int) -> Fit:
         """The best fit found from this one with at most `room` conditions."""
+        room = min(room, LONGEST_RULE)
         fit = self.grown(self.pruned(fit), room)
         moved = self.moved(fit)
         return fit if moved is fit else self.grown(moved, room)
@@ -127,8 +133,10 @@ class Stepwise:
     def grown(self, fit: Fit, room: int) -> Fit:
         """Each addition may push out weaker conditions, which makes it a swap."""
         while added := self.with_strongest(fit):
-            added = self.pruned(added if len(added.probes) <= room else self.without_weakest(added))
-            if added.objective > fit.objective - CONVERGED or set(added.probes) == set(fit.probes):
+            is_swap = len(added.probes) > room
+            added = self.pruned(self.without_weakest(added) if is_swap else added)
+            least_gain = self.penalty.cost / 2 if is_swap else CONVERGED
+            if added.objective > fit.objective - least_gain or set(added.probes) == set(fit.probes):
                 break
             fit = added
         return fit
@@ -158,6 +166,7 @@ class Stepwise:
         if not len(active) or not self.candidates.probes:
             return None
         pool = self.candidates.pool.take(self.stakes.rows[active], axis=0)
+        self.candidates.work += pool.size * (len(fit.design) + CALL_WIDTH) // SCREENING_SPEED
         curvatures = fit.curvatures[active]
         lines = np.vstack([fit.design.take(active, axis=1) * curvatures, fit.slopes[active]]).astype(
             np.float32

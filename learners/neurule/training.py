@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from neurules.learners.neurule.absences import with_absences
 from neurules.learners.neurule.candidates import Candidates
 from neurules.learners.neurule.examples import Examples
-from neurules.learners.neurule.rounding import rounded
+from neurules.learners.neurule.rounding import LARGEST_FACTOR, rounded
 from neurules.learners.neurule.search import Search
 from neurules.learners.neurule.soft_list import DecisionList, Likelihood, entropy
 from neurules.learners.neurule.stepwise import Penalty
@@ -18,11 +19,14 @@ REFITTED_ROWS = 200_000
 SPECIFICATION_ROWS = 32
 """A table this short is taken to list cases rather than to sample them, and is fitted closely."""
 COST = 2.0
+FEW_PROBES = 150
+NOISY = 0.1
 LEAST_RIDGE = 0.012
 RIDGE_OF_PURE_NOISE = 10.0
 LEAST_SHARE_OF_LOSS = 1e-3
-RIDGE_OF_ONE_ROW = 10.0
-COST_SHARE_WHEN_SHRUNKEN = 0.45
+RIDGE_OF_ONE_ROW = 25.0
+HALF_SHRUNKEN_RIDGE = 0.15
+COST_SHARE_WHEN_SHRUNKEN = 0.35
 
 
 def train_list(
@@ -43,7 +47,8 @@ def train_list(
         sample = replace(sample, weights=sample.weights / shares[sample.labels])
         search = replace(search, likelihood=Likelihood(Candidates(sample)))
         model = search.tidied(search.tidied(model, adding=False), adding=False)
-    return model, rounded(model, search.likelihood, one_sided=one_sided)
+    whole = rounded(model, search.likelihood, one_sided=one_sided)
+    return model, with_absences(whole, sample, LARGEST_FACTOR)
 
 
 def _searched(likelihood: Likelihood, one_sided: bool) -> tuple[Search, DecisionList]:
@@ -52,20 +57,25 @@ def _searched(likelihood: Likelihood, one_sided: bool) -> tuple[Search, Decision
     if rows <= SPECIFICATION_ROWS:
         search = Search(likelihood, Penalty(rows / 100, rows / 4000), one_sided=one_sided)
         return search, search.grown(search.first_list())
-    scout = Search(likelihood, Penalty(min(COST, rows / 50) + rows / 3000, LEAST_RIDGE), one_sided=one_sided)
+    luck = max(0.0, float(np.log((len(likelihood.candidates.probes) + 1) / FEW_PROBES)))
+    scout = Search(
+        likelihood, Penalty(min(COST, rows / 50) + rows / 3000 + luck, LEAST_RIDGE), one_sided=one_sided
+    )
     model = scout.grown(scout.first_list())
     loss = max(float(likelihood.losses(model).sum()), 0.0)
-    search = replace(scout, penalty=_penalty(rows, loss, loss / (entropy(likelihood.totals) + 1e-9)))
+    unexplained = min(1.0, loss / (entropy(likelihood.totals) + 1e-9))
+    search = replace(scout, penalty=_penalty(rows, loss, unexplained, luck))
     is_far = search.penalty.ridge > 4 * LEAST_RIDGE
     return search, search.grown(search.first_list() if is_far else search.tidied(model))
 
 
-def _penalty(rows: float, loss: float, unexplained: float) -> Penalty:
+def _penalty(rows: float, loss: float, unexplained: float, luck: float) -> Penalty:
     """Noise calls for many shrunken factors, and a clean table for a few sharp ones.
 
-    A condition is cheaper where rows are few, and must always remove a fair share of the loss.
+    A condition is cheaper where rows are few, and must always remove a fair share of the loss. `luck` is what
+    the best of very many conditions gains by chance, which matters as far as there is noise for it to fit.
     """
-    ridge = max(LEAST_RIDGE, RIDGE_OF_ONE_ROW / rows, RIDGE_OF_PURE_NOISE * min(unexplained, 1) ** 2)
-    cost = min(COST, COST + 0.4 * float(np.log(rows / 1000)))
-    cost *= COST_SHARE_WHEN_SHRUNKEN + (1 - COST_SHARE_WHEN_SHRUNKEN) / (1 + 2 * ridge)
+    ridge = max(LEAST_RIDGE, RIDGE_OF_ONE_ROW / rows, RIDGE_OF_PURE_NOISE * unexplained**2)
+    cost = min(COST, COST + 0.4 * float(np.log(rows / 1000))) + luck * min(1.0, unexplained / NOISY)
+    cost *= COST_SHARE_WHEN_SHRUNKEN + (1 - COST_SHARE_WHEN_SHRUNKEN) / (1 + ridge / HALF_SHRUNKEN_RIDGE)
     return Penalty(cost + LEAST_SHARE_OF_LOSS * loss, ridge)

@@ -100,7 +100,7 @@ class TruthTable:
             yield replace(atom, negated=False) if isinstance(atom, Is) else atom
 
     def _axis(self, atom: Atom) -> object:
-        """The name of the one value that an atom tests against a constant; else the atom, which stands alone."""
+        """The name that an atom tests against a constant; else the atom, which stands alone."""
         match atom:
             case Is(name) if self._variable(name).kind is not Kind.ANY_OF:
                 return name

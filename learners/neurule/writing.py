@@ -13,6 +13,7 @@ from neurules.kb.errors import listing
 from neurules.kb.statements import Comment, Kind, Neurule, Statement, Term, Variable
 from neurules.learners.estimators import Target
 from neurules.learners.neurule.candidates import condition_of
+from neurules.learners.neurule.examples import ABSENT
 from neurules.learners.neurule.rounding import LARGEST_FACTOR
 from neurules.learners.neurule.soft_list import DecisionList, Unit
 from neurules.learners.neurule.thresholds import Indices
@@ -36,9 +37,8 @@ def list_statements(
     covered = np.bincount(deciders, minlength=len(concluded)).tolist()
     right = np.bincount(deciders[concluded[deciders] == labels], minlength=len(concluded)).tolist()
     output = replace(target.variable, default=target.texts[model.default])
-    notes = [
-        f"The first neurule that fires gives the value. The default: {coverage(covered[-1], right[-1]).lower()}"
-    ]
+    notes = ["The first neurule that fires gives the value."] * bool(model.rules)
+    notes.append(f"The default {coverage(covered[-1], right[-1]).lower()}")
     if left_out := [text for label, text in enumerate(target.texts) if label not in concluded]:
         notes.append(f"The table gave too little ground for a rule for: {listing(map(repr, left_out))}.")
     if output.kind is Kind.ONE_OF:
@@ -71,7 +71,7 @@ def _weighted(rule: Unit, inputs: Sequence[Variable]) -> tuple[Decimal, tuple[Te
         )
         after = bias + factors[index]
         wanted = after >= -LARGEST_FACTOR if factors[index] < 0 else bias < -LARGEST_FACTOR
-        if has_opposite and is_alone and wanted:
+        if has_opposite and is_alone and wanted and rule.probes[index].value != ABSENT:
             bias, factors[index], turned[index] = after, -factors[index], True
     weight: dict[int, int] = {}
     for probe, factor in zip(rule.probes, factors, strict=True):
