@@ -14,6 +14,7 @@ from pathlib import Path
 
 import platformdirs
 
+from neurules.collector import starting_up
 from neurules.console import say, show
 from neurules.engine.interview import Interview
 from neurules.engine.saved import read_saved
@@ -69,8 +70,9 @@ class Sitting:
                     say(notice)
                 Prompts(interview).run()
                 return interview
-            from neurules.tui.consultation import ConsultationPage
-            from neurules.tui.shell import Shell
+            with starting_up():
+                from neurules.tui.consultation import ConsultationPage
+                from neurules.tui.shell import Shell
 
             page = ConsultationPage(interview, self.start, notice)
             Shell(page).run_to_end()

@@ -70,6 +70,8 @@ def running(arguments, folder, size=(80, 24)):
     fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))
     environment = os.environ | {"TERM": "xterm-256color", "XDG_STATE_HOME": str(folder)}
     environment |= {"COLUMNS": str(size[0]), "LINES": str(size[1])}
+    # Compiled modules are kept, as in any installed copy.
+    environment |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(Path(folder, "bytecode"))}
     process = subprocess.Popen(
         [sys.executable, *arguments], stdin=slave, stdout=slave, stderr=slave, cwd=folder, env=environment
     )
@@ -92,13 +94,13 @@ def start_up(folder):
         "`neurules consult lenses`": ["-m", "neurules", "consult", "lenses", "--no-save"],
     }
     times = {name: [] for name in commands}
-    for _ in range(STARTS):
+    for _ in range(1 + STARTS):
         for name, arguments in commands.items():
             start = time.perf_counter()
             with running(arguments, folder) as terminal:
                 terminal.wait_for("Question 1")
                 times[name].append(1000 * (time.perf_counter() - start))
-    medians = {name: statistics.median(values) for name, values in times.items()}
+    medians = {name: statistics.median(values[1:]) for name, values in times.items()}
     floor = list(medians.values())[1]
     print("| Start to first text | Median ms | Ratio |\n|---|--:|--:|")
     for name, median in medians.items():
@@ -143,9 +145,9 @@ def typing(terminal, pause):
 
 
 def searching(folder):
-    towns = ", ".join(f"{'zqjvkw' * 4}-{n}" for n in range(500))
+    towns = [f"{'zqjvkw' * 4}-{n}" for n in range(500)]
     Path(folder, "towns.rules").write_text(
-        f"input town: one of {towns}\noutput far: yes/no default no\nif town is {'zqjvkw' * 4}-7 then far is yes"
+        f"input town: one of {', '.join(towns)}\noutput far: yes/no\nif town is {towns[7]} then far is yes"
     )
     with running(["-m", "neurules", "consult", "towns.rules"], folder) as terminal:
         terminal.wait_for("Question 1")

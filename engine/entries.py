@@ -27,7 +27,7 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([, ])\d{3}(\1\d{3})*(\.\d+)?").fullm
 
 
 def are_numbered(choices: Sequence[str]) -> bool:
-    """Whether a choice can be picked by its place. Not if a value is itself a number: 2 would mean two things."""
+    """Whether a choice can be picked by its place. Not if a value is a number: 2 would mean two things."""
     return not any(choice.strip().isdecimal() for choice in choices)
 
 
@@ -59,7 +59,12 @@ def read_entry(question: Question, text: str, today: datetime.date) -> Any:
         days_ago = _DAYS_AGO.get(text.lower())
         return read_value(variable, text) if days_ago is None else today - datetime.timedelta(days_ago)
     if variable.kind is Kind.NUMBER:
-        return read_value(variable, _plain_number(text, variable.unit))
+        number = _plain_number(text, variable.unit)
+        try:
+            return read_value(variable, number)
+        except FactError:
+            allowed = what_to_type(variable).removeprefix("A ")
+            raise FactError(f"'{variable.name}' cannot be '{text[:60]}'. Type a {allowed}.") from None
     if variable.kind is Kind.ANY_OF:
         return _several(picker, text)
     choice = picker.find(text) or text

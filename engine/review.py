@@ -20,7 +20,7 @@ TextLoader = Callable[[str, str], System]
 
 @dataclass(frozen=True)
 class Review:
-    """`system` is None if the text does not load. A node about a place has `file` and `line` in its details."""
+    """`system` is None if the text does not load. A node's details give its `file` and `line`."""
 
     system: System | None
     findings: list[Explanation]

@@ -105,7 +105,10 @@ class WhatIf:
         return self._system.infer(self._answers | {name: answer}, today=self._today)
 
     def _changed(self, other: Result, among: Sequence[str] | None = None) -> list[str]:
-        return [name for name in among or self._system.outputs if other[name] != self._result[name]]
+        now = self._result
+        return [
+            n for n in among or self._system.outputs if (other[n], other.status(n)) != (now[n], now.status(n))
+        ]
 
     def _alternatives(self, name: str) -> Iterator[tuple[str, Any, str]]:
         """Each other named answer: its value, the fact, and the verb to say it with."""
@@ -180,7 +183,8 @@ class _NumberLine:
         self._dated = variable.kind is Kind.DATE
         self._whole = variable.whole or self._dated
         low, high = (1.0, float(datetime.date.max.toordinal())) if self._dated else range_of(variable)
-        self._low, self._high = (math.ceil(low), math.floor(high)) if self._whole else (low, high)
+        self._low = float(math.ceil(low)) if self._whole else low
+        self._high = float(math.floor(high)) if self._whole else high
         self._scale = 128.0 if self._dated else abs(given) or 1.0
 
     def fact(self, number: float) -> Any:

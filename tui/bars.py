@@ -17,7 +17,7 @@ def probability_bar(chance: float, width: int) -> Content:
 
 
 def range_bar(low: float, high: float, reach: float, width: int, track: str = TRACK) -> Content:
-    """The stretch from `low` to `high`, on a scale from -`reach` to `reach` with zero marked in the middle."""
+    """The stretch from `low` to `high`, on a scale from -`reach` to `reach` with zero marked."""
     half = max((width - 1) // 2, 1)
 
     def side(nearest: float, farthest: float, reached: bool, style: str) -> list[Content]:

@@ -36,8 +36,9 @@ _FORMATS = {
 
 
 class ConsultationPage(Page):
-    """`start_again` gives a fresh interview. With `add_test`, it runs over the workbench, and Esc goes back."""
+    """`start_again` gives a fresh interview. With `add_test` it runs over the workbench."""
 
+    CSS_PATH = "consultation.tcss"
     AUTO_FOCUS = ""
     HELP = """\
 [b]Answering[/b]
@@ -49,23 +50,21 @@ Tab moves between the panes. In Answers, Enter or a click reopens one, and Delet
 
 [b]Candidates[/b]
 ✓ holds   ~ estimated   • still possible   ✗ ruled out
-··■■│■··· is the range that a neurule's sum can still have. The neurule fires once all of it is right of the line. \
-A bar without a line is a probability.
+··■■│■··· is the range that a neurule's sum can still have. \
+The neurule fires once all of it is right of the line. A bar without a line is a probability.
 
 [b]The result[/b]
 1, 2 and 3, or ← and →, turn to How, Why not and What would change it. Enter folds a branch.
 [b]certain[/b]: no further answer can change it. [b]provisional[/b]: estimated, as answers are missing. \
 [b]unknown[/b]: not settled. [b]none[/b]: no rule gives a value."""
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("f2,ctrl+y", "why", "Why", priority=True, tooltip="Show or hide why this question is asked"),
-        Binding("f3,ctrl+n", "unknown", "Don't know", priority=True, tooltip="Answer that you don't know"),
-        Binding("f4,ctrl+z", "back", "Back", priority=True, tooltip="Take back the last answer or change"),
-        Binding("f5", "result", "Result", priority=True, tooltip="Show or hide the result so far"),
-        Binding("ctrl+s", "export", "Export", priority=True, tooltip="Write a report, or the case as a test"),
-        Binding(
-            "ctrl+t", "add_test", "Add test", priority=True, tooltip="Add this case to the rules as a test"
-        ),
-        Binding("ctrl+r", "again", "New case", priority=True, tooltip="Start a new consultation"),
+        Binding("f2,ctrl+y", "why", "Why", tooltip="Show or hide why this question is asked"),
+        Binding("f3,ctrl+n", "unknown", "Don't know", tooltip="Answer that you don't know"),
+        Binding("f4,ctrl+z", "back", "Back", tooltip="Take back the last answer or change"),
+        Binding("f5", "result", "Result", tooltip="Show or hide the result so far"),
+        Binding("ctrl+s", "export", "Export", tooltip="Write a report, or the case as a test"),
+        Binding("ctrl+t", "add_test", "Add test", tooltip="Add this case to the rules as a test"),
+        Binding("ctrl+r", "again", "New case", tooltip="Start a new consultation"),
         Binding("escape", "escape", show=False),
         Binding("ctrl+c", "leave", show=False, priority=True),
         QUIT,
@@ -99,10 +98,9 @@ A bar without a line is a probability.
 
     def compose(self) -> ComposeResult:
         yield Horizontal(Static(one_line(self.interview.title), id="title"), self._state, id="top")
-        yield self._notice
         with Horizontal(id="body"):
             yield Vertical(self.card, self._why, id="main")
-            yield Vertical(self._candidates, self._answers, id="side")
+            yield Vertical(self._notice, self._candidates, self._answers, id="side")
         yield Footer(compact=True)
 
     def on_mount(self) -> None:

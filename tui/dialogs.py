@@ -21,6 +21,7 @@ KEYS_WIDTH = 16
 
 
 class Dialog(ModalScreen[T | None]):
+    CSS_PATH = "dialogs.tcss"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Close")]
 
     def box(self, title: str) -> Vertical:

@@ -15,6 +15,7 @@ from textual.widgets import TextArea
 
 from neurules.kb.errors import printable
 from neurules.kb.spelling import DATE, NUMBER, VALUE, is_name
+from neurules.tui.keys import act_in_turn
 
 # The text area would turn these into line breaks, so they stay in it as non-characters.
 _BREAKS = "\x0b\x0c\x1c\x1d\x1e\x85\u2028\u2029"
@@ -105,7 +106,7 @@ class RuleEditor(TextArea):
             )
         return text
 
-    def on_key(self, event: events.Key) -> None:
+    async def on_key(self, event: events.Key) -> None:
         """A new line keeps the indentation of the one before."""
         if event.key == "enter":
             event.stop()
@@ -114,3 +115,5 @@ class RuleEditor(TextArea):
             before = self.document.get_line(start[0])[: start[1]]
             indent = before[: len(before) - len(before.lstrip())] if before.strip() else ""
             self.replace("\n" + indent, start, end, maintain_selection_offset=False)
+        elif event.key != "tab":
+            await act_in_turn(self, event)

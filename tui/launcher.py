@@ -39,6 +39,7 @@ class Launch(NamedTuple):
 
 
 class LauncherPage(Page):
+    CSS_PATH = "launcher.tcss"
     HELP = "Choose with the arrows and Enter, or click. Run [b]neurules --help[/b] for the other commands."
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "consult", "Consult", priority=True, tooltip="Consult the highlighted rules"),
@@ -54,7 +55,7 @@ class LauncherPage(Page):
         self._load = load
         self._fault = Static(classes="fault")
         width = min(max((one_line(offer.name).cell_length for offer in offers), default=0), WIDEST_NAME)
-        options = []
+        options: list[Option] = []
         for heading, of_examples in (("In this folder", False), ("Examples", True)):
             group = [(place, offer) for place, offer in enumerate(offers) if offer.is_example is of_examples]
             options += [Option("\n" * bool(options) + heading, disabled=True)] * bool(group)

@@ -12,6 +12,7 @@ from neurules.engine.entries import are_numbered, matching, read_entry, what_to_
 from neurules.engine.interview import Interview
 from neurules.engine.outlook import Standing, candidates, held_values, named_values, verdict
 from neurules.engine.reports import export
+from neurules.engine.result import Result
 from neurules.engine.spellings import Spellings, folded
 from neurules.engine.whatif import WhatIf
 from neurules.engine.wording import stretch
@@ -70,6 +71,7 @@ class Prompts:
         self._moved = True  # on to another question, or to the result
         self._stopped = False
         self._warned = False
+        self._concluded: Result | None = None
         self._bare: dict[str, Callable[[], None]] = {
             "help": lambda: tell(HELP),
             "why": self._why,
@@ -151,6 +153,9 @@ class Prompts:
             tell(f"  {f'{place + 1}.' if numbered else '-'} {question.choices[place]}")
 
     def _conclude(self) -> None:
+        if not self._typing and self._interview.result == self._concluded:
+            return  # a script's spare answers changed nothing
+        self._concluded = self._interview.result
         tell()
         give(result_in_lines(self._interview))
         lines: list[str] = []

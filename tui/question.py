@@ -28,6 +28,7 @@ from neurules.engine.entries import (
 from neurules.engine.values import text_of
 from neurules.kb.errors import FactError, printable
 from neurules.kb.statements import Kind
+from neurules.tui.keys import act_in_turn
 from neurules.tui.text import MUTED, lines, literal, one_line
 
 ONE_KEY_CHOICES = 9
@@ -45,7 +46,9 @@ class Extra(Enum):
 
 
 class Rows(OptionList, can_focus=False):
-    pass
+    def on_click(self, event: events.Click) -> None:
+        if event.chain > 1:  # or a double click would answer the next question too
+            event.prevent_default()
 
 
 class Entry(Input):
@@ -66,14 +69,17 @@ class Entry(Input):
     def replace(self, text: str, start: int, end: int) -> None:
         super().replace(printable(text), start, end)
 
-    def on_key(self, event: events.Key) -> None:
+    async def on_key(self, event: events.Key) -> None:
         if event.key == "enter" or (event.character and self._card.take_key(event.character)):
             event.stop()
             event.prevent_default()
             if event.key == "enter":
                 self._card.confirm()
+        else:
+            await act_in_turn(self, event)
 
     def action_move(self, movement: str) -> None:
+        self._card.on_input_changed()
         getattr(self._card.rows, f"action_{movement}")()
 
 
@@ -127,6 +133,7 @@ class QuestionCard(Vertical):
         """Whether a character, typed into the empty field, was a command."""
         if self.question is None or self.entry.value:
             return False
+        self.on_input_changed()
         choices, row = self.question.choices, self._highlighted()
         if character == "?" and not any(choice.startswith("?") for choice in choices):
             if self._several and isinstance(row, int):
@@ -157,8 +164,8 @@ class QuestionCard(Vertical):
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         event.stop()
         if self.question and event.option in self.rows.options:
+            self.screen.set_focus(self.entry)
             self._take(self._listed[event.option_index])
-            self.entry.focus()
 
     @property
     def _several(self) -> bool:
@@ -255,6 +262,7 @@ class QuestionCard(Vertical):
                 value = read_entry(self.question, self.entry.value, self._today)
             except FactError as error:
                 self._complain(str(error))
+                self.entry.select_all()
                 return
             if type(value) is dict:
                 value |= {name: tick for name, tick in self._ticks.items() if tick is not False}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
@@ -12,6 +13,7 @@ from textual.screen import Screen
 
 from neurules.tui.text import one_line
 
+SECONDS_A_TURN = 0.001  # a key passes through three threads, and each waits this long for background work
 ROOMY_WIDTH = 120
 ROOMY_HEIGHT = 34
 QUIT = Binding("ctrl+q,f10", "app.quit", "Quit", priority=True, tooltip="Leave neurules")
@@ -45,11 +47,13 @@ class Page(Screen[Any]):
 
 class Shell(App[Any]):
     TITLE = "neurules"
-    CSS_PATH = "shell.tcss"
     BINDINGS: ClassVar[list[BindingType]] = [QUIT]
 
     def __init__(self, page: Page) -> None:
-        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
+        colourless = "NO_COLOR" in os.environ
+        # Textual reads a screen's own sheet when it is pushed, which the first screen never is.
+        sheets = ["shell.tcss", str(page.CSS_PATH), *["no_color.tcss"] * colourless]
+        super().__init__(css_path=[*sheets], ansi_color=colourless or None)
         self.page = page
         self.animation_level = "none"
         if self.no_color:
@@ -57,6 +61,7 @@ class Shell(App[Any]):
 
     def run_to_end(self) -> Any:
         """Textual prints a crash and returns as if all were well."""
+        sys.setswitchinterval(SECONDS_A_TURN)
         outcome = self.run()
         if self.return_code:
             raise SystemExit(self.return_code)

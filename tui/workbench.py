@@ -56,6 +56,7 @@ class Panel(Vertical):
 
 
 class WorkbenchPage(Page):
+    CSS_PATH = "workbench.tcss"
     AUTO_FOCUS = "RuleEditor"
     HELP = """\
 [b]Editing[/b]
@@ -69,16 +70,20 @@ and Space folds a branch.
 [b]Trying the rules[/b]
 F5 consults the text as it stands, saved or not. At the result, Ctrl+T adds the case to the text as a test."""
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+s", "save", "Save", priority=True, tooltip="Save the file"),
-        Binding("f5,ctrl+r", "consult", "Consult", priority=True, tooltip="Consult the text as it stands"),
-        Binding("f8", "next_finding", "Next fault", priority=True, tooltip="Jump to the next finding"),
-        Binding("ctrl+f", "find", "Find", priority=True, tooltip="Find a text; Enter again finds the next"),
-        Binding("ctrl+g", "go_to", "Go to line", show=False, priority=True, tooltip="Jump to a line"),
-        Binding("f9", "format", "Format", show=False, priority=True, tooltip="Lay the text out as fmt does"),
-        Binding("f2", f"tab({FINDINGS})", "Findings", show=False, priority=True, tooltip="Show the findings"),
-        Binding("f3", f"tab({TESTS})", "Tests", show=False, priority=True, tooltip="Show the test results"),
-        Binding("f4", f"tab({TREE})", "Tree", show=False, priority=True, tooltip="Show the dependency tree"),
-        Binding("escape", "switch", show=False, priority=True),
+        Binding("ctrl+s", "save", "Save", tooltip="Save the file"),
+        Binding("f5,ctrl+r", "consult", "Consult", tooltip="Consult the text as it stands"),
+        Binding("f8", "next_finding", "Next fault", tooltip="Jump to the next finding"),
+        Binding("ctrl+f", "find", "Find", tooltip="Find the next place that holds a text"),
+        Binding("ctrl+g", "go_to", "Go to line", show=False, tooltip="Jump to a line"),
+        Binding("f9", "format", "Format", show=False, tooltip="Lay the text out as fmt does"),
+        Binding("f2", f"tab({FINDINGS})", "Findings", show=False, tooltip="Show the findings"),
+        Binding("f3", f"tab({TESTS})", "Tests", show=False, tooltip="Show the test results"),
+        Binding("f4", f"tab({TREE})", "Tree", show=False, tooltip="Show the dependency tree"),
+        Binding(
+            "escape",
+            "switch",
+            show=False,
+        ),
         QUIT,
     ]
 
@@ -127,17 +132,26 @@ F5 consults the text as it stands, saved or not. At the result, Ctrl+T adds the 
 
     def check(self) -> None:
         source = self.editor.source
+
+        def work() -> Review:
+            try:
+                return review(source, self._name_of_file, self._load)
+            except Exception as error:  # a fault of ours must not close the editor over the author's work
+                return Review(
+                    None, [Explanation(f"The check itself failed: {error!r}", [], {"kind": "error"})]
+                )
+
         if source != self._reviewed:
-            self.background.run(
-                partial(review, source, self._name_of_file, self._load), partial(self._show_review, source)
-            )
+            self.background.run(work, partial(self._show_review, source))
+        self._label_tabs()
 
     def on_tab_strip_chosen(self) -> None:
         found, tab = self.review, self._tabs.current
+        branches: list[Explanation] = []
         if found is None:
-            branches, note = [], "Checking…"
+            note = "Checking…"
         elif found.system is None and tab != FINDINGS:
-            branches, note = [], "The text does not load. Its findings say why."
+            note = "The text does not load. Its findings say why."
         else:
             branches, note = [
                 (found.findings, "Nothing found."),
@@ -298,13 +312,16 @@ F5 consults the text as it stands, saved or not. At the result, Ctrl+T adds the 
 
     def _show_review(self, source: str, found: Review) -> None:
         self.review, self._reviewed = found, source
-        total = found.passed + found.failed
-        findings = f" ({len(found.findings):,})" * bool(found.findings)
-        self._tabs.relabel(
-            [f"F2 Findings{findings}", "F3 Tests" + f" ({found.passed}/{total})" * bool(total), "F4 Tree"]
-        )
+        self._label_tabs()
         self.editor.mark(self._marks())
         self.on_tab_strip_chosen()
+
+    def _label_tabs(self) -> None:
+        found = self.review or Review(None, [])
+        total = found.passed + found.failed
+        findings = " (…)" if self.background.busy else f" ({len(found.findings):,})" * bool(found.findings)
+        tests = f" ({found.failed:,} fail)" if found.failed else f" ({total:,} pass)" * bool(total)
+        self._tabs.relabel([f"F2 Findings{findings}", f"F3 Tests{tests}", "F4 Tree"])
 
     def _show_state(self) -> None:
         state = "not saved" if self.unsaved else "new file" if self.draft.text is None else "saved"

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from neurules.collector import starting_up
 from neurules.commands.options import Force, Today
 
 
@@ -31,11 +32,12 @@ def consult(
     force: Force = False,
 ) -> None:
     """Answer questions, one at a time, until the rules reach a result."""
-    from neurules.bundled import find_base
-    from neurules.consulting import Sitting
-    from neurules.engine import reports
-    from neurules.kb.files import refuse_to_replace
-    from neurules.loading import load_for_use
+    with starting_up():
+        from neurules.bundled import find_base
+        from neurules.consulting import Sitting
+        from neurules.engine import reports
+        from neurules.kb.files import refuse_to_replace
+        from neurules.loading import load_for_use
 
     if save and no_save:
         raise typer.BadParameter("Give --save or --no-save, not both.")
@@ -48,7 +50,8 @@ def consult(
     for path in (export, save if save != resume else None):
         if path:
             refuse_to_replace(path, force)
-    sitting = Sitting(load_for_use(file), base, file, today, saving=not no_save)
+    with starting_up():
+        sitting = Sitting(load_for_use(file), base, file, today, saving=not no_save)
     interview = sitting.resume(resume) if resume else sitting.start(save)
     if resume and today and today != interview.today.isoformat():
         raise typer.BadParameter(

@@ -1,10 +1,13 @@
 from __future__ import annotations
 
+import signal
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from neurules.collector import starting_up
 from neurules.console import say
 from neurules.kb.errors import FileError
 
@@ -28,7 +31,10 @@ def edit(
         )
     if str(base) in examples() and not base.exists():
         raise FileError(f"To edit an example, first copy it here: neurules examples {base}")
-    page = WorkbenchPage(Draft(base), loads)
+    with starting_up():
+        page = WorkbenchPage(Draft(base), loads)
+    if hasattr(signal, "SIGHUP"):  # the terminal was closed
+        signal.signal(signal.SIGHUP, lambda number, frame: sys.exit(128 + number))
     try:
         Shell(page).run_to_end()
     finally:
