@@ -155,7 +155,8 @@ def active(folder: str, quick: bool) -> None:
 def ensemble(folder: str, quick: bool) -> None:
     for names in (ENSEMBLE_TABLES,) if quick else (ENSEMBLE_TABLES, OTHER_TABLES):
         tables = [Table(folder, name) for name in names]
-        heading("Adjusted Rand index, k not given", ["method", *names, "mean", "NMI"])
+        which = "" if names is ENSEMBLE_TABLES else ": six more tables"
+        heading(f"Adjusted Rand index, k not given{which}", ["method", *names, "mean", "NMI"])
         fits = [[EnsembleClustering(random_state=seed).fit(t.frame) for seed in SEEDS] for t in tables]
         for name, found in {
             "default": [[fit.labels_ for fit in runs] for runs in fits],

@@ -41,10 +41,7 @@ def _describe(link: Link, path: Sequence[Case], chain: Sequence[Link]) -> str:
     steps = "".join(
         f' = "{name}"{_where(step, link)}' for (_, name), step in zip(path[1:], chain, strict=True)
     )
-    return (
-        f'"{link.first}" and "{link.second}" cannot link, but must-links join them: '
-        f'"{link.first}"{steps}. Remove one of these links.'
-    )
+    return f'"{link.first}" and "{link.second}" cannot link, but must-links join them: "{link.first}"{steps}.'
 
 
 def _where(step: Link, reported: Link) -> str:

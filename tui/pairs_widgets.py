@@ -45,7 +45,7 @@ class PairTable(DataTable[Text]):
         if len(lines) > self.size.height - self.header_height:
             lines.sort(key=lambda line: 1 if line.gap is None else -line.gap)
         room = max(
-            12, self.size.width - MARK_WIDTH - 4 * 2 * self.cell_padding - self.scrollbar_size_vertical
+            12, self.size.width - MARK_WIDTH - 4 * 2 * self.cell_padding - self.styles.scrollbar_size_vertical
         )
         titles = [one_line(title).plain for title in question.titles]
         widest_cell = max(map(cell_len, [*titles, *(cell for line in lines for cell in line.cells)]))
