@@ -94,8 +94,8 @@ def _divide(kit: Kit, left: Number, right: Number) -> Number:
 
 def _round(kit: Kit, number: Number, places: Number) -> Number:
     """Halves go away from zero, as they do in a shop."""
-    power = float(10 ** abs(int(np.ravel(places)[0])))
-    grow, shrink = (power, 1.0) if np.ravel(places)[0] >= 0 else (1.0, power)
+    power = 1.0 * kit.nearest_integer(10.0 ** abs(places))
+    grow, shrink = kit.where(places < 0, 1.0, power), kit.where(places < 0, power, 1.0)
     size = kit.floor(_multiply(kit, abs(number) / shrink, grow) + 0.5) * shrink / grow
     return kit.where(number < 0, 0.0 - size, size)
 

@@ -84,7 +84,13 @@ def candidates(system: System, result: Result, name: str) -> list[Candidate]:
             standing = Standing.HOLDS if certain else Standing.LIKELY
         found.append(Candidate(value, standing, nearest.get(value), chances.get(value)))
     order = list(Standing)
-    return sorted(found, key=lambda one: (order.index(one.standing), -(one.probability or 0)))
+    return sorted(found, key=lambda one: (order.index(one.standing), -_strength(one)))
+
+
+def _strength(candidate: Candidate) -> float:
+    if candidate.probability is not None:
+        return candidate.probability
+    return candidate.activation.low + candidate.activation.high if candidate.activation else 0.0
 
 
 def _promise(activation: Activation) -> tuple[bool, bool, float]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from neurules.engine.explanation import Explanation
 from neurules.engine.explaining import Activation, Explainer
+from neurules.engine.explanation import Explanation
 from neurules.engine.memory import WorkingMemory
 from neurules.engine.plan import TRUE, cells_in
 from neurules.engine.relevance import Relevance, missing_inputs

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from neurules.kb.base import KnowledgeBase
@@ -15,6 +18,8 @@ UNNAMED = "<rules>"
 LARGEST_FILE = 64 * 2**20
 DEEPEST_INCLUDE = 32
 
+Reader = Callable[[Path], Source]
+
 
 def read_base(path: StrPath) -> KnowledgeBase:
     return base_of(read_source(path))
@@ -26,7 +31,10 @@ def parse_base(text: str, name: str = UNNAMED) -> KnowledgeBase:
 
 
 def base_of(source: Source) -> KnowledgeBase:
-    parsed = gather(source)
+    return checked(gather(source))
+
+
+def checked(parsed: Parsed) -> KnowledgeBase:
     return KnowledgeBase.of(parsed.statements, parsed.problems, parsed.broken_names)
 
 
@@ -52,40 +60,46 @@ def read_source(path: StrPath) -> Source:
         raise FileError(f"{file}: cannot be read: {getattr(error, 'strerror', error)}.") from None
 
 
-def gather(source: Source) -> Parsed:
+def gather(source: Source, read: Reader = read_source) -> Parsed:
     """The statements of a file, with each included file's in the place of its first `include`."""
-    gathered = Parsed()
-    own = Path(source.name).resolve()
-    _gather(source, {own: source.name}, {own}, gathered)
-    return gathered
+    gathering = _Gathering(read, {Path(source.name).resolve()})
+    gathering.add(source, {Path(source.name).resolve(): source.name})
+    return gathering.parsed
 
 
-def _gather(source: Source, chain: dict[Path, str], seen: set[Path], gathered: Parsed) -> None:
-    parsed = parse_leniently(source)
-    gathered.problems += parsed.problems
-    gathered.broken_names |= parsed.broken_names
-    for statement in parsed.statements:
-        if type(statement) is Include:
-            try:
-                _include(Path(source.name).parent / statement.path, chain, seen, gathered)
-            except FileError as error:
-                gathered.problems.append(Problem("include", f"Cannot include: {error}", statement.place))
-        elif type(statement) is not Title or len(chain) == 1:
-            gathered.statements.append(statement)
+@dataclass
+class _Gathering:
+    read: Reader
+    seen: set[Path]
+    parsed: Parsed = field(default_factory=Parsed)
 
+    def add(self, source: Source, chain: dict[Path, str]) -> None:
+        """`chain` has the files that include this one, and itself."""
+        own = parse_leniently(source)
+        self.parsed.problems += own.problems
+        self.parsed.broken_names |= own.broken_names
+        for statement in own.statements:
+            if type(statement) is Include:
+                try:
+                    self._include(Path(source.name).parent / statement.path, chain)
+                except FileError as error:
+                    self.parsed.problems.append(
+                        Problem("include", f"Cannot include: {error}", statement.place)
+                    )
+            elif type(statement) is not Title or len(chain) == 1:
+                self.parsed.statements.append(statement)
 
-def _include(path: Path, chain: dict[Path, str], seen: set[Path], gathered: Parsed) -> None:
-    # Messages quote lines, so a rule file must not be able to pull in just any file.
-    if path.suffix != SUFFIX:
-        raise FileError(f"{path} is not a {SUFFIX} file.")
-    source = read_source(path)
-    real = path.resolve()
-    if real in chain:
-        raise FileError(
-            f"the includes go round in a loop: {' includes '.join([*chain.values(), str(path)])}."
-        )
-    if len(chain) > DEEPEST_INCLUDE:
-        raise FileError(f"includes are nested more than {DEEPEST_INCLUDE} deep.")
-    if real not in seen:
-        seen.add(real)
-        _gather(source, {**chain, real: source.name}, seen, gathered)
+    def _include(self, path: Path, chain: dict[Path, str]) -> None:
+        # Messages quote lines, so a rule file must not be able to pull in just any file.
+        if "\0" in str(path) or (real := Path(os.path.realpath(path))).suffix != SUFFIX:
+            raise FileError(f"{path} is not a {SUFFIX} file.")
+        if real in chain:
+            raise FileError(
+                f"the includes go round in a loop: {' includes '.join([*chain.values(), str(path)])}."
+            )
+        if len(chain) > DEEPEST_INCLUDE:
+            raise FileError(f"includes are nested more than {DEEPEST_INCLUDE} deep.")
+        if real not in self.seen:
+            source = self.read(path)
+            self.seen.add(real)
+            self.add(source, {**chain, real: source.name})

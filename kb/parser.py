@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import resources
 from typing import Any
 
+import platformdirs
 from lark import Lark, UnexpectedToken
 
 from neurules.kb.builder import Builder, progress
@@ -23,18 +25,33 @@ _CLOSING = {"RPAR", "RSQB"}
 _PREFIXES = {"NOT", "MINUS"}
 _NESTING = _OPENING | _CLOSING | _PREFIXES
 
-_next_statement = re.compile(
+_STATEMENT_START = re.compile(
     r"^[ \t]*(?:(?:title|include|input|derived|output|let|score|table|model|costs|near|test|if|else[ \t]+if"
     r'|must-link|cannot-link)[ \t]|(?:[\w.-]+|"[^"\n]*")[ \t]*:|\([-+.\d\s]+\)\s*if\b)',
     re.MULTILINE,
-).search
+)
+
+
+def _table_cache() -> str | bool:
+    """Where lark may keep its tables, which take longer to build than a small file takes to load.
+
+    They are a pickle, so they stay out of lark's own choice, the shared temporary folder.
+    """
+    try:
+        folder = platformdirs.user_cache_path("neurules", appauthor=False)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+    except (OSError, RuntimeError):
+        return False
+    private = os.name != "posix" or (status.st_uid == os.geteuid() and not status.st_mode & 0o022)
+    return private and str(folder / "grammar.tables")
 
 
 @cache
 def _grammar() -> tuple[Lark, dict[str, str]]:
     """The parser, and the terminal of each keyword and sign."""
     text = resources.files("neurules.kb").joinpath("grammar.lark").read_text("utf-8")
-    parser = Lark(text, parser="lalr", lexer="basic", transformer=Builder())
+    parser = Lark(text, parser="lalr", lexer="basic", transformer=Builder(), cache=_table_cache())
     return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
 
 
@@ -142,7 +159,7 @@ def _recover(source: Source, start: int, parsed: Parsed) -> int:
         line_start = source.text.rfind("\n", 0, slip.start) + 1
         opening = attempt.tokens[0].start if attempt.tokens else slip.start
         fresh_line = not source.text[line_start : slip.start].strip() and slip.start > opening
-        following = _next_statement(source.text, line_start if fresh_line else slip.start + 1)
+        following = _STATEMENT_START.search(source.text, line_start if fresh_line else slip.start + 1)
         if following:
             return following.start()
     return len(source.text)
@@ -161,17 +178,21 @@ def tokens_of(place: Place) -> list[Token]:
     return _word_by_word(place.source, place.start).run(place.end)
 
 
-def expected_after(source: Source, start: int, stop: int) -> tuple[list[Token], list[str]]:
-    """The tokens of the unfinished statement that runs up to `stop`, and what may come next.
+def expected_at(source: Source, stop: int) -> tuple[list[Token], list[str]]:
+    """The tokens of the statement that is being typed at `stop`, and what may come next.
 
     What may come is given as keywords and signs, and as `NAME` and `VALUE`.
     """
-    attempt = _word_by_word(source, start)
-    try:
-        tokens = attempt.run(stop)
-    except SlipError:
-        tokens = attempt.tokens[:-1]
-        if not attempt.tokens or attempt.tokens[-1].type != END:
-            return [], []
+    typed = Source(source.name, source.text[:stop])
     words = {terminal: word for word, terminal in _grammar()[1].items()} | {"NAME": "NAME", "VALUE": "VALUE"}
-    return tokens, [words[terminal] for terminal in attempt.expected if terminal in words]
+    starts = [0, *(match.start() for match in _STATEMENT_START.finditer(typed.text))]
+    for start in starts[:-4:-1]:  # a line inside a statement can look like the start of one
+        attempt = _word_by_word(typed, start)
+        try:
+            tokens = attempt.run(stop)
+        except SlipError:
+            if not attempt.tokens or attempt.tokens[-1].type != END:
+                continue
+            tokens = attempt.tokens[:-1]
+        return tokens, [words[terminal] for terminal in attempt.expected if terminal in words]
+    return [], []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
@@ -24,7 +25,7 @@ from neurules.kb.conditions import (
     Probability,
 )
 from neurules.kb.errors import printable
-from neurules.kb.spelling import quoted, spell_name, spell_number, spell_value
+from neurules.kb.spelling import STRING, quoted, spell_name, spell_number, spell_value
 from neurules.kb.statements import (
     AnyRule,
     CaseTest,
@@ -51,6 +52,7 @@ from neurules.kb.statements import (
 
 WIDTH = 100
 INDENT = "    "
+_PIECE = re.compile(rf"(?! )(?:{STRING}|(?!(?<=,) | [+-] ).)+")
 
 
 def print_statements(statements: Iterable[Statement]) -> str:
@@ -79,7 +81,9 @@ def print_statement(statement: Statement) -> str:
         case Variable():
             return _declaration(statement)
         case Let(name, expression, role):
-            return f"{_output(role)}let {spell_name(name)} = {print_expression(expression)}"
+            return _filled(
+                [f"{_output(role)}let {spell_name(name)} =", *_pieces(print_expression(expression))]
+            )
         case Score(name, terms, role):
             return _laid_out(f"{_output(role)}score {spell_name(name)}:", _commas(map(_term, terms)))
         case Rule() | Neurule() | ModelRule() | ClusterRule():
@@ -143,6 +147,11 @@ def print_conclusion(conclusion: Conclusion) -> str:
 
 def print_type(variable: Variable) -> str:
     return " ".join(_type(variable))
+
+
+def _pieces(formula: str) -> list[str]:
+    """A formula cut where a line may break: after a comma, and before a plus or minus."""
+    return _PIECE.findall(formula)
 
 
 def _is_sum(arithmetic: Arithmetic) -> bool:
@@ -266,7 +275,7 @@ def _cell(column: str, cell: Condition) -> str:
             ends = f"{print_expression(low)}, {print_expression(high)}"
             return ("[" if above == ">=" else "(") + ends + ("]" if below == "<=" else ")")
         case Is(_, value, False):
-            return quoted(value) if value in ("in", "is", "isnot") else spell_value(value)
+            return spell_value(value, in_table=True)
         case IsUnknown(_, False):
             return "unknown"
     return "*" if cell == ALWAYS else print_condition(cell).removeprefix(spell_name(column) + " ")

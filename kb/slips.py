@@ -51,10 +51,10 @@ def describe_slip(
     word = text[found.start : found.end]
     keywords = [literal for literal, terminal in literals.items() if terminal in expected]
     advice = _wrong_character(word, expected)
+    if not advice and word.lower() in keywords and word != word.lower():
+        advice = f"Keywords are in lower case: write '{word.lower()}'."
     if not advice and taken:
         advice = _broken_statement(text, taken, found, expected)
-    if not advice and word.lower() in keywords and not word.islower():
-        advice = f"Keywords are in lower case: write '{word.lower()}'."
     if not advice:
         advice = _in_general(word, taken, expected, keywords)
     at = taken[-1] if found.type == END and taken else found
@@ -108,10 +108,10 @@ def _broken_statement(text: str, taken: list[Token], found: Token, expected: Col
             return (
                 f"'{last.value}' alone is no condition. Write '{last.value} is yes', or 'x is {last.value}'."
             )
-    if found.type == "COMPARATOR" and "COMPARATOR" in types[-4:]:
-        return "Comparisons do not chain: write '1 < x and x < 5'."
     if last.type in ("AND", "OR") and found.type == "COMPARATOR":
         return f"Repeat the variable after '{last.value}', as in 'x > 1 {last.value} x < 5'."
+    if found.type == "COMPARATOR" and "COMPARATOR" in types[-4:]:
+        return "Comparisons do not chain: write '1 < x and x < 5'."
     if before == "COMMA" and last.type == "NUMBER" and types[-3] == "NUMBER" and not unclosed:
         return "Write a decimal with a point, as in 38.5, and no separators between thousands."
     if unclosed and operand and word != "(":
@@ -125,7 +125,7 @@ def _broken_statement(text: str, taken: list[Token], found: Token, expected: Col
             return f"Something is missing before '{word}'. Write 'then' before a conclusion, or 'and'."
         if not same_line:
             return "This rule has no conclusion. Write 'then' and what it concludes."
-    if "THEN" in types and word in ("else", "otherwise"):
+    if last.type == "ELSE" or ("THEN" in types and word == "otherwise"):
         return "A rule has no 'else' part. Give the variable a 'default', or write another rule."
     if last.type == "NUMBER" and same_line and is_name(word) and "NUMBER" not in expected:
         return (

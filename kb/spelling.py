@@ -41,8 +41,9 @@ def spell_name(name: str) -> str:
     return name if is_name(name) and name != "not" else quoted(name)
 
 
-def spell_value(value: str) -> str:
-    return value if is_value(value) and value != "unknown" else quoted(value)
+def spell_value(value: str, *, in_table: bool = False) -> str:
+    reserved = value == "unknown" or (in_table and value in ("in", "is", "isnot"))
+    return value if is_value(value) and not reserved else quoted(value)
 
 
 def spell_number(number: Decimal) -> str:

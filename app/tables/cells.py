@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurules.engine.columns import Coded, Column, as_column
+from neurules.engine.spellings import Spellings
 from neurules.engine.tables import misfits
 from neurules.engine.values import NOTHING, SEPARATOR, SPELLINGS, UnlistedError, read_several, read_value
 from neurules.kb.errors import FactError
@@ -19,7 +20,6 @@ from neurules.kb.spelling import is_number
 from neurules.kb.statements import Kind, Variable
 from neurules.tables.dates import DateReader
 from neurules.tables.files import Block, TableFile
-from neurules.tables.matching import Spellings
 from neurules.tables.numbers import NumberReader, two_ways
 from neurules.tables.options import TableOptions
 

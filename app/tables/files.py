@@ -20,9 +20,9 @@ import charset_normalizer
 import polars as pl
 
 from neurules.console import say
+from neurules.engine.spellings import Spellings
 from neurules.kb.errors import DataError, FileError, did_you_mean, listing
 from neurules.kb.files import StrPath
-from neurules.tables.matching import Spellings
 from neurules.tables.options import DecimalMark, TableOptions
 
 BLOCK_CHARACTERS = 2**23
@@ -106,7 +106,7 @@ def _open(file: Path, name: str, stream: BinaryIO, options: TableOptions, names:
     text = io.TextIOWrapper(stream, _encoding(stream, options, name), newline=None)
     lines = list(islice(text, HEADER_WITHIN * 2))
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
-    if any("\0" in line for line in lines):
+    if "\0" in "".join(lines[:1]):
         raise FileError(f"{name} is not a text table. Tables are CSV, TSV, xlsx, Parquet or JSON Lines.")
     separator = _separator(lines, options, names)
     above = _header_row(list(_records(iter(lines), separator)), names)[1]

@@ -11,6 +11,9 @@ import polars as pl
 from neurules.tables.options import DecimalMark
 
 _OTHER_GROUPS = r"[ \u00a0\u202f'\u2019]"
+_OTHER_FORMS = {"\N{MINUS SIGN}": "-"} | {
+    chr(ord(sign) + 0xFEE0): sign for sign in "0123456789+-.,"
+}  # full-width
 _TWO_WAYS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -73,7 +76,7 @@ class NumberReader:
             values = cells.cast(pl.Float64, strict=False)
             if values.null_count() == cells.null_count() and values.is_finite().all():
                 return Numbers(values, nowhere)
-        cells = cells.str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
+        cells = cells.str.strip_chars().str.replace_many(_OTHER_FORMS)
         if unit:
             cells = cells.str.replace(rf"^{pl.escape_regex(unit)}\s*|\s*{pl.escape_regex(unit)}$", "")
         point, comma = (_read_as(cells, one) for one in DecimalMark)

@@ -9,13 +9,13 @@ import polars as pl
 
 from neurules.console import say
 from neurules.engine.columns import Column
+from neurules.engine.spellings import Spellings
 from neurules.engine.values import SPELLINGS, yes_or_no
 from neurules.kb.errors import DataError, did_you_mean, listing
 from neurules.kb.files import StrPath
 from neurules.kb.statements import NO, YES, Kind, Variable
 from neurules.tables.cells import MISSING, MISSING_IF_UNDECLARED, TOO_MANY_CELLS, CellReader
 from neurules.tables.files import Block, TableFile, open_table, unguarded
-from neurules.tables.matching import Spellings
 from neurules.tables.numbers import NumberReader, two_ways
 from neurules.tables.options import TableOptions
 

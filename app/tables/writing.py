@@ -50,7 +50,9 @@ def _delimited(stream: BinaryIO, blocks: Iterable[pl.DataFrame], separator: str)
     for number, block in enumerate(blocks):
         guarded = pl.DataFrame([_guarded(column) for column in block])
         guarded.columns = _guarded(pl.Series(block.columns)).to_list()
-        stream.write(guarded.write_csv(separator=separator, include_header=not number).encode())
+        unwritten = memoryview(guarded.write_csv(separator=separator, include_header=not number).encode())
+        while unwritten:  # unbuffered standard output may take only a part
+            unwritten = unwritten[stream.write(unwritten) :]
     stream.flush()
 
 

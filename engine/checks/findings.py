@@ -60,8 +60,12 @@ def case_text(case: dict[str, Any]) -> str:
     return ", ".join(facts[:MOST_FACTS_SHOWN]) + f", and {more} more facts" * (more > 0) or "any case at all"
 
 
+def example_text(problem: Problem) -> str:
+    if problem.case is None:
+        return ""
+    return f"{_LEADS.get(problem.kind, 'For example')}: {printable(case_text(problem.case))}"
+
+
 def describe(problem: Problem) -> str:
     """The place, the message, the line, and the example."""
-    if problem.case is None:
-        return str(problem)
-    return f"{problem}\n    {_LEADS.get(problem.kind, 'For example')}: {printable(case_text(problem.case))}"
+    return f"{problem}\n    {example_text(problem)}".rstrip()

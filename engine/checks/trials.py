@@ -61,7 +61,7 @@ def plainest(slot: Input, cells: int) -> float:
         fitting = [number for number in near if low <= number <= high]
         if fitting:
             middle = round((low + high) / 2, places)
-            return fitting[0] if fitting[0] in (low, high) or not low <= middle <= high else middle
+            return middle if low < middle < high and fitting[0] not in (low, high) else fitting[0]
     return low if math.isfinite(low) else high
 
 

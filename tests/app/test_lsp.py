@@ -1,0 +1,108 @@
+"""A real client talks to `neurules lsp` over standard input and output."""
+
+import asyncio
+import sys
+
+import pytest
+from lsprotocol import types as lsp
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.client import LanguageClient
+
+COMMON = 'input colour: one of red, green\n    ask "Which?"\n'
+MAIN = """include "common.rules"
+output go: yes/no default no
+"\U0001f6a6": if colour is green then go is yes
+table t: colour gives go else when red then no
+"""
+OTHER = 'include "common.rules" output stop: yes/no if colour is red then stop is yes'
+
+
+def edited(text, edits):
+    lines = [line.encode("utf-16-le") for line in text.split("\n")]
+    for edit in sorted(edits, key=lambda edit: -edit.range.start.character):
+        start, end = edit.range.start, edit.range.end
+        line = lines[start.line]
+        lines[start.line] = (
+            line[: 2 * start.character] + edit.new_text.encode("utf-16-le") + line[2 * end.character :]
+        )
+    return "\n".join(line.decode("utf-16-le") for line in lines)
+
+
+async def converse(folder):
+    files = {"common.rules": COMMON, "main.rules": MAIN, "other.rules": OTHER}
+    for name, text in files.items():
+        (folder / name).write_text(text, "utf-8")
+    uri, published = (folder / "main.rules").as_uri(), asyncio.Queue()
+    document = lsp.TextDocumentIdentifier(uri)
+    client = LanguageClient("test", "1")
+    client.feature(lsp.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(
+        lambda params: published.put_nowait(params.diagnostics)
+    )
+    await client.start_io(sys.executable, "-m", "neurules", "lsp")
+
+    async def retype(text):
+        change = [lsp.TextDocumentContentChangeWholeDocument(text)]
+        client.text_document_did_change(
+            lsp.DidChangeTextDocumentParams(lsp.VersionedTextDocumentIdentifier(2, uri), change)
+        )
+        return await published.get()
+
+    async def offered(text):
+        await retype(MAIN + text)
+        items = await client.text_document_completion_async(
+            lsp.CompletionParams(document, lsp.Position(4, len(text)))
+        )
+        return [item.label for item in items]
+
+    async def rename(position, name):
+        changes = (
+            await client.text_document_rename_async(lsp.RenameParams(document, position, name))
+        ).changes
+        return {name: edited(text, changes.get((folder / name).as_uri(), ())) for name, text in files.items()}
+
+    try:
+        await client.initialize_async(
+            lsp.InitializeParams(lsp.ClientCapabilities(), root_uri=folder.as_uri())
+        )
+        client.text_document_did_open(
+            lsp.DidOpenTextDocumentParams(lsp.TextDocumentItem(uri, "neurules", 1, MAIN))
+        )
+        assert not await published.get()
+
+        colour, green = lsp.Position(2, 11), lsp.Position(2, 21)
+        hover = await client.text_document_hover_async(lsp.HoverParams(document, colour))
+        assert hover.contents.value == COMMON.strip()
+        place = await client.text_document_definition_async(lsp.DefinitionParams(document, green))
+        assert (place.uri, place.range.start) == ((folder / "common.rules").as_uri(), lsp.Position(0, 26))
+        assert await rename(colour, "the light") == {
+            n: t.replace("colour", '"the light"') for n, t in files.items()
+        }
+        assert await rename(lsp.Position(3, 36), "amber") == {
+            n: t.replace("red", "amber") for n, t in files.items()
+        }
+        with pytest.raises(JsonRpcException, match="taken already"):
+            await rename(colour, "go")
+
+        (error,) = await retype(MAIN.replace("is green", "is gren"))
+        assert (error.severity, error.range) == (1, lsp.Range(lsp.Position(2, 19), lsp.Position(2, 23)))
+        assert "Did you mean 'green'?" in error.message
+        warnings = await retype(MAIN.replace(" default no", "").replace("when red", "when green"))
+        assert any(w.severity == 2 and "For example: colour is red" in w.message for w in warnings)
+
+        assert (await offered("if col"))[:2] == ["colour", "go"]
+        assert await offered("if go is yes and colour is g") == ["red", "green", "unknown"]
+        assert (await offered("table u: go, colour gives go when yes, "))[:2] == ["red", "green"]
+
+        await retype("output   go:yes/no # soon")
+        (edit,) = await client.text_document_formatting_async(
+            lsp.DocumentFormattingParams(document, lsp.FormattingOptions(4, True))
+        )
+        assert edit.new_text == "output go: yes/no  # soon\n"
+    finally:
+        await client.shutdown_async(None)
+        client.exit(None)
+        await client.stop()
+
+
+def test_an_editor_gets_diagnostics_completion_hover_definition_rename_and_formatting(tmp_path):
+    asyncio.run(asyncio.wait_for(converse(tmp_path), 60))

@@ -1,0 +1,187 @@
+"""Every path gives what the reference evaluator gives, on seeded bases that mix all the constructs."""
+
+import itertools
+import json
+import os
+import pickle
+
+import pytest
+
+import neurules
+from neurules.engine.checks.findings import find_faults
+from neurules.engine.plan import Pick
+from neurules.kb.errors import Source
+from neurules.kb.formatter import format_source
+from neurules.kb.graph import Subject
+from neurules.kb.loading import parse_base
+from neurules.kb.printer import print_statements
+from neurules.kb.statements import Neurule
+from tests import reference
+from tests.random_bases import TODAY, RandomBase
+
+BASES = int(os.environ.get("NEURULES_RANDOM_BASES", "40"))
+GROUPS = [range(start * BASES, (start + 1) * BASES) for start in range(4)]
+
+
+def covered_names(system):
+    decisions = {
+        s.reads[0] if isinstance(s, Pick) else s.index: subject for subject, s in system.plan.slot_of.items()
+    }
+    return {decisions[index].name for index in system.plan.covered}
+
+
+def verdicts(system, value_of, status_of):
+    found = {}
+    for subject in (subject for name in system.outputs for subject in system.base.graph.subjects(name)):
+        value, status = value_of(subject.name), status_of(subject.name, subject.value)
+        if subject.value is not None:
+            value = None if status == "unknown" else subject.value in (value or ())
+        elif isinstance(value, bool):
+            value = "yes" if value else "no"
+        found[subject] = value, str(status)
+    return found
+
+
+def of_result(system, result):
+    return verdicts(system, result.__getitem__, result.status)
+
+
+def consulted(system, facts):
+    talk = system.consult(today=TODAY)
+    while question := talk.next_question():
+        assert question.why().children
+        fact = facts[question.variable]
+        talk.answer(
+            question.variable, {v: fact.get(v) for v in question.choices} if isinstance(fact, dict) else fact
+        )
+    return talk
+
+
+@pytest.mark.parametrize("seeds", GROUPS)
+def test_single_batch_and_consultation_agree_with_the_reference(seeds):
+    statuses = set()
+    for seed in seeds:
+        made = RandomBase(seed)
+        system = neurules.loads(made.text)
+        cases = [made.case(unknown) for unknown in (0, 0.15, 0.4, 0.8) for _ in range(4)]
+        batch = system.infer_batch(cases, today=TODAY)
+        assert len(system.infer_batch([]).to_dict()) == 2 * len(system.outputs)
+        for row, facts in enumerate(cases):
+            context = f"seed {seed}\n{made.text}\n{facts}"
+            single = of_result(system, system.infer(facts, today=TODAY))
+            expected = reference.evaluate(system.base, facts | {"today": TODAY}, covered_names(system))
+            for subject, (value, status) in expected.items():
+                assert single[subject] == (pytest.approx(value) if type(value) is float else value, status), (
+                    context
+                )
+                statuses.add(status)
+            in_batch = verdicts(system, lambda n: batch[n][row], lambda n, v: batch.status(n, v)[row])  # noqa: B023
+            assert in_batch == single, context
+            if row % 2:
+                talk = consulted(system, facts)
+                assert talk.result == system.infer(talk.answers, today=TODAY), context
+                assert of_result(system, talk.result) == single, context
+    assert statuses == {"certain", "provisional", "unknown", "none"}
+
+
+@pytest.mark.parametrize("seeds", GROUPS)
+def test_what_is_certain_stays_however_the_unknown_inputs_are_filled_in(seeds):
+    for seed in seeds:
+        made = RandomBase(seed)
+        system = neurules.loads(made.text)
+        for _ in range(12):
+            whole = made.case()
+            more = made.hide(whole, 0.2)
+            fewer = made.hide(more, 0.3)
+            early = system.infer(fewer, today=TODAY)
+            settled = {s: v for s, v in of_result(system, early).items() if v[1] in ("certain", "none")}
+            for facts in (more, whole):
+                later = of_result(system, system.infer(facts, today=TODAY))
+                assert settled.items() <= later.items(), f"seed {seed}\n{made.text}\n{fewer}\n{facts}"
+            # Inputs that are not `missing` cannot settle anything more.
+            others = {name: fewer[name] if name in early.missing else whole[name] for name in whole}
+            later = of_result(system, system.infer(others, today=TODAY))
+            assert {s for s, v in later.items() if v[1] in ("certain", "none")} == set(settled), (
+                f"seed {seed}"
+            )
+
+
+@pytest.mark.parametrize("seeds", GROUPS[:2])
+def test_printing_formatting_and_pickling_keep_the_base(seeds):
+    for seed in seeds:
+        made = RandomBase(seed)
+        system = neurules.loads(made.text)
+        assert parse_base(print_statements(system.base.statements)) == system.base
+        words = made.text.replace("\n", " \n").split(" ")
+        gaps = [
+            made.pick([f" # note {n}\n", f"\n# note {n}\n", "\n\n"]) if made.chance(0.1) else " "
+            for n in range(len(words))
+        ]
+        noisy = "".join(word + gap for word, gap in zip(words, gaps, strict=True))
+        tidy = format_source(Source("", noisy))
+        assert parse_base(tidy) == system.base
+        assert format_source(Source("", tidy)) == tidy
+        assert sorted(line.partition("#")[2] for line in tidy.splitlines() if "#" in line) == sorted(
+            gap.strip("\n #").join([" ", ""]) for gap in gaps if "#" in gap
+        )
+        facts = made.case(0.2)
+        assert pickle.loads(pickle.dumps(system)).infer(facts, today=TODAY) == system.infer(
+            facts, today=TODAY
+        )
+
+
+@pytest.mark.parametrize("seeds", GROUPS[:2])
+def test_every_variable_and_every_other_value_can_be_explained(seeds):
+    for seed in seeds:
+        made = RandomBase(seed)
+        system = neurules.loads(made.text)
+        for unknown in (0, 0.3, 1):
+            result = system.infer(made.case(unknown), today=TODAY)
+            for name, declared in system.base.declarations.items():
+                how = result.how(name)
+                assert json.loads(how.to_json())["status"] == result.status(name)
+                for _, node in how.walk():
+                    if "estimate" in node.details:
+                        parts = [child.details.get("contribution") or 0 for child in node.children]
+                        assert sum(parts) == pytest.approx(node.details["estimate"])
+                for value in getattr(declared, "choices", ()):
+                    assert name in str(result.why_not(name, value))
+
+
+@pytest.mark.parametrize("seeds", GROUPS[:2])
+def test_coverage_and_findings_match_a_trial_of_every_case(seeds):
+    kinds = set()
+    for seed in seeds:
+        made = RandomBase(seed, arithmetic=False, inputs=3)
+        if " unknown" in made.text:
+            continue
+        system = neurules.loads(made.text)
+        base, context = system.base, f"seed {seed}\n{made.text}"
+        cases = [
+            dict(zip(made.domains, values, strict=True))
+            for values in itertools.product(*made.domains.values())
+        ]
+        passes = [reference.Pass(base, facts, ()) for facts in cases]
+
+        def holds(one, rule):
+            return one.neurule(rule, False) if isinstance(rule, Neurule) else one.truth(rule.condition)
+
+        findings = find_faults(system)
+        kinds.update(finding.kind for finding in findings)
+        open_ended = [
+            n for n in made.categories if n not in made.domains and base.declarations[n].default is None
+        ]
+        gaps = {name for name in open_ended if any(None in one.values(Subject(name)) for one in passes)}
+        assert covered_names(system) == set(open_ended) - gaps, context
+        reported = {f.message.split("'")[1]: f.case for f in findings if "nothing concludes" in f.message}
+        assert reported.keys() == gaps, context
+        for name, case in reported.items():
+            assert system.infer(case).status(name) == "none", context
+        dead = set()
+        for rules in base.graph.rules.values():
+            winners = {next((rule.place for rule, _ in rules if holds(one, rule)), None) for one in passes}
+            dead |= {rule.place for rule, _ in rules} - winners
+        assert {f.place for f in findings if f.kind in ("never-fires", "shadowed", "duplicate")} == dead, (
+            context
+        )
+    assert kinds >= {"gap", "never-fires", "shadowed", "overlap", "never-concluded", "always-fires"}

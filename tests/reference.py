@@ -1,0 +1,334 @@
+"""A slow, obvious evaluator, written from the meaning of rules alone. It is the oracle for every fast path.
+
+It works on the rule objects, with exact fractions, and shares no code with the engine. It is told which
+variables' rules cover every case; `test_properties` checks that claim by trying every case.
+"""
+
+import datetime
+import math
+import operator
+from collections import defaultdict
+from decimal import Decimal
+from fractions import Fraction
+from functools import reduce
+
+from neurules.kb.conditions import (
+    And,
+    Arithmetic,
+    Call,
+    Comparison,
+    In,
+    Is,
+    IsUnknown,
+    Name,
+    Negative,
+    Not,
+    Or,
+)
+from neurules.kb.graph import Subject
+from neurules.kb.statements import Kind, Let, Neurule, Role, Score
+
+COMPARE = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "!=": operator.ne,
+}
+ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+FAR, NEAR = Fraction(10**9), Fraction(1, 10**9)
+
+
+def exact(value):
+    if isinstance(value, str) and value.count("-") == 2:
+        value = datetime.date.fromisoformat(value)
+    return Fraction(value.toordinal() if isinstance(value, datetime.date) else str(value))
+
+
+def whole_months(start, end):
+    if end < start:
+        return -whole_months(end, start)
+    first, last = (datetime.date.fromordinal(int(day)) for day in (start, end))
+    return 12 * (last.year - first.year) + last.month - first.month - (last.day < first.day)
+
+
+def rounded(number, places):
+    return (
+        (1 if number > 0 else -1)
+        * math.floor(abs(number) * 10**places + Fraction(1, 2))
+        / Fraction(10) ** places
+    )
+
+
+FUNCTIONS = {
+    "min": min,
+    "max": max,
+    "round": rounded,
+    "days": lambda start, end: end - start,
+    "months": whole_months,
+    "years": lambda start, end: int(whole_months(start, end) / 12),
+}
+
+
+def corners(function, left, right):
+    if left is None or right is None or (function is operator.truediv and right[0] <= 0 <= right[1]):
+        return None
+    values = [Fraction(function(a, b)) for a in left for b in right]
+    return min(values), max(values)
+
+
+class Pass:
+    """The sound pass, or with `sound` given, the estimating pass."""
+
+    def __init__(self, base, facts, covered, sound=None):
+        self.base, self.facts, self.covered, self.sound = base, facts, covered, sound
+        self.known = {}
+
+    # What a subject can still be
+
+    def given(self, subject):
+        fact = self.facts.get(subject.name)
+        return fact if subject.value is None else (fact or {}).get(subject.value)
+
+    def is_input(self, subject):
+        declared = self.base.declarations.get(subject.name)
+        return declared is None or (declared.role is Role.INPUT and subject not in self.base.graph.rules)
+
+    def values(self, subject):
+        """The set of values, or of a number's expressions, with None for no conclusion."""
+        if subject not in self.known:
+            declared = self.base.declarations[subject.name]
+            if not self.is_input(subject):
+                self.known[subject] = self.decide(subject, declared)
+            elif self.given(subject) is None:
+                self.known[subject] = set(declared.choices) if subject.value is None else {True, False}
+            else:
+                self.known[subject] = {self.given(subject)}
+        return self.known[subject]
+
+    def decide(self, subject, declared):
+        if self.sound and len(self.sound.values(subject)) == 1:
+            return self.sound.values(subject)
+        graph = self.base.graph
+        rules = [rule for rule, _ in graph.rules.get(subject, ())]
+        conditions = [part.condition for rule in rules for part in getattr(rule, "terms", [rule])]
+        reads = graph.behind({read for condition in conditions for read in graph.read_by(condition)})
+        behind = [read for read in reads if self.is_input(read) and read.name != "today"]
+        guess = self.sound and not declared.strict and any(self.given(s) is not None for s in behind)
+        number = declared.kind is Kind.NUMBER
+        possible = set()
+        for rule, conclusion in self.base.graph.rules.get(subject, ()):
+            fired = self.neurule(rule, guess) if isinstance(rule, Neurule) else self.truth(rule.condition)
+            if fired is not False:
+                value = (
+                    Decimal(conclusion.value) if number and isinstance(conclusion, Is) else conclusion.value
+                )
+                possible.add(True if subject.value else value)
+            if fired:
+                return possible
+        if subject.value or declared.default is not None:
+            return possible | {
+                False if subject.value else Decimal(declared.default) if number else declared.default
+            }
+        if subject.name in self.covered:
+            return possible or self.sound.values(subject)
+        return possible | {None}
+
+    def span(self, expression):
+        """The lowest and highest value of a number, or None."""
+        match expression:
+            case Decimal() | datetime.date():
+                return exact(expression), exact(expression)
+            case Negative(operand):
+                return corners(operator.sub, (0, 0), self.span(operand))
+            case Arithmetic(operands, operators):
+                steps = zip(operators, operands[1:], strict=True)
+                return reduce(
+                    lambda a, step: corners(ARITHMETIC[step[0]], a, self.span(step[1])),
+                    steps,
+                    self.span(operands[0]),
+                )
+            case Call("abs", (operand,)):
+                span = self.span(operand)
+                return span and (0 if span[0] < 0 < span[1] else min(map(abs, span)), max(map(abs, span)))
+            case Call(function, arguments):
+                spans = [*map(self.span, arguments), (0, 0)][: max(2, len(arguments))]
+                return reduce(lambda a, b: corners(FUNCTIONS[function], a, b), spans)
+        subject, declared = Subject(expression.name), self.base.declarations.get(expression.name)
+        if isinstance(declared, Let):
+            return self.span(declared.expression)
+        if isinstance(declared, Score):
+            return self.sums(0, declared.terms)[:2]
+        if self.is_input(subject):
+            return None if self.given(subject) is None else (exact(self.given(subject)),) * 2
+        spans = [value is not None and self.span(value) for value in self.values(subject)]
+        return (min(s[0] for s in spans), max(s[1] for s in spans)) if all(spans) else None
+
+    def constant(self, expression):
+        """The value of an expression that reads no variable."""
+        match expression:
+            case Name(name):
+                declared = self.base.declarations.get(name)
+                return self.constant(declared.expression) if isinstance(declared, Let) else None
+            case Negative(operand) if self.constant(operand) is None:
+                return None
+            case Arithmetic(parts) | Call(_, parts) if None in map(self.constant, parts):
+                return None
+        span = self.span(expression)
+        return span and span[0]
+
+    def is_whole(self, expression):
+        match expression:
+            case Name(name):
+                declared = self.base.declarations.get(name)
+                if isinstance(declared, Let):
+                    return self.is_whole(declared.expression)
+                return not isinstance(declared, Score) and (
+                    not declared or declared.whole or declared.kind is Kind.DATE
+                )
+            case Negative(operand):
+                return self.is_whole(operand)
+            case Arithmetic(parts, operators):
+                return "/" not in operators and all(map(self.is_whole, parts))
+            case Call("days" | "months" | "years") | Call("round", (_,)):
+                return True
+            case Call(_, parts):
+                return all(map(self.is_whole, parts))
+        return exact(expression).denominator == 1
+
+    def probes(self, key, constants):
+        """Enough of the possible values of what an atom tests to tell apart all that tests can."""
+        if isinstance(key, Subject):
+            return self.values(key)
+        if isinstance(key, IsUnknown):
+            unknown = all(self.given(s) is None for s in self.base.graph.read_by(key))
+            return {False} if not unknown else {True} if self.sound else {True, False}
+        declared = self.base.declarations.get(key.name) if isinstance(key, Name) else None
+        spans, lacking = [self.span(key)], set()
+        if getattr(declared, "kind", None) is Kind.NUMBER and declared.role is not Role.INPUT:
+            lacking = self.values(Subject(key.name)) & {None}
+            spans = [self.span(value) for value in self.values(Subject(key.name)) - lacking]
+        low, high = (getattr(declared, end, None) for end in ("low", "high"))
+        spans = [
+            span or (-FAR if low is None else exact(low), FAR if high is None else exact(high))
+            for span in spans
+        ]
+        near = {c + step for c in constants for step in (-NEAR, 0, NEAR)}
+        if self.is_whole(key):
+            near = {f(point) for point in near for f in (math.floor, math.ceil)}
+        return lacking | {point for span in spans for point in (*span, *near) if span[0] <= point <= span[1]}
+
+    # Conditions
+
+    def simple(self, condition, negated=False):
+        """A condition as ("and" or "or", parts), or as (what it tests, a predicate, its constants)."""
+        declared = self.base.declarations.get(getattr(condition, "variable", None))
+        named = getattr(declared, "choices", ())
+        match condition:
+            case Not(operand):
+                return self.simple(operand, not negated)
+            case And(parts) | Or(parts):
+                word = "and" if isinstance(condition, And) != negated else "or"
+                return joined(word, [self.simple(part, negated) for part in parts])
+            case In(name, values):
+                return self.simple(Or(tuple(Is(name, value) for value in values)), negated)
+            case Is(name, value, True):
+                return self.simple(Is(name, value), not negated)
+            case IsUnknown(name, isnot):
+                return IsUnknown(name), lambda unknown: unknown == (isnot == negated), []
+            case Is(name, value) if named and declared.kind is Kind.ANY_OF:
+                return Subject(name, value), lambda true: true != negated, []
+            case Is(name, value) if named:
+                return Subject(name), lambda v: (v == value) != negated, []
+            case Is(name, value):
+                return Name(name), lambda v: (v == exact(value)) != negated, [exact(value)]
+            case Comparison(Name(a), sign, Name(b)) if getattr(self.base.declarations.get(a), "choices", ()):
+                shared = set(self.base.declarations[a].choices) & set(self.base.declarations[b].choices)
+                return self.simple(
+                    Or(tuple(And((Is(a, v), Is(b, v))) for v in shared)), negated != (sign == "!=")
+                )
+        left, right, compare = condition.left, condition.right, COMPARE[condition.operator]
+        if self.constant(right) is None and (self.constant(left) is not None or repr(left) > repr(right)):
+            left, right, compare = right, left, lambda a, b: COMPARE[condition.operator](b, a)
+        if (bound := self.constant(right)) is None:
+            left, bound = Arithmetic((left, right), ("-",)), 0
+        return left, lambda v: (v is not None and compare(v, bound)) != negated, [bound]
+
+    def truth(self, condition):
+        return self.judge(self.simple(condition))
+
+    def judge(self, node):
+        if len(node) == 3:
+            key, holds, constants = node
+            truths = set(map(holds, self.probes(key, constants)))
+            return truths.pop() if len(truths) == 1 else None
+        truths, decisive = [self.judge(part) for part in node[1]], node[0] == "or"
+        return decisive if decisive in truths else None if None in truths else not decisive
+
+    def sums(self, bias, terms):
+        """The lowest sum, the highest, and the estimate."""
+        groups = defaultdict(list)
+        for place, term in enumerate(terms):
+            node = self.simple(term.condition)
+            groups[node[0] if len(node) == 3 else str(place)].append((node, exact(term.factor)))
+        low = high = estimate = exact(bias)
+        for key, group in groups.items():
+            if isinstance(key, str):
+                truth = self.judge(group[0][0])
+                totals = [group[0][1] * true for true in (True, False) if truth in (None, true)]
+            else:
+                probes = self.probes(key, [c for node, _ in group for c in node[2]])
+                totals = [sum(factor for node, factor in group if node[1](value)) for value in probes]
+            halves = sum(
+                factor * {True: 1, None: Fraction(1, 2), False: 0}[self.judge(n)] for n, factor in group
+            )
+            low, high = low + min(totals), high + max(totals)
+            estimate += min(max(halves, min(totals)), max(totals))
+        return low, high, estimate
+
+    def neurule(self, rule, guess):
+        low, high, estimate = self.sums(rule.bias, rule.terms)
+        return estimate > 0 if guess else None if low <= 0 < high else low > 0
+
+    def outcome(self, subject):
+        """(settled, value)"""
+        declared = self.base.declarations[subject.name]
+        if getattr(declared, "choices", ()):
+            values = self.values(subject)
+            return len(values) == 1, next(iter(values))
+        if not isinstance(declared, Let | Score) and self.values(subject) == {None}:
+            return True, None
+        span = self.span(Name(subject.name))
+        return bool(span) and span[0] == span[1], span and float(span[0])
+
+
+def joined(word, parts):
+    """Within one `and` or `or`, the conditions on one variable are judged together."""
+    flat = [inner for part in parts for inner in (part[1] if len(part) == 2 and part[0] == word else [part])]
+    groups = defaultdict(list)
+    for place, part in enumerate(flat):
+        groups[part[0] if len(part) == 3 else str(place)].append(part)
+    combine = all if word == "and" else any
+    merged = [
+        group[0]
+        if isinstance(key, str)
+        else (key, lambda v, group=group: combine(p[1](v) for p in group), [c for p in group for c in p[2]])
+        for key, group in groups.items()
+    ]
+    return merged[0] if len(merged) == 1 else (word, merged)
+
+
+def evaluate(base, facts, covered=()):
+    """The value and status of each output, or of each value of an `any of` one, by subject."""
+    sound = Pass(base, facts, covered)
+    estimating = Pass(base, facts, covered, sound)
+    verdicts = {}
+    for subject in (subject for name in base.outputs for subject in base.graph.subjects(name)):
+        settled, value = sound.outcome(subject)
+        if settled:
+            verdicts[subject] = value, "none" if value is None else "certain"
+        else:
+            settled, value = estimating.outcome(subject)
+            verdicts[subject] = (value, "provisional") if settled and value is not None else (None, "unknown")
+    return verdicts
