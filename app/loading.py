@@ -8,15 +8,18 @@ from neurules.engine.models import Model
 from neurules.engine.system import System
 from neurules.kb.errors import FileError
 from neurules.kb.files import StrPath
+from neurules.kb.garbage import collector_paused
 from neurules.kb.loading import UNNAMED, parse_base, read_base
 from neurules.kb.statements import ModelRule
 
 
+@collector_paused()
 def load(path: StrPath) -> System:
     """Reads and compiles a rule file. Raises a `NeurulesError` that lists every fault in it."""
     return System(read_base(path), open_model)
 
 
+@collector_paused()
 def loads(text: str, name: StrPath = UNNAMED) -> System:
     """Compiles rules from text. `name` shows in messages; includes and models are looked for beside it."""
     return System(parse_base(text, str(name)), open_model)

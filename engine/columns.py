@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import struct
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -52,9 +55,15 @@ def as_column(data: Any, likely: Sequence[str] = ()) -> Column:
         return _from_polars(data, likely)
     if library == "pandas":
         return _from_pandas(data)
-    if isinstance(data, np.ndarray):
+    if isinstance(data, np.ndarray) and (data.dtype != object or data.ndim != 1):
         return _from_array(data)
-    return _from_cells(list(data))
+    cells = data if type(data) is list else list(data)
+    if 0 < len(likely) < 255 and len(cells) > 1:
+        with suppress(KeyError, TypeError):
+            expected = [*likely, None]
+            codes = itemgetter(*cells)({cell: code for code, cell in enumerate(expected)})
+            return Coded(expected, np.frombuffer(bytes(codes), np.uint8))
+    return _from_cells(cells)
 
 
 def _from_polars(series: Any, likely: Sequence[str]) -> Column:
@@ -95,8 +104,6 @@ def _from_array(array: NDArray[Any]) -> Column:
         raise DataError(f"A column has one cell a row, but this one has the shape {array.shape}.")
     if array.dtype.kind in "iu" or array.dtype == np.float64:
         return array
-    if array.dtype == object:
-        return _from_cells(array.tolist())
     cells, codes = np.unique(array, return_inverse=True)
     if array.dtype.kind == "f":  # through text, so that a 32-bit 0.1 is 0.1
         return cells.astype(str).astype(np.float64)[codes]
@@ -105,8 +112,13 @@ def _from_array(array: NDArray[Any]) -> Column:
 
 def _from_cells(cells: list[Any]) -> Column:
     types = set(map(type, cells))
-    if float in types and types <= {float, type(None)}:
-        return np.array(cells, dtype=np.float64)
+    with suppress(struct.error, OverflowError):  # from an integer that is too long
+        if types == {int}:
+            return np.frombuffer(struct.pack(f"{len(cells)}q", *cells), np.int64)
+        if float in types and types <= {float, int}:
+            return np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
+        if float in types and types <= {float, int, type(None)}:
+            return np.array(cells, dtype=np.float64)
     if len(types - {type(None)}) > 1 or not all(kind.__hash__ for kind in types):
         return Coded(cells, np.arange(len(cells)))  # equal cells of two types may be different facts
     index = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}

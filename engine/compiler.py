@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
@@ -11,7 +10,7 @@ from itertools import chain
 from typing import TypeVar
 
 from neurules.engine.forecasts import choice_slot, forecast_slot
-from neurules.engine.logic import Junction, Logic, join, scaled, share_of
+from neurules.engine.logic import Junction, Logic, join, scaled, share_of, ways_to_fire
 from neurules.engine.models import ModelLoader
 from neurules.engine.plan import (
     FALSE,
@@ -23,6 +22,7 @@ from neurules.engine.plan import (
     Input,
     Pick,
     Points,
+    Share,
     Slot,
     Test,
     WeightedSum,
@@ -89,6 +89,7 @@ class Plan:
         }
         self._quantities = Quantities(base, self.slot_of, self._add)
         self._logic: tuple[dict[int, Logic], dict[int, Logic]] = ({}, {})  # plain, negated; by the atom's id
+        self._shares: dict[tuple[object, ...], Share] = {}
         self._absences: dict[str, Slot] = {}
         self._load_model = load_model
 
@@ -112,6 +113,9 @@ class Plan:
     def covered(self) -> frozenset[int]:
         """The decisions without a default whose rules are proved to cover every case."""
         return covered_decisions(self.slots)
+
+    def is_covered(self, decision: Decision) -> bool:
+        return decision.may_not_conclude and decision.index in self.covered
 
     @cached_property
     def behind(self) -> list[int]:
@@ -159,6 +163,7 @@ class Plan:
             self.inputs.append(self._add(slot))
             self._name(subject, slot)
         self.named = self.inputs[: len(named)]
+        self.input_sizes = [slot.size for slot in self.inputs]
 
     def _compile(self, subject: Subject) -> Slot:
         declared = self.declarations[subject.name]
@@ -233,7 +238,8 @@ class Plan:
                     Clause(tests, cell, rule) for tests in self._alternatives(self.logic(rule.condition))
                 ]
             elif isinstance(rule, Neurule):
-                clauses.append(Clause((), cell, rule, self._weighted(rule.bias, rule.terms)))
+                weighted = self._weighted(rule.bias, rule.terms)
+                clauses.append(Clause((), cell, rule, weighted, ways_to_fire(weighted)))
         return clauses
 
     def _decision(
@@ -257,13 +263,15 @@ class Plan:
         return self._add(decision)
 
     def _weighted(self, bias: Decimal, terms: Sequence[Term]) -> WeightedSum:
-        (whole_bias, *factors), scale = scaled([bias, *(term.factor for term in terms)])
-        groups: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        (whole_bias, *factors), scale = scaled([bias, *[term.factor for term in terms]])
+        groups: dict[int, tuple[tuple[int, int], ...]] = {}
         for term, factor in zip(terms, factors, strict=True):
             slot, mask = self._test(self.logic(term.condition))
-            groups[slot].append((mask, factor))
-        shares = tuple(share_of(slot, self.slots[slot].full, group) for slot, group in groups.items())
-        return WeightedSum(whole_bias, shares, scale)
+            groups[slot] = (*groups.get(slot, ()), (mask, factor))
+        for group in groups.items():
+            if group not in self._shares:
+                self._shares[group] = share_of(group[0], self.slots[group[0]].full, group[1])
+        return WeightedSum(whole_bias, tuple(map(self._shares.__getitem__, groups.items())), scale)
 
     def _alternatives(self, logic: Logic) -> list[tuple[Test, ...]]:
         """The branches of the outermost `or`. A deeper `or` gets a slot, so nothing is multiplied out."""
@@ -281,16 +289,15 @@ class Plan:
     def logic(self, condition: Condition, negated: bool = False) -> Logic:
         """A condition of the base as tests. Once the plan is built, this changes nothing in it."""
         known = self._logic[negated]
+        if logic := known.get(id(condition)):
+            return logic
         if type(condition) is And or type(condition) is Or:
             parts = [known.get(id(part)) or self.logic(part, negated) for part in condition.parts]
             return join((type(condition) is And) != negated, parts)
         if type(condition) is Not:
             return self.logic(condition.operand, not negated)
-        logic = known.get(id(condition))
-        if logic is None:
-            logic = self._atom(condition)  # type: ignore[arg-type]
-            logic = known[id(condition)] = self._negation(logic) if negated else logic
-        return logic
+        logic = self._atom(condition)  # type: ignore[arg-type]
+        return known.setdefault(id(condition), self._negation(logic) if negated else logic)
 
     def _negation(self, logic: Logic) -> Logic:
         if isinstance(logic, Test):

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from neurules.engine.plan import Share, Test
+from neurules.engine.plan import Share, Test, WeightedSum
+
+MOST_WAYS = 12  # as many as any neurule of five conditions can have, and a few more
 
 
 class Junction(NamedTuple):
@@ -22,8 +26,10 @@ Truth = bool | None
 
 def join(every: bool, parts: Iterable[Logic]) -> Logic:
     """Flattens like junctions, and merges the tests of one slot, so that they are judged together."""
-    merged: dict[int, Logic] = {}
     pending = list(parts)
+    if len(pending) > 1 and len({part[0] for part in pending if type(part) is Test}) == len(pending):
+        return Junction(every, tuple(pending))
+    merged: dict[int, Logic] = {}
     for part in pending:
         if type(part) is Test:
             twin = merged.get(part[0])
@@ -58,6 +64,11 @@ def scaled(numbers: Sequence[Decimal]) -> tuple[list[int], int]:
 
 def share_of(slot: int, full: int, terms: Sequence[tuple[int, int]]) -> Share:
     """Groups terms, each a mask and a factor, on a slot whose possible cells are `full`."""
+    if len(terms) == 1 and terms[0][1] and 0 != terms[0][0] != full:
+        mask, factor = terms[0]
+        return Share(
+            slot, (terms[0],), min(factor, 0), ((mask if factor > 0 else full & ~mask, abs(factor)),)
+        )
     cells_by_sum, tested = {0: full}, 0
     for mask, factor in terms:
         # The values of a category do not overlap, so most terms touch only the cells that sum to 0.
@@ -69,7 +80,51 @@ def share_of(slot: int, full: int, terms: Sequence[tuple[int, int]]) -> Share:
         tested |= mask
     sums = sorted(total for total, cells in cells_by_sum.items() if cells)
     stairs, higher = [], full
-    for lower, upper in zip(sums, sums[1:], strict=False):  # noqa: RUF007
+    for lower, upper in pairwise(sums):
         higher &= ~cells_by_sum[lower]
         stairs.append((higher, upper - lower))
     return Share(slot, tuple(terms), sums[0], tuple(stairs))
+
+
+def ways_to_fire(weighted: WeightedSum) -> tuple[tuple[Test, ...], ...] | None:
+    """A neurule as conjunctions, if it takes few. They are true, false and undecided just when it is."""
+    shares = weighted.shares
+    if len(shares) > MOST_WAYS:
+        return None
+    lacking = -weighted.bias - sum([share.floor for share in shares])
+    steps = _enough(
+        MOST_WAYS, lacking, tuple([tuple([rise for _, rise in share.stairs]) for share in shares])
+    )
+    if steps is None:
+        return None
+    tests = [[Test(share.slot, mask) for mask, _ in share.stairs] for share in shares]
+    return tuple([tuple([tests[at][step] for at, step in way]) for way in steps])
+
+
+@lru_cache(maxsize=4096)
+def _enough(
+    most: int, lacking: int, rises: tuple[tuple[int, ...], ...]
+) -> list[tuple[tuple[int, int], ...]] | None:
+    """The ways to climb more than `lacking`, each as the step to reach on some of the staircases."""
+    order = sorted(((sum(stairs), at) for at, stairs in enumerate(rises)), reverse=True)
+    left = sum(height for height, _ in order)
+    if lacking < 0:
+        return [()]
+    found: list[tuple[tuple[int, int], ...]] = []
+    partial: list[tuple[int, tuple[tuple[int, int], ...]]] = [(lacking, ())]
+    for height, at in order:
+        left -= height
+        hopeful = []
+        for still, way in partial:
+            if still < left:
+                hopeful.append((still, way))
+            for step, climbed in enumerate(accumulate(rises[at])):
+                if climbed > still:
+                    found.append((*way, (at, step)))
+                    break
+                if still - climbed < left:
+                    hopeful.append((still - climbed, (*way, (at, step))))
+        partial = hopeful
+        if len(found) + len(partial) > most:
+            return None
+    return found

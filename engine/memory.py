@@ -16,20 +16,22 @@ MEMO_SIZE = 64
 class WorkingMemory:
     """`states` has an entry a slot. `spans` and `predictions` have those of the slots that get one.
 
-    `wanted` has the forecasts that are worth making.
+    `wanted` has the forecasts that are worth making, and `last_start` saves a matcher some work.
     """
 
-    __slots__ = ("predictions", "spans", "states", "wanted")
+    __slots__ = ("last_start", "predictions", "spans", "states", "wanted")
 
     def __init__(self, states: list[int], spans: dict[int, Span | None]) -> None:
         self.states = states
         self.spans = spans
         self.predictions: dict[int, Prediction] = {}
         self.wanted: Container[int] = ()
+        self.last_start: tuple[object, tuple[int, ...], int, int] | None = None
 
     def copy(self) -> WorkingMemory:
         twin = WorkingMemory(self.states.copy(), self.spans.copy())
         twin.predictions, twin.wanted = self.predictions.copy(), self.wanted
+        twin.last_start = self.last_start
         return twin
 
     def mask(self, slot: Slot) -> int:

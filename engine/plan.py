@@ -83,12 +83,20 @@ class WeightedSum(NamedTuple):
 
 
 class Clause(NamedTuple):
-    """One way to reach a cell: all of `tests` hold, or for a neurule, `weighted` is above zero."""
+    """One way to reach a cell: all of `tests` hold, or for a neurule, `weighted` is above zero.
+
+    A short neurule also has its `ways`: every smallest set of tests that is enough to fire it.
+    """
 
     tests: tuple[Test, ...]
     cell: int
     rule: AnyRule | None = None
     weighted: WeightedSum | None = None
+    ways: tuple[tuple[Test, ...], ...] | None = None
+
+    def conjunctions(self) -> tuple[tuple[Test, ...], ...]:
+        """The clause holds when all the tests of one of these do. Not for a long neurule."""
+        return (self.tests,) if self.ways is None else self.ways
 
     def reads(self) -> list[int]:
         return [part[0] for part in (self.weighted.shares if self.weighted else self.tests)]
@@ -143,6 +151,14 @@ class Decision(Slot):
     weighted: bool = False
     strict: bool = False
     may_not_conclude: bool = False
+
+    def width(self) -> int | None:
+        """The number of conjunctions, with the fallback as one. None if a neurule is too long to have them."""
+        if not self.weighted:
+            return len(self.clauses) + 1
+        if any(clause.weighted and clause.ways is None for clause in self.clauses):
+            return None
+        return sum(len(clause.conjunctions()) for clause in self.clauses) + 1
 
 
 @dataclass(eq=False, kw_only=True)

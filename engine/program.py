@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from operator import lt
 
 from neurules.engine.compiler import Plan
 from neurules.engine.matching import Matcher
@@ -13,7 +14,9 @@ from neurules.engine.relevance import Relevance
 from neurules.engine.steps import Steps
 from neurules.engine.summing import Summer
 
-WIDEST_MATCHER = 12_000  # clauses; a matcher's time and memory grow with the square of this
+WIDEST_MATCHER = 12_000  # conjunctions; a matcher's time and memory grow with the square of this
+
+_DIGITS = bytes.maketrans(b"\0\1", b"01")
 
 Stage = Matcher | Summer | Steps
 
@@ -57,22 +60,20 @@ class Program:
 
 def known_inputs(plan: Plan, memory: WorkingMemory) -> int:
     """A bit for each input that is known, to go with `Plan.behind`."""
-    bits = [
-        "1" if state < slot.size else "0" for slot, state in zip(plan.inputs, memory.states, strict=False)
-    ]
-    return int("0" + "".join(reversed(bits)), 2)
+    flags = bytes(map(lt, memory.states, plan.input_sizes))
+    return int(flags[::-1].translate(_DIGITS) or b"0", 2)
 
 
 def _stages(plan: Plan, slots: Sequence[Slot]) -> Iterator[Stage]:
-    """Puts slots in rounds, so that as many ordinary decisions as possible share a matcher.
+    """Puts slots in rounds, so that as many decisions as possible share a matcher.
 
     Those have the even rounds, and all else the odd ones.
     """
     rounds = [0] * len(plan.slots)
+    widths = {slot.index: slot.width() for slot in slots if type(slot) is Decision}
     for slot in slots:
         latest = max(map(rounds.__getitem__, slot.reads), default=0)
-        ordinary = type(slot) is Decision and not slot.weighted
-        rounds[slot.index] = latest + (latest % 2 == ordinary)
+        rounds[slot.index] = latest + (latest % 2 == bool(widths.get(slot.index)))
     in_order = sorted(slots, key=lambda slot: rounds[slot.index])
     for (_, decides), group in groupby(in_order, lambda slot: (rounds[slot.index], type(slot) is Decision)):
         if not decides:
@@ -82,13 +83,13 @@ def _stages(plan: Plan, slots: Sequence[Slot]) -> Iterator[Stage]:
         width = 0
         for decision in group:
             assert isinstance(decision, Decision)
-            if decision.weighted:
+            if not (own := widths[decision.index]):
                 yield Summer(plan, decision)
                 continue
-            if pending and width + len(decision.clauses) >= WIDEST_MATCHER:
+            if pending and width + own > WIDEST_MATCHER:
                 yield Matcher(plan, pending)
                 pending, width = [], 0
             pending.append(decision)
-            width += len(decision.clauses) + 1
+            width += own
         if pending:
             yield Matcher(plan, pending)

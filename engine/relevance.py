@@ -66,12 +66,7 @@ def open_clauses(
             standing.append((clause, chance, pulls))
     else:
         # Covering rules leave no other way out. Estimates of neurules can, so those stay open.
-        if (
-            standing
-            and decision.may_not_conclude
-            and not decision.weighted
-            and decision.index in plan.covered
-        ):
+        if standing and not decision.weighted and plan.is_covered(decision):
             last = standing[-1][0].cell
     while standing and standing[-1][0].cell == last:
         standing.pop()
@@ -117,12 +112,16 @@ class Relevance:
         return [(read.index, 1.0) for read in reads if not memory.is_settled(read)]
 
     def _of_decision(self, decision: Decision, possible: Sequence[int]) -> Pulls:
+        """Weighs each slot by the chance that the rule which fires tests it."""
         weights: dict[int, float] = defaultdict(float)
+        reached, exclusive = 1.0, not decision.weighted and self._plan.is_covered(decision)
         for _, chance, pulls in open_clauses(self._plan, decision, possible):
             for slot, pull in pulls:
-                weights[slot] += chance * pull + FAINTEST
+                weights[slot] += reached * chance * pull + FAINTEST
+            reached *= 1 if exclusive else 1 - chance
         heaviest = max(weights.values(), default=1.0)
-        return [(slot, weight / heaviest) for slot, weight in weights.items()]
+        # Squared, so that one slot that is surely needed outweighs several that may be.
+        return [(slot, (weight / heaviest) ** 2) for slot, weight in weights.items()]
 
 
 def _reads(slot: Slot, possible: Sequence[int]) -> Iterator[int]:

@@ -1,4 +1,4 @@
-"""Settles a decision that has neurules.
+"""Settles a decision that has long neurules.
 
 The sums of all its clauses sit side by side in one long integer, the first clause on top, so one `+`
 adds a fact's factors to every neurule. Each sum is offset so that its top bit says whether it is above zero.
@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from operator import getitem
 
 from neurules.engine.compiler import Plan
-from neurules.engine.matching import allowed_cells, clauses_by_cell
+from neurules.engine.matching import bits_by_cell
 from neurules.engine.memory import Memo, WorkingMemory, getter
 from neurules.engine.plan import Clause, Decision, Share, WeightedSum, sums_by_cell
 
@@ -94,9 +94,8 @@ class Summer:
 
     @cached_property
     def _allowed(self) -> list[tuple[int, int]]:
-        allowed = allowed_cells(self._plan, self._decision)
-        by_cell = clauses_by_cell(self._decision, self._stride, self._stride - 1)
-        return [(cell, clauses) for cell, clauses in by_cell if cell & allowed]
+        signs = ((cell, 1 << place * self._stride - 1) for place, cell in enumerate(self._cells[1:], 1))
+        return bits_by_cell(self._plan, self._decision, signs)
 
     @cached_property
     def _doubts(self) -> list[tuple[list[int], int, Memo[int]]]:

@@ -20,6 +20,7 @@ from neurules.engine.verdicts import values_by_cell
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import TODAY
 from neurules.kb.errors import UnknownNameError, did_you_mean, listing
+from neurules.kb.garbage import collector_paused
 from neurules.kb.graph import Subject
 from neurules.kb.statements import Kind, Variable
 
@@ -37,6 +38,7 @@ class System:
     output_names: frozenset[str]
     output_values: dict[str, tuple[int, tuple[Any, ...]]]
 
+    @collector_paused()
     def __init__(self, base: KnowledgeBase, load_model: ModelLoader | None = None) -> None:
         plan = Plan(base, load_model)
         vars(self).update(

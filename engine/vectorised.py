@@ -14,7 +14,6 @@ from neurules.engine.arithmetic import calculate_columns
 from neurules.engine.bitsets import ByCell, BySpan, Rows, pack, unpack
 from neurules.engine.compiler import Plan
 from neurules.engine.forecasts import expected_costs, predict
-from neurules.engine.matching import allowed_cells
 from neurules.engine.plan import (
     FALSE,
     TRUE,
@@ -30,10 +29,17 @@ from neurules.engine.plan import (
     Points,
     Share,
     Slot,
+    Test,
     WeightedSum,
 )
 
 EXACT_IN_FLOATS = 2**53
+
+
+def _either(one: tuple[int, int], other: tuple[int, int]) -> tuple[int, int]:
+    """Where nothing is in doubt, the sure rows and the possible ones are one object, which halves the work."""
+    sure = one[0] | other[0]
+    return sure, sure if one[0] is one[1] and other[0] is other[1] else one[1] | other[1]
 
 
 class Pass:
@@ -101,16 +107,23 @@ class Pass:
 
     def holds(self, clause: Clause, guessing: int = 0) -> tuple[int, int]:
         """The rows where a clause is sure to hold, and those where it may."""
-        if clause.weighted:
+        if clause.weighted and clause.ways is None:
             low, high, estimate = self._sums(clause.weighted, bool(guessing))
             sure = pack(low > 0)
             perhaps = sure if high is low else pack(high > 0)
-            if guessing and high is not low:
-                guessed = pack(estimate > 0)
-                return sure | (guessed & guessing), perhaps & (guessed | (self.every ^ guessing))
-            return sure, perhaps
+        else:
+            sure, perhaps = (
+                reduce(_either, map(self._all_hold, clause.conjunctions())) if clause.ways != () else (0, 0)
+            )
+            estimate = None
+        if clause.weighted and guessing and sure is not perhaps and guessing & (sure ^ perhaps):
+            guessed = pack((self._sums(clause.weighted, True)[2] if estimate is None else estimate) > 0)
+            return sure | (guessed & guessing), perhaps & (guessed | (self.every ^ guessing))
+        return sure, perhaps
+
+    def _all_hold(self, tests: Sequence[Test]) -> tuple[int, int]:
         sure = perhaps = self.every
-        for slot, mask in clause.tests:
+        for slot, mask in tests:
             surely, possibly = self.rows[slot][mask]
             if sure is perhaps and surely is possibly:
                 sure = perhaps = sure & surely
@@ -128,7 +141,7 @@ class Pass:
             if not undecided:
                 break
         doubt = any(self.rows[read].doubtful for read in decision.reads) or self.sound
-        if undecided and doubt and not allowed_cells(self.plan, decision) >> decision.fallback & 1:
+        if undecided and doubt and self.plan.is_covered(decision):
             if self.sound:  # estimates that fit no rule leave what the sound pass found
                 stranded, before = self.every ^ reduce(or_, cells), self.sound.rows[decision.index]
                 cells = [rows | (before.reaching(1 << cell) & stranded) for cell, rows in enumerate(cells)]

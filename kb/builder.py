@@ -82,6 +82,10 @@ def _fact(variable: str, verb: Token | None, value: Token) -> Is | IsUnknown:
     return IsUnknown(variable, negated) if value.type == "UNKNOWN" else Is(variable, value.value, negated)
 
 
+def _outcome(matched: Token | tuple[object, ...]) -> object:
+    return matched.value if isinstance(matched, Token) else matched
+
+
 def _all_of(parts: Children) -> Condition:
     return And(tuple(parts)) if len(parts) > 1 else parts[0]
 
@@ -98,10 +102,10 @@ class Builder:
     def values(self, children: Children) -> tuple[str, ...]:
         return tuple(token.value for token in children)
 
-    def terms(self, children: Children) -> tuple[object, ...]:
+    def conclusions(self, children: Children) -> tuple[object, ...]:
         return tuple(children)
 
-    conclusions = cells = readings = given = modifier = terms
+    cells = readings = given = modifier = conclusions
 
     def title(self, children: Children) -> None:
         _finish(Title, children[0].value)
@@ -151,11 +155,16 @@ class Builder:
 
     def rule(self, children: Children) -> None:
         label, otherwise, condition, conclusions, because = children
-        _finish(Rule, condition, conclusions, _value(label), because or "", bool(otherwise))
+        _finish(Rule, condition, _outcome(conclusions), _value(label), because or "", bool(otherwise))
 
     def neurule(self, children: Children) -> None:
         label, bias, terms, conclusions, because = children
-        _finish(Neurule, bias.value, terms, conclusions, _value(label), because or "")
+        _finish(Neurule, bias.value, terms, _outcome(conclusions), _value(label), because or "")
+
+    def terms(self, children: Children) -> tuple[Term, ...]:
+        return tuple(
+            [term for child in children for term in (child.value if type(child) is Token else [child])]
+        )
 
     def term(self, children: Children) -> Term:
         return Term(children[0], children[1].value)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -98,20 +98,16 @@ class Or:
 Atom = Is | In | IsUnknown | Comparison
 Condition = Atom | Not | And | Or
 ALWAYS = And(())
+_COMPOUND = frozenset((Not, And, Or))
 
 
-def atoms(condition: Condition) -> Iterator[Atom]:
+def atoms(condition: Condition) -> Sequence[Atom]:
     """The simple conditions inside a condition, from the left."""
-    if isinstance(condition, And | Or):
-        for part in condition.parts:
-            if isinstance(part, And | Or | Not):
-                yield from atoms(part)
-            else:
-                yield part
-    elif isinstance(condition, Not):
-        yield from atoms(condition.operand)
-    else:
-        yield condition
+    if type(condition) is And or type(condition) is Or:
+        if _COMPOUND.isdisjoint(map(type, condition.parts)):
+            return condition.parts  # type: ignore[return-value]
+        return [atom for part in condition.parts for atom in atoms(part)]
+    return atoms(condition.operand) if type(condition) is Not else (condition,)  # type: ignore[return-value]
 
 
 def leaves(expression: Expression) -> Iterator[Name | Probability]:

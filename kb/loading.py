@@ -10,6 +10,7 @@ from pathlib import Path
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.errors import FileError, Problem, Source, did_you_mean
 from neurules.kb.files import StrPath
+from neurules.kb.garbage import collector_paused
 from neurules.kb.parser import Parsed, parse_leniently
 from neurules.kb.statements import Include, Title
 
@@ -34,6 +35,7 @@ def base_of(source: Source) -> KnowledgeBase:
     return checked(gather(source))
 
 
+@collector_paused()
 def checked(parsed: Parsed) -> KnowledgeBase:
     return KnowledgeBase.of(parsed.statements, parsed.problems, parsed.broken_names)
 
@@ -60,6 +62,7 @@ def read_source(path: StrPath) -> Source:
         raise FileError(f"{file}: cannot be read: {getattr(error, 'strerror', error)}.") from None
 
 
+@collector_paused()
 def gather(source: Source, read: Reader = read_source) -> Parsed:
     """The statements of a file, with each included file's in the place of its first `include`."""
     gathering = _Gathering(read, {Path(source.name).resolve()})

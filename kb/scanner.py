@@ -10,6 +10,7 @@ from typing import Any
 from neurules.kb import spelling
 from neurules.kb.conditions import Atom, Comparison, Is, Name
 from neurules.kb.spelling import DATE, NAME, NUMBER, STRING, VALUE, read_date, read_number, unquoted
+from neurules.kb.statements import Term
 
 END = "$END"
 STRAY = "STRAY"
@@ -24,10 +25,13 @@ _constant = re.compile(rf"(?:({DATE})|{NUMBER})(?!\w)").match
 _range = re.compile(rf"({NUMBER})?[ \t]*\.\.[ \t]*({NUMBER}(?!\w|\s*:))?").match
 _factor = re.compile(rf"\(\s*({NUMBER})\s*\)").match
 _sign = re.compile(r"<=|>=|!=|==|=>|=<|<>|&&|\|\||->|\+-|\.\.|.", re.DOTALL).match
-_simple = re.compile(
-    rf"(?P<text>(?!not\b)({NAME})(?:\s++(is|isnot)\s++(?!unknown\b)({VALUE})"
-    rf"|\s*+(<=|>=|<|>)\s*+({NUMBER})(?!\w|\s*[-+*/#])))(?:\s*+(?P<joiner>,|and(?=\s))\s*+)?"
-).match
+_SIMPLE = (
+    rf"(?!not\b)({NAME})(?:\s++(is|isnot)\s++(?!unknown\b)({VALUE})"
+    rf"|\s*+(<=|>=|<|>)\s*+({NUMBER})(?!\w|\s*[-+*/#]))"
+)
+_simple = re.compile(rf"({_SIMPLE})(?:\s*+(?P<joiner>,|and(?=\s))\s*+)?").match
+_term = re.compile(rf"(?P<term>{_SIMPLE}\s*+\((?P<factor>{NUMBER})\))(?P<joiner>\s*+,\s*+)?").match
+_outcome = re.compile(rf"then\s++((?!not\b){NAME}\s++is\s++(?!unknown\b){VALUE})(?!\s*(?:[,#]|and\b))").match
 _SIGN_SPELLINGS = {"≤": "<=", "≥": ">=", "≠": "!=", "±": "+-"}
 _COMPARATORS = {"<", "<=", ">", ">=", "!="}
 
@@ -58,6 +62,7 @@ class Scanner:
         self.literals = literals
         self.short_cuts = short_cuts
         self.atoms: dict[str, Atom] = {}
+        self.terms: dict[str, Term] = {}
 
     def token(self, offset: int, expected: Container[str]) -> Token:
         """The next token from `offset`, read as one of the `expected` terminals if it can be."""
@@ -66,7 +71,7 @@ class Scanner:
         if start == len(text):
             return Token(END, "", start, start)
         try:
-            if self.short_cuts and "FACT" in expected and (token := self._short_cut(start, expected)):
+            if self.short_cuts and (token := self._short_cut(start, expected)):
                 return token
             if text[start] == '"':
                 return self._quoted(start, expected)
@@ -78,8 +83,18 @@ class Scanner:
             raise SlipError(f"{error}.", start, word.end() if word else start + 1) from None
 
     def _short_cut(self, start: int, expected: Container[str]) -> Token | None:
-        match = _simple(self.text, start)
-        if not match:
+        if "OUTCOME" in expected and (match := _outcome(self.text, start)):
+            return Token(
+                "OUTCOME", (self.atoms.get(match[1]) or self._atom_at(match.start(1)),), start, match.end()
+            )
+        if "FACT" not in expected:
+            return None
+        if "TERMS" in expected and (match := _term(self.text, start)):
+            terms = [self._term(match)]
+            while match["joiner"] and (following := _term(self.text, match.end())):
+                terms.append(self._term(match := following))
+            return Token("TERMS", terms, start, match.end(1))
+        if not (match := _simple(self.text, start)):
             return None
         if "CHAIN" not in expected:
             return Token("FACT", self._atom(match), start, match.end(1)) if match[3] == "is" else None
@@ -88,6 +103,15 @@ class Scanner:
             chain += match["joiner"], self._atom(following)
             match = following
         return Token("CHAIN", chain, start, match.end(1))
+
+    def _term(self, match: re.Match[str]) -> Term:
+        term = self.terms.get(match[1])
+        if term is None:
+            term = self.terms[match[1]] = Term(self._atom_at(match.start()), read_number(match["factor"]))
+        return term
+
+    def _atom_at(self, start: int) -> Atom:
+        return self._atom(_simple(self.text, start))  # type: ignore[arg-type]
 
     def _atom(self, match: re.Match[str]) -> Atom:
         atom = self.atoms.get(match[1])

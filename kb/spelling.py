@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import re
 from decimal import Decimal
+from functools import lru_cache
 
 MOST_DIGITS = 40
 LARGEST_EXPONENT = 300
@@ -50,6 +51,7 @@ def spell_number(number: Decimal) -> str:
     return format(number, "f") if -7 < number.adjusted() < 16 else format(number, "e")
 
 
+@lru_cache(maxsize=4096)
 def read_number(text: str) -> Decimal:
     """Raises a `ValueError` whose text says what is wrong."""
     if not is_number(text):

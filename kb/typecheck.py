@@ -100,7 +100,7 @@ class TypeCheck:
             self.report(message, name, value, "undeclared")
 
     def condition(self, condition: Condition) -> None:
-        for atom in atoms(condition):
+        for atom in () if id(condition) in self._sound else atoms(condition):
             if id(atom) not in self._sound:  # the parser shares equal atoms
                 before = self.faults
                 self._atom(atom)
