@@ -61,11 +61,11 @@ class Sitting:
 
     def run(self, interview: Interview, plain: bool = False) -> Interview:
         """Returns the interview that the user ended on."""
-        from neurules.tui.prompts import Prompts, result_in_lines
-
         notice = self._notice(interview)
         try:
             if plain or not has_screen():
+                from neurules.tui.prompts import Prompts
+
                 if notice and (interview.answers or has_screen()):
                     say(notice)
                 Prompts(interview).run()
@@ -78,12 +78,15 @@ class Sitting:
             Shell(page).run_to_end()
             interview = page.interview
             if interview.next_question() is None:
+                from neurules.tui.prompts import result_in_lines
+
                 show(result_in_lines(interview))
             return interview
         finally:
             if interview.file and os.path.exists(interview.file):  # noqa: PTH110 (never raises)
                 verb = "go on" if interview.next_question() else "reopen them"
-                say(f"\nThe answers are saved. To {verb}:\n  {self._command(interview.file)}")
+                command = self._command(LAST if interview.file == self._latest() else interview.file)
+                say(f"\nThe answers are in {interview.file}\nTo {verb}: {command}")
 
     @property
     def _folder(self) -> Path:

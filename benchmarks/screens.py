@@ -26,7 +26,7 @@ RULES = 10_000
 KEYS = 25
 PATIENCE = 120
 ESCAPES = re.compile(rb"\x1b\[[0-9;?<>$]*[A-Za-z]")
-BACK = "\x1a"
+BACK, RESULT = "\x1a", "\x1b[15~"
 EMPTY_APP = """
 import {imports}
 from textual.app import App
@@ -91,7 +91,8 @@ def start_up(folder):
             "-c",
             EMPTY_APP.format(imports="numpy, lark, networkx"),
         ],
-        "`neurules consult lenses`": ["-m", "neurules", "consult", "lenses", "--no-save"],
+        "`neurules consult lenses`": ["-m", "neurules", "consult", "lenses"],
+        "The same with an option, `--no-save`": ["-m", "neurules", "consult", "lenses", "--no-save"],
     }
     times = {name: [] for name in commands}
     for _ in range(1 + STARTS):
@@ -139,6 +140,13 @@ def answering(folder, name, size):
     return answers + backs
 
 
+def peeking(folder):
+    with running(["-m", "neurules", "consult", "rules.rules"], folder) as terminal:
+        terminal.wait_for("Question 1")
+        terminal.rest(1)
+        return [terminal.press(RESULT, shows, 1) for shows in ["Result so far", "Question 1"] * 4]
+
+
 def typing(terminal, pause):
     word = "zqjvkw" * 3
     return [terminal.press(letter, word[: place + 1], pause) for place, letter in enumerate(word)]
@@ -170,6 +178,7 @@ def keys(folder):
         "Answer or Back, 10,000 rules, 80x24": lambda: answering(folder, "rules.rules", (80, 24)),
         "The same at 200x60, with Why open": lambda: answering(folder, "rules.rules", (200, 60)),
         "Answer or Back, 10,000 neurules, 80x24": lambda: answering(folder, "neurules.rules", (80, 24)),
+        "To the result and back, 10,000 rules": lambda: peeking(folder),
         "A letter in a search of 500 choices": lambda: searching(folder),
         "A letter in the workbench, 10,000 rules": lambda: editing(folder),
     }

@@ -150,7 +150,7 @@ The neurule fires once all of it is right of the line. A bar without a line is a
             self._reopened, self._peeking = None, False
             self._show()
         elif self._add_test:
-            self.dismiss()
+            self.action_leave()
         elif self.card.question:
             self.set_focus(self.card.entry)
 
@@ -159,15 +159,15 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         self._changed()
 
     def action_leave(self) -> None:
-        if self._add_test:
-            self.dismiss()
-        else:
+        if not self._add_test:
             self.leave()
+        elif self.is_active:
+            self.dismiss()
 
     def action_add_test(self) -> None:
         from neurules.engine.reports import as_test
 
-        if self._add_test:
+        if self._add_test and self.is_active:
             self._add_test(as_test(self.interview))
             self.dismiss()
 

@@ -22,7 +22,11 @@ KEYS_WIDTH = 16
 
 class Dialog(ModalScreen[T | None]):
     CSS_PATH = "dialogs.tcss"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Close")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close", "Close")]
+
+    def action_close(self, outcome: T | None = None) -> None:
+        if self.is_active:  # a key pressed twice must not close the screen beneath as well
+            self.dismiss(outcome)
 
     def box(self, title: str) -> Vertical:
         box = Vertical(classes="dialog")
@@ -31,7 +35,7 @@ class Dialog(ModalScreen[T | None]):
 
 
 class Help(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("f1", "dismiss", "Close")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("f1", "close", "Close")]
 
     def __init__(self, text: str, commands: Sequence[Binding]) -> None:
         super().__init__()
@@ -49,7 +53,7 @@ class Help(Dialog[None]):
             yield Horizontal(Button("Close", compact=True), classes="buttons")
 
     def on_button_pressed(self) -> None:
-        self.dismiss()
+        self.action_close()
 
 
 class Choose(Dialog[str]):
@@ -68,12 +72,12 @@ class Choose(Dialog[str]):
             )
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.dismiss(list(self._options)[event.option_index])
+        self.action_close(list(self._options)[event.option_index])
 
     def on_key(self, event: events.Key) -> None:
         for number, key in enumerate(self._options, 1):
             if event.key == str(number):
-                self.dismiss(key)
+                self.action_close(key)
 
 
 class Ask(Dialog[str]):
@@ -98,12 +102,14 @@ class Ask(Dialog[str]):
         if event.button.id == "use":
             self.on_input_submitted()
         else:
-            self.dismiss()
+            self.action_close()
 
     def on_input_submitted(self) -> None:
+        if not self.is_active:
+            return
         try:
             self._use(self._field.value)
         except NeurulesError as error:
             self._fault.update(literal(str(error)))
         else:
-            self.dismiss(self._field.value)
+            self.action_close(self._field.value)

@@ -12,7 +12,11 @@ async def act_in_turn(field: Widget, event: events.Key) -> None:
     Textual takes characters at once but lets bound keys bubble first. When keys arrive together, as they
     do over a slow line, Enter would overtake the arrow or Backspace typed before it.
     """
-    active = None if event.is_printable else field.screen.active_bindings.get(event.key)
+    active = (
+        None
+        if event.is_printable or not field.screen.is_active
+        else field.screen.active_bindings.get(event.key)
+    )
     if active and await field.app.run_action(active.binding.action, active.node):
         event.stop()
         event.prevent_default()

@@ -80,7 +80,8 @@ class Entry(Input):
 
     def action_move(self, movement: str) -> None:
         self._card.on_input_changed()
-        getattr(self._card.rows, f"action_{movement}")()
+        if self._card.rows.scrollable_content_region or movement.startswith("cursor"):  # a page needs room
+            getattr(self._card.rows, f"action_{movement}")()
 
 
 class QuestionCard(Vertical):

@@ -29,6 +29,13 @@ class Page(Screen[Any]):
         Binding("f1", "help", "Help", priority=True, tooltip="Show the keys, and what the screen shows"),
     ]
 
+    def on_compose(self) -> None:
+        """Takes the size's classes before there are children, which would all be styled a second time."""
+        width, height = self.app.size
+        self.add_class(
+            "-wide" if width >= ROOMY_WIDTH else "-narrow", "-tall" if height >= ROOMY_HEIGHT else "-short"
+        )
+
     def commands(self) -> list[Binding]:
         return [b for b in (*Page.BINDINGS, *self.BINDINGS) if isinstance(b, Binding) and b.tooltip]
 

@@ -83,7 +83,7 @@ class ExplanationTree(OptionList):
         agenda, rows = [(0, self._root)], 0
         for depth, node in agenda:
             count = min(len(node.children), ROWS_AT_A_TIME)
-            if count and depth <= open_depth and rows + count <= ROWS_AT_A_TIME:
+            if count and depth <= open_depth and rows + count <= 3 * ROWS_AT_A_TIME // 2:
                 self._shown[id(node)], rows = count, rows + count
                 agenda += [(depth + 1, child) for child in node.children[:count]]
         self._draw(0, 0)

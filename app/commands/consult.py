@@ -35,7 +35,6 @@ def consult(
     with starting_up():
         from neurules.bundled import find_base
         from neurules.consulting import Sitting
-        from neurules.engine import reports
         from neurules.kb.files import refuse_to_replace
         from neurules.loading import load_for_use
 
@@ -46,6 +45,8 @@ def consult(
     if file.resolve() in written or len(set(written)) < len(written):
         raise typer.BadParameter("BASE, --save and --export each need a file of their own.")
     if export:
+        from neurules.engine import reports
+
         reports.writer_for(export)
     for path in (export, save if save != resume else None):
         if path:

@@ -132,7 +132,10 @@ def test_export_never_replaces_a_file():
         await user.press("2")
         await user.press(*"taken.json", "enter")
         assert user.sees("already exists")
-        await user.press("home", "x", "enter")
+        await user.press("home", "x")
+        for _ in range(2):  # the second must not close the page
+            user.app.post_message(events.Key("enter", None))
+        await user.settle()
 
     drive(consultation_on(CLINIC), script)
     assert Path("taken.json").read_text() == "mine"
