@@ -18,7 +18,7 @@ from neurules.console import counted, progress, say, show
 from neurules.kb.errors import DataError, listing
 from neurules.learners.features import describe, identifiers
 from neurules.learners.neurule.classifier import METHODS, NeuruleClassifier
-from neurules.learning_report import report_accuracy, report_neurules, report_questions, say_wide_categories
+from neurules.learning_report import report_accuracy, report_neurules, report_questions
 from neurules.loading import load
 from neurules.tables.options import TableOptions
 from neurules.tables.reading import find_column, read_for_learning
@@ -109,7 +109,6 @@ def learn_target(
     if recipe.folds:
         report_accuracy(classes.to_numpy(), held_out, estimator.classes_, len(splits))
     if isinstance(estimator, NeuruleClassifier):
-        say_wide_categories(estimator)
         report_neurules(estimator, classes, labelled.arg_true().to_numpy())
     report_questions(load(output), features[columns])
     if not isinstance(estimator, NeuruleClassifier):

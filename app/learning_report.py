@@ -20,6 +20,7 @@ WIDEST_MATRIX = 100
 CONFUSIONS_LISTED = 10
 CONSULTATIONS = 200
 MANY_CATEGORIES = 100
+POOR_FIT = 0.05
 ROWS_LISTED = 200
 
 
@@ -81,11 +82,13 @@ def report_neurules(estimator: NeuruleClassifier, classes: pl.Series, positions:
         rest := sorted(set(estimator.classes_.tolist()) - set(output.choices))
     ):
         say(f"No rule gives {listing(map(repr, rest))}: the table has too little ground for one.")
+    if len(unfitted) > POOR_FIT * len(classes):
+        _say_wide_categories(estimator)
     if estimator.method == "closeness" and len(unfitted):
         say_unfitted("The rules", positions[unfitted])
 
 
-def say_wide_categories(estimator: NeuruleClassifier) -> None:
+def _say_wide_categories(estimator: NeuruleClassifier) -> None:
     for variable in estimator.inputs_:
         if len(variable.values) > MANY_CATEGORIES:
             say(

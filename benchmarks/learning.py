@@ -100,7 +100,9 @@ LEARNERS = {
     ),
     "pruned tree": Learner(
         lambda: GridSearchCV(
-            DecisionTreeClassifier(random_state=0), {"ccp_alpha": [0.03, 0.01, 0.003, 0.001, 0.0003, 0]}, cv=3
+            DecisionTreeClassifier(random_state=0),
+            {"ccp_alpha": [0.03, 0.01, 0.003, 0.001, 0.0003, 0]},
+            cv=StratifiedKFold(3, shuffle=True, random_state=0),
         ),
         as_numbers,
         leaf_depths,
@@ -111,7 +113,7 @@ LEARNERS = {
         lambda fitted: fitted[-1].coef_.size,
     ),
     "gradient boosting": Learner(
-        lambda: HistGradientBoostingClassifier(early_stopping=False, random_state=0),
+        lambda: HistGradientBoostingClassifier(early_stopping=False, l2_regularization=1, random_state=0),
         as_numbers,
         lambda fitted: sum(len(tree.nodes) // 2 for trees in fitted._predictors for tree in trees),
     ),
@@ -194,9 +196,8 @@ def main() -> None:
     options = parser.parse_args()
     names = [name for name in LEARNERS if name != "closeness" or options.closeness]
     names = names[:1] if options.no_peers else names[:2] if options.timed else names
-    warnings.simplefilter("ignore")  # the peers warn of rare classes and empty rule sets
     scaling(options.folder)
-    with threadpool_limits(1):
+    with threadpool_limits(1), warnings.catch_warnings(record=True):  # of rare classes and empty rule sets
         compare("Thirteen tables", {name: read_table(options.folder, name) for name in MAIN_TABLES}, names)
         if not options.timed:
             compare("Tables that played no part in the design", other_tables(options.folder), names)

@@ -22,7 +22,6 @@ from neurules.kb.errors import DataError, FactError
 from neurules.kb.statements import Kind, Role, Variable
 
 Matrix = NDArray[np.float64]
-is_missing = is_unknown
 
 FEWEST_ROWS_TO_JUDGE = 10
 DISTINCT_SHARE_OF_IDENTIFIER = 0.9

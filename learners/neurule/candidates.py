@@ -104,7 +104,7 @@ class Candidates:
         self.cases = np.asfortranarray(cases)
         self.has_unknowns = bool(np.isnan(cases).any())
         self.scales = {
-            column: scale_of(self.cases[:, column], whole=variable.kind is Kind.DATE)
+            column: scale_of(self.cases[:, column], self.labels, whole=variable.kind is Kind.DATE)
             for column, variable in enumerate(variables)
             if variable.is_quantity
         }

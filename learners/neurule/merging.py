@@ -36,7 +36,7 @@ TESTS_UNKNOWN = "it tests whether a fact is unknown"
 MAY_BE_UNDECIDED = "it rests on a division, a model or a number that rules may not give"
 TOO_WIDE = f"with the others it has more than {MOST_COMBINATIONS:,} combinations to verify"
 BLOCKED = "a rule with another conclusion stands between it and the others, and may fire with it"
-INSEPARABLE = "no one neurule can stand for it and another"
+INSEPARABLE = "no neurule was found that can stand for it and another"
 ALWAYS_FIRES = "with the others it covers every case, which is what 'default' is for"
 
 

@@ -28,15 +28,20 @@ class Scale:
     ranks: Indices
 
 
-def scale_of(values: Floats, *, whole: bool = False) -> Scale:
-    """A cut between each two neighbouring values, or near `MOST_CUTS` quantiles if there are more.
+def scale_of(values: Floats, labels: Indices, *, whole: bool = False) -> Scale:
+    """A cut between each two neighbouring values. Of many, those at quantiles and at the ends of each class.
 
-    `whole` keeps each cut at a value that occurs, as dates need.
+    `whole` keeps the cuts to whole numbers, as dates need.
     """
     known = ~np.isnan(values)
-    distinct = np.unique(values[known])
+    distinct, places, counts = np.unique(values[known], return_inverse=True, return_counts=True)
     if len(distinct) > MOST_CUTS + 1:
-        distinct = np.unique(np.quantile(values[known], np.linspace(0, 1, MOST_CUTS + 1), method="lower"))
+        lowest, highest = np.full(labels.max() + 1, len(distinct)), np.zeros(labels.max() + 1, dtype=np.intp)
+        np.minimum.at(lowest, labels[known], places)
+        np.maximum.at(highest, labels[known], places)
+        quantiles = np.searchsorted(counts.cumsum(), np.linspace(0, len(places), MOST_CUTS + 1))
+        kept = np.concatenate([quantiles, lowest - 1, lowest, highest, highest + 1])
+        distinct = distinct[np.unique(kept.clip(0, len(distinct) - 1))]
     cuts, digits = shortest_between(distinct[:-1], distinct[1:])
     if whole:
         cuts, digits = np.floor(cuts), np.ones_like(digits)

@@ -63,7 +63,7 @@ def test_two_out_of_three_becomes_one_neurule_and_all_other_text_stays():
 @pytest.mark.parametrize(
     ("rules", "reason"),
     [
-        ("if a is yes, b is no then out is x\nif a is no, b is yes then out is x\n", "no one neurule"),
+        ("if a is yes, b is no then out is x\nif a is no, b is yes then out is x\n", "no neurule was found"),
         (
             "if a is yes then out is x\nif b is yes then out is y\nif c is yes then out is x\n",
             "stands between",

@@ -130,6 +130,12 @@ def test_a_large_table_is_sampled_by_the_seed_and_keeps_its_rare_class(monkeypat
     assert (first.predict(X)[y == "rare"] == "rare").mean() > 0.9
 
 
+def test_a_rare_class_in_the_far_tail_of_a_number_gets_its_own_threshold():
+    amounts = np.random.default_rng(0).lognormal(size=(8000, 1))
+    is_large = amounts[:, 0] > np.sort(amounts[:, 0])[-11]
+    assert NeuruleClassifier().fit(amounts, is_large).score(amounts, is_large) == 1
+
+
 def test_the_order_of_the_rows_does_not_matter():
     X, y = mixed(200, 0, missing=0.1)
     assert NeuruleClassifier().fit(X, y).to_rules() == NeuruleClassifier().fit(X[::-1], y[::-1]).to_rules()
