@@ -19,7 +19,7 @@ lint: $(VENV)/dev $(LINKED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/python .ci/floors.py
 
 format: $(VENV)/dev
 	$(BIN)/ruff check --fix --select I .

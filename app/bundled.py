@@ -13,7 +13,7 @@ _TITLE = re.compile(rf"^\ufeff?[ \t]*title\s+({STRING})", re.MULTILINE)
 
 
 def examples() -> dict[str, Path]:
-    """Each example's rule file, by name. A file named after another, like `x-initial`, belongs to that one."""
+    """Each example's rule file, by name. A file named after another, like `x-initial`, belongs to it."""
     files = {path.stem: path for path in sorted(FOLDER.glob("*.rules"))}
     return {name: path for name, path in files.items() if name.rpartition("-")[0] not in files}
 

@@ -55,6 +55,7 @@ def dot_lines(base: KnowledgeBase) -> Iterator[str]:
     yield "digraph rules {"
     yield "    rankdir=LR;"
     for node, subject, role in _nodes(base):
-        yield f'    {node} [label="{escaped(str(subject))}\\n{escaped(caption(base, subject))}", {shapes[role]}];'
+        label = escaped(f"{subject}\n{caption(base, subject)}")
+        yield f'    {node} [label="{label}", {shapes[role]}];'
     yield from (f"    {read} -> {reader};" for read, reader in _arrows(base))
     yield "}"

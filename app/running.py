@@ -165,12 +165,15 @@ class Run:
         for key, compared in self._compared.items():
             if compared:
                 agreed = self._agreed[key]
-                yield f"{key}: agreement with the table {agreed / compared:.2%} ({agreed:,} of {compared:,} rows)"
+                share = f"{agreed * 10_000 // compared / 100:.2f}%"  # rounded down, so that 100% means all
+                yield f"{key}: agreement with the table {share} ({agreed:,} of {compared:,} rows)"
         for name, values in self._unlisted.items():
-            yield f"{name}: {counted(values.total(), 'row')} had unlisted values, taken as unknown: {listing(values)}"
+            rows = counted(values.total(), "row")
+            yield f"{name}: {rows} had unlisted values, taken as unknown: {listing(values)}"
         yield from self._faults
         if self.bad_rows:
-            yield f"{counted(self.bad_rows, 'row')} could not be run. Each is kept, with the reason as its status."
+            rows = counted(self.bad_rows, "row")
+            yield f"{rows} could not be run. Each is kept, with the reason as its status."
 
 
 def _series(name: str, cells: list[str | None], codes: NDArray[np.integer]) -> pl.Series:

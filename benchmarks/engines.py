@@ -121,7 +121,8 @@ def prolog(load: Workload, cases: list[Case]) -> tuple[float, list[tuple[object,
     """Seconds for the cases, and the answers. It is timed inside Prolog, with no bridge to Python."""
 
     def test(condition: Condition) -> str:
-        return f"{condition.name.upper()} {'==' if condition.operator == 'is' else condition.operator} {condition.value}"
+        name, operator, value = condition
+        return f"{name.upper()} {'==' if operator == 'is' else operator} {value}"
 
     lines, calls = [":- style_check(-singleton)."], []
     for name, rules in load.rules.items():
@@ -139,7 +140,8 @@ def prolog(load: Workload, cases: list[Case]) -> tuple[float, list[tuple[object,
     lines.append(f"decide(c({inputs}), [{outputs}]) :- {', '.join(calls)}.")
     lines += [f"case(c({', '.join(str(case[name]) for name in load.inputs)}))." for case in cases]
     lines.append(
-        "main :- findall(C, case(C), Cases), Cases = [First|_], decide(First, _), garbage_collect, get_time(Start), "
+        "main :- findall(C, case(C), Cases), Cases = [First|_], decide(First, _), "
+        "garbage_collect, get_time(Start), "
         "maplist(decide, Cases, Answers), get_time(End), Seconds is End - Start, writeln(Seconds), "
         "forall(member(A, Answers), (atomic_list_concat(A, ' ', Line), writeln(Line)))."
     )

@@ -80,7 +80,8 @@ def a_case(kind: str, size: int) -> dict[str, float]:
     load, system, peers = bench(kind, size)
 
     def ours(case: Case) -> tuple[object, ...]:
-        return tuple(system.infer(case).values())
+        result = system.infer(case)
+        return tuple([result[name] for name in load.outputs])
 
     times: dict[str, list[float]] = {}
     count = 1_000_000 // size

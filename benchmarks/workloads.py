@@ -31,7 +31,7 @@ class Rule(NamedTuple):
 
 @dataclass
 class Workload:
-    """`values` is empty for a number from 0 to 100. Tree rules cover every case; the others have a default."""
+    """`values` is empty for a number from 0 to 100. Tree rules cover every case; others have a default."""
 
     values: dict[str, tuple[str, ...]] = field(default_factory=dict)
     inputs: list[str] = field(default_factory=list)

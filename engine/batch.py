@@ -161,7 +161,7 @@ class BatchResult:
         )
 
     def to_dict(self) -> dict[str, NDArray[Any]]:
-        """The columns NAME and NAME.status for each output, and NAME.probability.VALUE for one with a model."""
+        """NAME and NAME.status for each output, and NAME.probability.VALUE for one with a model."""
         columns: dict[str, NDArray[Any]] = {}
         for name in self._system.outputs:
             columns[name], columns[f"{name}.status"] = self[name], self.status(name)

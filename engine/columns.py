@@ -62,7 +62,7 @@ def as_column(data: Any, likely: Sequence[str] = ()) -> Column:
         with suppress(KeyError, TypeError):
             expected = [*likely, None]
             codes = itemgetter(*cells)({cell: code for code, cell in enumerate(expected)})
-            return Coded(expected, np.frombuffer(bytes(codes), np.uint8))
+            return Coded(expected, np.frombuffer(bytearray(codes), np.uint8))
     return _from_cells(cells)
 
 

@@ -40,7 +40,7 @@ class Question:
 
     def why(self) -> Explanation:
         """The chain of rules from this question to an output."""
-        return why(self._system.plan, self._memory, self._slots)
+        return why(self._system.plan, self._system.relevance(), self._memory, self._slots)
 
 
 def question_text(variable: Variable) -> str:
@@ -55,7 +55,8 @@ class Consultation:
 
     def __init__(self, system: System, facts: Mapping[str, Any], today: datetime.date | str | None) -> None:
         self.system = system
-        self._chooser = Chooser(system.plan, system.program)
+        self._chooser = Chooser(system.plan, system.program, system.relevance())
+        self._question: Question | None = None
         self._answers: dict[str, Any] = {}
         self._history: list[tuple[str, dict[str, Any]]] = []
         given = as_dict(facts)
@@ -156,7 +157,8 @@ class Consultation:
         return {value: answer[value] for value in askable if value in answer}
 
     def _asked(self) -> set[int]:
-        intake, asked = self.system.intake, set()
+        intake = self.system.intake
+        asked: set[int] = set()
         for name, said in self._answers.items():
             slots = (
                 [intake.askable[name][value] for value in said]
@@ -174,4 +176,4 @@ class Consultation:
         self._answers = answers
         self._result = self.system.infer(answers, today=self.today)
         self._memory = self._result.memory
-        self._question: Question | None = None
+        self._question = None

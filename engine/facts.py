@@ -68,7 +68,7 @@ class Intake:
         self._rest = self._blank[len(plan.named) :]
 
     def read(self, facts: Mapping[str, Any]) -> tuple[WorkingMemory, tuple[Any, ...], dict[str, object]]:
-        """Working memory; the numbers that are not in it, for `fill_in`; and unlisted values of open inputs."""
+        """Working memory; the numbers not in it, for `fill_in`; and the unlisted values of open inputs."""
         if type(facts) is not dict:
             facts = as_dict(facts)
         try:
@@ -128,8 +128,8 @@ class Intake:
                 if hint := did_you_mean(key, absent):
                     raise FactError(f"'{key}' is not an input.{hint}")
             raise FactError(
-                f"'{strange[0]}' is not an input.{did_you_mean(strange[0], self.variables)} Other {noun}s are "
-                f"ignored only when every input that the rules read is present; absent: {listing(absent)}."
+                f"'{strange[0]}' is not an input.{did_you_mean(strange[0], self.variables)} Other {noun}s "
+                f"are ignored only when every input that the rules read is there; absent: {listing(absent)}."
             )
 
     def absent(self, present: Collection[Any]) -> list[str]:

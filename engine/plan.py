@@ -153,7 +153,7 @@ class Decision(Slot):
     may_not_conclude: bool = False
 
     def width(self) -> int | None:
-        """The number of conjunctions, with the fallback as one. None if a neurule is too long to have them."""
+        """The number of conjunctions, with the fallback as one. None if a neurule is too long for them."""
         if not self.weighted:
             return len(self.clauses) + 1
         if any(clause.weighted and clause.ways is None for clause in self.clauses):

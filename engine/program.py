@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from operator import lt
+from operator import itemgetter, lt
 
 from neurules.engine.compiler import Plan
 from neurules.engine.matching import Matcher
@@ -14,8 +14,13 @@ from neurules.engine.relevance import Relevance
 from neurules.engine.steps import Steps
 from neurules.engine.summing import Summer
 
-WIDEST_MATCHER = 12_000  # conjunctions; a matcher's time and memory grow with the square of this
-
+MATCHER_WIDTHS = (32_000, 12_000, 4_000, 1_200, 400)  # bits
+DOUBLING_WIDTH = 4_000  # matching a slot against this many bits takes twice as long as against a few
+CACHED_BITS, UNCACHED_DOUBLING_WIDTH = (
+    40_000,
+    500,
+)  # past this many in all, the tables outgrow the CPU's cache
+COST_OF_A_MATCHER = 10  # in slots matched
 _DIGITS = bytes.maketrans(b"\0\1", b"01")
 
 Stage = Matcher | Summer | Steps
@@ -79,17 +84,34 @@ def _stages(plan: Plan, slots: Sequence[Slot]) -> Iterator[Stage]:
         if not decides:
             yield Steps(plan, list(group))
             continue
-        pending: list[Decision] = []
-        width = 0
-        for decision in group:
-            assert isinstance(decision, Decision)
-            if not (own := widths[decision.index]):
-                yield Summer(plan, decision)
-                continue
-            if pending and width + own > WIDEST_MATCHER:
-                yield Matcher(plan, pending)
-                pending, width = [], 0
-            pending.append(decision)
-            width += own
-        if pending:
-            yield Matcher(plan, pending)
+        decisions = [slot for slot in group if isinstance(slot, Decision)]
+        if not widths[decisions[0].index]:
+            yield from (Summer(plan, decision) for decision in decisions)
+            continue
+        cheapest = min(
+            (_in_blocks(decisions, widths, widest) for widest in MATCHER_WIDTHS), key=itemgetter(0)
+        )
+        yield from (Matcher(plan, block) for block in cheapest[1])
+
+
+def _in_blocks(
+    decisions: list[Decision], widths: dict[int, int | None], widest: int
+) -> tuple[float, list[list[Decision]]]:
+    """Cuts decisions into blocks for matchers, and estimates what a case then costs.
+
+    Wide blocks pay where decisions read the same slots, because each slot is then matched once for all.
+    """
+    blocks: list[list[Decision]] = []
+    sizes: list[int] = []
+    for decision in decisions:
+        width = widths[decision.index] or 0
+        if not blocks or sizes[-1] + width > widest:
+            blocks.append([])
+            sizes.append(0)
+        blocks[-1].append(decision)
+        sizes[-1] += width
+    doubling = DOUBLING_WIDTH if sum(sizes) <= CACHED_BITS else UNCACHED_DOUBLING_WIDTH
+    slots = (len({slot for d in block for slot in (d.index, *d.reads)}) for block in blocks)
+    return sum(
+        COST_OF_A_MATCHER + n * (1 + size / doubling) for n, size in zip(slots, sizes, strict=True)
+    ), blocks

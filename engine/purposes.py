@@ -8,14 +8,14 @@ from neurules.engine.compiler import Plan
 from neurules.engine.explanation import Explanation
 from neurules.engine.memory import WorkingMemory
 from neurules.engine.plan import Decision, Input, Slot
-from neurules.engine.relevance import Relevance, masks_of, open_clauses
+from neurules.engine.relevance import Relevance, masks_of
 from neurules.engine.wording import rule_details, rule_name
 from neurules.kb.printer import print_statement
 from neurules.kb.statements import Let, Neurule, Rule, Score
 
 
-def why(plan: Plan, memory: WorkingMemory, asked: Sequence[Input]) -> Explanation:
-    relevance, possible = Relevance(plan), masks_of(plan, memory)
+def why(plan: Plan, relevance: Relevance, memory: WorkingMemory, asked: Sequence[Input]) -> Explanation:
+    possible = masks_of(plan, memory)
     pull = relevance.pull(memory, plan.goals)
     reader: dict[int, tuple[float, Slot]] = {}
     for index, need in pull.items():
@@ -32,7 +32,7 @@ def why(plan: Plan, memory: WorkingMemory, asked: Sequence[Input]) -> Explanatio
     while slot not in goals and slot.index in reader:
         read, slot = slot.index, reader[slot.index][1]
         if isinstance(slot, Decision):
-            ways = [way for way in open_clauses(plan, slot, possible) if read in dict(way[2])]
+            ways = [way for way in relevance.open_clauses(slot, possible) if read in dict(way[2])]
             if rule := max(ways, key=lambda way: way[1])[0].rule:
                 line = root.add(f"{needed} is needed by {rule_name(rule)}", **rule_details(rule))
                 if rule.because:

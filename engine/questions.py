@@ -24,10 +24,10 @@ def cost_of(slot: Input) -> float:
 
 
 class Chooser:
-    def __init__(self, plan: Plan, program: Program) -> None:
+    def __init__(self, plan: Plan, program: Program, relevance: Relevance) -> None:
         self._plan = plan
         self._program = program
-        self.relevance = Relevance(plan)
+        self.relevance = relevance
         self._only_rules = all(type(slot) in (Input, Decision, Points) for slot in plan.needed)
 
     def choose(self, memory: WorkingMemory, asked: Container[int]) -> list[Input]:
@@ -55,9 +55,13 @@ class Chooser:
             estimates = (
                 type(slot) is Forecast or (type(slot) is Decision and slot.weighted)
             ) and not slot.strict
-            if estimates and not known & self._plan.behind[slot.index]:
-                if unasked := [given for given in self._plan.inputs_behind(slot) if given.index not in asked]:
-                    return unasked
+            behind = (
+                self._plan.inputs_behind(slot)
+                if estimates and not known & self._plan.behind[slot.index]
+                else []
+            )
+            if unasked := [given for given in behind if given.index not in asked]:
+                return unasked
         return []
 
     def _can_look_ahead(self, inputs: list[Input]) -> bool:

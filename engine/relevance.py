@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from heapq import heapify, heappop, heappush
-from operator import itemgetter
+from itertools import compress
+from operator import ne
+from typing import NamedTuple
 
 from neurules.engine.compiler import Plan
-from neurules.engine.memory import WorkingMemory
+from neurules.engine.memory import WorkingMemory, getter
 from neurules.engine.plan import Clause, Decision, Input, Pick, Points, Slot, WeightedSum, cells_in
 
 Pulls = list[tuple[int, float]]
 """Unsettled slots, each with how much it is likely to matter, above 0 and up to 1."""
+Prospect = tuple[Clause, float, Pulls]
+"""A clause that has not failed, its chance of holding, and the slots that leave it undecided."""
 
 FAINTEST = 1e-12  # a pull may be faint, but must not vanish down a long chain
 
@@ -35,50 +39,43 @@ def _widths(weighted: WeightedSum, possible: Sequence[int]) -> tuple[int, int, l
     return low, high, widths
 
 
-def open_clauses(
-    plan: Plan, decision: Decision, possible: Sequence[int]
-) -> list[tuple[Clause, float, Pulls]]:
-    """The undecided clauses that can still change a decision, each with its chance of holding."""
-    standing: list[tuple[Clause, float, Pulls]] = []
-    last = decision.fallback
-    for clause in decision.clauses:
-        pulls: Pulls = []
-        chance = 1.0
-        if clause.weighted:
-            low, high, widths = _widths(clause.weighted, possible)
-            if high <= 0:
-                continue
-            if low <= 0:
-                chance = high / (high - low + 1)
-                pulls = [(slot, width / (high - low)) for slot, width in widths]
-        for slot, mask in clause.tests:
-            cells = possible[slot]
-            holding = cells & mask
-            if not holding:
-                break
-            if holding != cells:
-                chance *= holding.bit_count() / cells.bit_count()
-                pulls.append((slot, 1.0))
-        else:
-            if not pulls:
-                last = clause.cell
-                break
-            standing.append((clause, chance, pulls))
-    else:
-        # Covering rules leave no other way out. Estimates of neurules can, so those stay open.
-        if standing and not decision.weighted and plan.is_covered(decision):
-            last = standing[-1][0].cell
-    while standing and standing[-1][0].cell == last:
-        standing.pop()
-    return standing
+def _prospect(clause: Clause, possible: Sequence[int]) -> Prospect | None:
+    """None if the clause has failed. One that is sure to hold pulls at nothing."""
+    if clause.weighted:
+        low, high, widths = _widths(clause.weighted, possible)
+        if high <= 0 or low > 0:
+            return (clause, 1.0, []) if low > 0 else None
+        return clause, high / (high - low + 1), [(slot, width / (high - low)) for slot, width in widths]
+    chance, pulls = 1.0, []
+    for slot, mask in clause.tests:
+        cells = possible[slot]
+        holding = cells & mask
+        if not holding:
+            return None
+        if holding != cells:
+            chance *= holding.bit_count() / cells.bit_count()
+            pulls.append((slot, 1.0))
+    return clause, chance, pulls
+
+
+class _Remembered(NamedTuple):
+    seen: tuple[int, ...]  # the masks of what the decision reads
+    prospects: list[Prospect | None]
+    pulls: Pulls
 
 
 class Relevance:
-    """Remembers each decision's pulls until something that it reads changes, so keep one a consultation."""
+    """Remembers each clause until something that it reads changes, so keep one for a consultation."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._remembered: dict[int, tuple[object, Pulls]] = {}
+        self._remembered: dict[int, _Remembered] = {}
+        self._readers: dict[int, dict[int, list[int]]] = {}
+
+    def copy(self) -> Relevance:
+        twin = Relevance(self._plan)
+        twin._remembered, twin._readers = self._remembered.copy(), self._readers
+        return twin
 
     def pull(self, memory: WorkingMemory, goals: Sequence[Slot]) -> dict[int, float]:
         """Every slot that could still change a goal, with a rough chance that it has to be known."""
@@ -100,22 +97,63 @@ class Relevance:
 
     def pulls_of(self, slot: Slot, memory: WorkingMemory, possible: Sequence[int]) -> Pulls:
         if type(slot) is Decision:
-            seen = itemgetter(*slot.reads)(possible)
-            remembered = self._remembered.get(slot.index)
-            if remembered is None or remembered[0] != seen:
-                remembered = self._remembered[slot.index] = seen, self._of_decision(slot, possible)
-            return remembered[1]
+            return self._up_to_date(slot, possible).pulls
         if type(slot) is Points:
             low, high, widths = _widths(slot.weighted, possible)
             return [(read, (1 + width / (high - low)) / 2) for read, width in widths]
         reads = (self._plan.slots[read] for read in _reads(slot, possible))
         return [(read.index, 1.0) for read in reads if not memory.is_settled(read)]
 
-    def _of_decision(self, decision: Decision, possible: Sequence[int]) -> Pulls:
+    def open_clauses(self, decision: Decision, possible: Sequence[int]) -> list[Prospect]:
+        """The undecided clauses that can still change a decision."""
+        return self._open(decision, self._up_to_date(decision, possible).prospects)
+
+    def _up_to_date(self, decision: Decision, possible: Sequence[int]) -> _Remembered:
+        seen, before = getter(decision.reads)(possible), self._remembered.get(decision.index)
+        if before is None:
+            prospects = [_prospect(clause, possible) for clause in decision.clauses]
+        elif before.seen == seen:
+            return before
+        else:
+            prospects, readers = before.prospects.copy(), self._readers_in(decision)
+            changed = compress(decision.reads, map(ne, seen, before.seen))
+            for place in {place for read in changed for place in readers[read]}:
+                prospects[place] = _prospect(decision.clauses[place], possible)
+        now = self._remembered[decision.index] = _Remembered(
+            seen, prospects, self._weighed(decision, prospects)
+        )
+        return now
+
+    def _readers_in(self, decision: Decision) -> dict[int, list[int]]:
+        if decision.index not in self._readers:
+            readers = defaultdict(list)
+            for place, clause in enumerate(decision.clauses):
+                for read in clause.reads():
+                    readers[read].append(place)
+            self._readers[decision.index] = readers
+        return self._readers[decision.index]
+
+    def _open(self, decision: Decision, prospects: list[Prospect | None]) -> list[Prospect]:
+        standing: list[Prospect] = []
+        last = decision.fallback
+        for prospect in filter(None, prospects):
+            if not prospect[2]:
+                last = prospect[0].cell
+                break
+            standing.append(prospect)
+        else:
+            # Covering rules leave no other way out. Estimates of neurules can, so those stay open.
+            if standing and not decision.weighted and self._plan.is_covered(decision):
+                last = standing[-1][0].cell
+        while standing and standing[-1][0].cell == last:
+            standing.pop()
+        return standing
+
+    def _weighed(self, decision: Decision, prospects: list[Prospect | None]) -> Pulls:
         """Weighs each slot by the chance that the rule which fires tests it."""
         weights: dict[int, float] = defaultdict(float)
         reached, exclusive = 1.0, not decision.weighted and self._plan.is_covered(decision)
-        for _, chance, pulls in open_clauses(self._plan, decision, possible):
+        for _, chance, pulls in self._open(decision, prospects):
             for slot, pull in pulls:
                 weights[slot] += reached * chance * pull + FAINTEST
             reached *= 1 if exclusive else 1 - chance

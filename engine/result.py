@@ -55,15 +55,6 @@ class Result(Mapping[str, Any]):
         true = frozenset(s.subject.value for s in slots if s.subject and estimated.states[s.index] == TRUE)
         return true if true or self.status(name) is not Status.UNKNOWN else None
 
-    def values(self) -> list[Any]:  # type: ignore[override]
-        """The value of each output. Quicker than asking for them one by one."""
-        states, named = self._estimated.states, self._system.output_values
-        if len(named) < len(self._system.outputs):
-            return [self[name] for name in self]
-        return [
-            values[states[slot]] if states[slot] < len(values) else None for slot, values in named.values()
-        ]
-
     def __iter__(self) -> Iterator[str]:
         return iter(self._system.outputs)
 

@@ -7,6 +7,7 @@ adds a fact's factors to every neurule. Each sum is offset so that its top bit s
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property, partial
 from operator import getitem
 
@@ -54,7 +55,8 @@ class Summer:
     def run(self, memory: WorkingMemory) -> None:
         states = memory.states
         try:
-            total = sum(map(getitem, self._tables, self._read(states)), self._biases)
+            amounts: Iterator[int] = map(getitem, self._tables, self._read(states))
+            total = sum(amounts, self._biases)
         except IndexError:  # a state that is not one cell
             sure, alive, _ = self._above_zero(states)
             self._conclude(states, sure, alive)

@@ -14,6 +14,7 @@ from neurules.engine.facts import Intake
 from neurules.engine.models import Model, ModelLoader
 from neurules.engine.plan import Forecast, Slot
 from neurules.engine.program import Program
+from neurules.engine.relevance import Relevance
 from neurules.engine.result import Result
 from neurules.engine.values import text_of
 from neurules.engine.verdicts import values_by_cell
@@ -88,6 +89,16 @@ class System:
     def whole_program(self) -> Program:
         """Works out every slot, for explanations."""
         return Program(self.plan, self.plan.slots, lazy=False)
+
+    def relevance(self) -> Relevance:
+        """A new one, which starts from what matters while nothing is known."""
+        return self._opening_relevance.copy()
+
+    @cached_property
+    def _opening_relevance(self) -> Relevance:
+        relevance = Relevance(self.plan)
+        relevance.pull(self.infer({}).memory, self.plan.goals)
+        return relevance
 
     def slots_of(self, name: str, value: str | None = None) -> list[Slot]:
         """A variable's slot. For an `any of` variable, that of one value or those of all."""

@@ -6,7 +6,9 @@ import datetime
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import chain
+from operator import countOf, iadd
 from typing import Any, TypeVar
 
 import numpy as np
@@ -105,13 +107,13 @@ def _columns_of_records(intake: Intake, records: list[Any]) -> dict[Any, Any]:
     """Each record is judged as `infer` would judge it."""
     if not records:
         return {}
-    if set(map(type, records)) != {dict}:
+    if countOf(map(type, records), dict) < len(records):
         records = [as_dict(record) for record in records]
     keys = list(records[0])
     try:
-        if set(map(len, records)) != {len(keys)}:
+        if countOf(map(len, records), len(keys)) < len(records):
             raise KeyError
-        cells = list(chain.from_iterable(map(getter(keys), records)))
+        cells: list[Any] = reduce(iadd, map(getter(keys), records), [])
         shapes = {tuple(keys): 0}
     except KeyError:  # the records differ in their keys
         keys = list(dict.fromkeys(chain.from_iterable(records)))
@@ -147,8 +149,8 @@ def _each_cell(column: Coded, read: Callable[[Any], T], blank: T) -> list[T]:
 
 def _coded(column: Column) -> Coded:
     if not isinstance(column, Coded):
-        cells, codes = np.unique(column, return_inverse=True)
-        column = Coded(cells.tolist(), codes)
+        cells, inverse = np.unique(column, return_inverse=True)
+        column = Coded(cells.tolist(), inverse)
     codes = column.codes
     if codes.dtype.kind == "i":
         last = len(column.cells) - 1
@@ -166,7 +168,9 @@ def _read_column(intake: Intake, key: str, data: Any, cases: Cases) -> None:
     coded = _coded(column)
     if variable.kind is Kind.ANY_OF:
         askable = intake.askable[key]
-        truths = _each_cell(coded, lambda cell: read_several(variable, cell, askable), {})
+        truths: list[dict[str, bool]] = _each_cell(
+            coded, lambda cell: read_several(variable, cell, askable), {}
+        )
         for value, slot in askable.items():
             _store(cases, slot, coded, [_TRUTH_STATES[truth.get(value)] for truth in truths])
     elif key in intake.members:
@@ -203,7 +207,8 @@ def _numbers(variable: Variable, column: Column) -> NDArray[np.float64]:
     if isinstance(column, Coded) or variable.kind is Kind.DATE:
         coded = _coded(column)
         values = _each_cell(coded, lambda cell: read_value(variable, cell), None)
-        return np.array([np.nan if value is None else as_number(value) for value in values])[coded.codes]
+        by_code = [np.nan if value is None else as_number(value) for value in values]
+        return np.array(by_code, np.float64).take(coded.codes)
     numbers = np.ascontiguousarray(column, np.float64)
     for row in np.flatnonzero(misfits(variable, numbers))[:1]:
         _at_row(int(row), lambda: read_value(variable, column[row].item()))  # noqa: B023

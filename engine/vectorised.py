@@ -34,10 +34,12 @@ from neurules.engine.plan import (
 )
 
 EXACT_IN_FLOATS = 2**53
+SURE, POSSIBLE, HALVES = range(3)
+MOST_FLAGS = 256  # unpacked tests kept, at a byte a row
 
 
 def _either(one: tuple[int, int], other: tuple[int, int]) -> tuple[int, int]:
-    """Where nothing is in doubt, the sure rows and the possible ones are one object, which halves the work."""
+    """Where nothing is in doubt, the sure and the possible rows are one object, which halves the work."""
     sure = one[0] | other[0]
     return sure, sure if one[0] is one[1] and other[0] is other[1] else one[1] | other[1]
 
@@ -53,7 +55,7 @@ class Pass:
         self.sound = sound
         self.probabilities: dict[int, NDArray[np.float64]] = {}
         self._informed: dict[int, int] = {}  # the rows where an input behind the slot is known
-        self._flags: dict[int, tuple[int, NDArray[np.int8]]] = {}
+        self._flags: dict[tuple[int, int, int], NDArray[np.int8]] = {}
 
     def run(self, slots: Sequence[Slot]) -> Pass:
         sound = self.sound
@@ -68,7 +70,6 @@ class Pass:
                     self.probabilities[slot.index] = sound.probabilities[slot.index]
             else:
                 self.rows[slot.index] = self._work_out(slot)
-                self._flags.clear()
         return self
 
     def _inform(self, slot: Slot) -> None:
@@ -107,17 +108,16 @@ class Pass:
 
     def holds(self, clause: Clause, guessing: int = 0) -> tuple[int, int]:
         """The rows where a clause is sure to hold, and those where it may."""
-        if clause.weighted and clause.ways is None:
-            low, high, estimate = self._sums(clause.weighted, bool(guessing))
+        if clause.weighted is None:
+            return self._all_hold(clause.tests)
+        if clause.ways is None:
+            low, high = self._bounds(clause.weighted)
             sure = pack(low > 0)
             perhaps = sure if high is low else pack(high > 0)
         else:
-            sure, perhaps = (
-                reduce(_either, map(self._all_hold, clause.conjunctions())) if clause.ways != () else (0, 0)
-            )
-            estimate = None
-        if clause.weighted and guessing and sure is not perhaps and guessing & (sure ^ perhaps):
-            guessed = pack((self._sums(clause.weighted, True)[2] if estimate is None else estimate) > 0)
+            sure, perhaps = reduce(_either, map(self._all_hold, clause.ways), (0, 0))
+        if guessing and sure is not perhaps and guessing & (sure ^ perhaps):
+            guessed = pack(self._estimate(clause.weighted) > 0)
             return sure | (guessed & guessing), perhaps & (guessed | (self.every ^ guessing))
         return sure, perhaps
 
@@ -134,7 +134,7 @@ class Pass:
     def _decision(self, decision: Decision) -> Rows:
         cells, undecided, guessing = [0] * decision.size, self.every, self._guessing(decision)
         for clause in decision.clauses:
-            sure, perhaps = self.holds(clause, guessing)
+            sure, perhaps = self.holds(clause, guessing and guessing & undecided)
             reached = perhaps & undecided
             cells[clause.cell] |= reached
             undecided ^= reached if sure is perhaps else sure & undecided
@@ -149,46 +149,44 @@ class Pass:
             cells[decision.fallback] |= undecided
         return ByCell(decision, self.count, cells)
 
-    def _ones(self, rows: int) -> NDArray[np.int8]:
-        if id(rows) not in self._flags:
-            self._flags[id(rows)] = rows, unpack(rows, self.count).view(np.int8)
-        return self._flags[id(rows)][1]
-
-    def _add(self, total: NDArray[Any], rows: Rows, terms: Sequence[tuple[int, int]], side: int) -> None:
-        """Adds each amount in the rows where its test is sure (side 0) or possible (side 1)."""
-        for mask, amount in terms:
-            total += np.multiply(self._ones(rows[mask][side]), amount, dtype=total.dtype)
-
-    def _sums(
-        self, weighted: WeightedSum, estimating: bool
-    ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-        """The lowest sums, the highest, and if `estimating` the estimates."""
-        kind = np.min_scalar_type(-weighted.reach() - 1)
-        settled = np.full(self.count, weighted.bias + sum(share.floor for share in weighted.shares), kind)
-        doubtful: list[Share] = []
-        for share in weighted.shares:
-            if self.rows[share.slot].doubtful:
-                doubtful.append(share)
+    def _ones(self, rows: Rows, mask: int, side: int) -> NDArray[np.int8]:
+        """1 in the rows where a test is SURE, or POSSIBLE. Their sum is its truth in HALVES."""
+        key = rows.slot.index, mask, side
+        if key not in self._flags:
+            if len(self._flags) >= MOST_FLAGS:
+                self._flags.clear()
+            if side == HALVES:
+                self._flags[key] = self._ones(rows, mask, SURE) + self._ones(rows, mask, POSSIBLE)
             else:
-                self._add(settled, self.rows[share.slot], share.stairs, 0)
-        if not doubtful:
-            return settled, settled, settled
-        low, high, estimate = settled, settled.copy(), settled.copy()
-        for share in doubtful:
-            rows, (least, most) = self.rows[share.slot], np.zeros((2, self.count), kind)
-            self._add(least, rows, share.stairs, 0)
-            self._add(most, rows, share.stairs, 1)
-            low += least
-            high += most
-            if estimating:
-                halves = np.full(self.count, -share.floor, kind)
-                for side in (0, 1):
-                    self._add(halves, rows, [(mask, factor // 2) for mask, factor in share.terms], side)
-                estimate += np.minimum(np.maximum(halves, least), most)
-        return low, high, estimate
+                self._flags[key] = unpack(rows[mask][side], self.count).view(np.int8)
+        return self._flags[key]
+
+    def _sum(self, weighted: WeightedSum, start: int, shares: Sequence[Share], side: int) -> NDArray[Any]:
+        """The shares at their lowest or highest, or with undecided conditions counting a half."""
+        total = np.full(self.count, start, np.min_scalar_type(-weighted.reach() - 1))
+        for share in shares:
+            halves = [(mask, factor // 2) for mask, factor in share.terms]
+            for mask, amount in halves if side == HALVES else share.stairs:
+                total += np.multiply(self._ones(self.rows[share.slot], mask, side), amount, dtype=total.dtype)
+        return total if side == HALVES else total + sum(share.floor for share in shares)
+
+    def _bounds(self, weighted: WeightedSum) -> tuple[NDArray[Any], NDArray[Any]]:
+        low = self._sum(weighted, weighted.bias, weighted.shares, SURE)
+        if not any(self.rows[share.slot].doubtful for share in weighted.shares):
+            return low, low
+        return low, self._sum(weighted, weighted.bias, weighted.shares, POSSIBLE)
+
+    def _estimate(self, weighted: WeightedSum) -> NDArray[Any]:
+        """Only the conditions of a group can add up to more than is possible."""
+        groups = [s for s in weighted.shares if len(s.terms) > 1 and self.rows[s.slot].doubtful]
+        total = self._sum(weighted, weighted.bias, [s for s in weighted.shares if s not in groups], HALVES)
+        for share in groups:
+            low, high, halves = (self._sum(weighted, 0, [share], side) for side in (SURE, POSSIBLE, HALVES))
+            total += np.minimum(np.maximum(halves, low), high)
+        return total
 
     def _points(self, slot: Points) -> Rows:
-        low, high, _ = self._sums(slot.weighted, False)
+        low, high = self._bounds(slot.weighted)
         scale = slot.weighted.scale
         kind = np.float64 if max(slot.weighted.reach(), scale) < EXACT_IN_FLOATS else object
         lowest, highest = ((sums.astype(kind) / scale).astype(np.float64) for sums in (low, high))

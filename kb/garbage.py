@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Loading makes many objects that last and few that do not, so looking for garbage would double its time."""
+    """Loading makes many objects that last, and searching them for garbage can double its time."""
     was_running = gc.isenabled()
     gc.disable()
     try:

@@ -81,7 +81,7 @@ class _Parse:
         outer = progress.set(self)
         try:
             while True:
-                self.expected = parser.choices()
+                self.expected = parser.choices()  # type: ignore[no-untyped-call]
                 token = scan(offset, self.expected) if offset < stop else Token(END, "", stop, stop)
                 tokens.append(token)
                 if token.type == END:

@@ -64,8 +64,9 @@ class Validation:
             if isinstance(declared, Let):
                 self.statement = declared
                 self.types.let(declared)
-        for self.statement in self.statements:
-            self._check(self.statement)
+        for statement in self.statements:
+            self.statement = statement
+            self._check(statement)
         for loop in self.graph.cycles():
             self._cycle(loop)
         links = [statement for statement in self.statements if type(statement) is Link]
@@ -138,9 +139,9 @@ class Validation:
         for values, what in ((variable.values, "listed"), (advised, "given advice")):
             for value in (value for value, count in Counter(values).items() if count > 1):
                 self.report(f"'{value}' is {what} twice.", name, value, "duplicate")
-        for value in [variable.default, *advised * (not variable.is_quantity)]:
-            if value is not None:
-                self.types.value(name, value)
+        for named in [variable.default, *advised * (not variable.is_quantity)]:
+            if named is not None:
+                self.types.value(name, named)
 
     def _conclusions(self, conclusions: tuple[Conclusion, ...]) -> None:
         for conclusion in conclusions:

@@ -82,7 +82,8 @@ class RandomBase:
         if not depth or self.chance(0.3):
             return self.pick(self.numbers) if self.chance(0.7) else str(self.pick(FIGURES))
         a, b = self.expression(depth - 1), self.expression(depth - 1)
-        dated = f"{self.pick(['days', 'months', 'years'])}({self.pick(self.dates + DAYS)}, {self.pick(self.dates)})"
+        ends = f"{self.pick(self.dates + DAYS)}, {self.pick(self.dates)}"
+        dated = f"{self.pick(['days', 'months', 'years'])}({ends})"
         plain = [f"({a} {sign} {b})" for sign in "+-*/"]
         return self.pick(
             [

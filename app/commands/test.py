@@ -25,8 +25,7 @@ def test(base: Base) -> None:
     if report.unfired:
         show(f"No test fired {counted(len(report.unfired), 'rule')}:")
         show("\n".join(f"  {rule.place}: {rule_name(rule)}" for rule in report.unfired))
-    show(
-        f"{counted(len(report.outcomes), 'test')}: {len(report.outcomes) - len(failed)} passed, {len(failed)} failed"
-    )
+    total = len(report.outcomes)
+    show(f"{counted(total, 'test')}: {total - len(failed)} passed, {len(failed)} failed")
     if failed:
         raise typer.Exit(1)

@@ -60,7 +60,7 @@ class Document:
     def definition(self, mention: Mention) -> Place | None:
         declared = self.base.declarations.get(mention.variable)
         listed = isinstance(declared, Variable) and mention.value in declared.values
-        return declared and locate(declared, mention.variable, mention.value if listed else None)
+        return locate(declared, mention.variable, mention.value if listed else None) if declared else None
 
     def hover(self, mention: Mention) -> str | None:
         """The declaration, and where it is concluded."""

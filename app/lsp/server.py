@@ -207,7 +207,7 @@ def _refusal(document: Document, mention: Mention, new: str) -> str:
     name, value = mention.variable, mention.value
     declared = document.base.declarations.get(name)
     if document.parsed.problems:
-        return f"Mend the slip at {document.parsed.problems[0].place} first, or the rename would miss that statement."
+        return f"Mend the slip at {document.parsed.problems[0].place} first, or the rename may miss it."
     if declared is None or (value is not None and value not in getattr(declared, "values", ())):
         return "Only a declared name, or a value listed in a declaration, can be renamed."
     if not new or new in (document.base.declarations if value is None else getattr(declared, "values", ())):

@@ -156,7 +156,7 @@ class CellReader:
             raise
 
     def _listed(self, variable: Variable, text: str) -> str | None:
-        """The declared value that a text spells: in any case, or as another form of a number or of yes or no."""
+        """The declared value that a text spells: in any case, or as another form of a number, yes or no."""
         find = self._spellings[variable.name].find
         value = find(text) or find(text.strip().removeprefix("'"))
         if value is None and variable.values:

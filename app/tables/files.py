@@ -95,8 +95,8 @@ def _open(file: Path, name: str, stream: BinaryIO, options: TableOptions, names:
         )
         schema = lazy.collect_schema()
         texts = lazy.select(_as_text(pl.nth(place), kind) for place, kind in enumerate(schema.dtypes()))
-        frames = texts.collect_batches(chunk_size=BLOCK_CELLS // max(len(schema), 1) + 1, lazy=True)
-        return _table(name, schema.names(), iter(frames), 1, decimal, keep_blank=True)
+        batches = texts.collect_batches(chunk_size=BLOCK_CELLS // max(len(schema), 1) + 1, lazy=True)
+        return _table(name, schema.names(), iter(batches), 1, decimal, keep_blank=True)
     if suffix in WORKBOOKS:
         sheet = _sheet(stream.read(), name, options.sheet, names)
         above = _header_row(sheet.head(HEADER_WITHIN).rows(), names)[1]
@@ -164,7 +164,7 @@ def _separator(lines: list[str], options: TableOptions, names: Spellings) -> str
 
 
 def _header_row(rows: Sequence[Sequence[str | None]], names: Spellings) -> tuple[int, int]:
-    """How many names the header has, and how many rows lie above it. With no names, it is the first wide row."""
+    """How many names the header has, and how many rows lie above it. Without names, the first wide row."""
     filled = [[cell for cell in row if cell and cell.strip()] for row in rows]
     found = [len({names.find(cell) for cell in row} - {None}) for row in filled[:HEADER_WITHIN]]
     usual = Counter(len(row) for row in filled if row).most_common(1)

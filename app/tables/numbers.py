@@ -49,7 +49,7 @@ def marks_shown(cells: pl.Series) -> set[DecimalMark]:
 
 
 class NumberReader:
-    """`1,234` and `1.234` are read by the mark that the user names, that their column shows, or that the file does.
+    """Reads `1,234` and `1.234` by the mark that the user names, or that their column or file shows.
 
     Failing those, `1.234` is a decimal where the file's format suggests so.
     """

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
@@ -19,6 +20,7 @@ from neurules.tables.files import Block, TableFile, open_table, unguarded
 from neurules.tables.numbers import NumberReader, two_ways
 from neurules.tables.options import TableOptions
 
+FOOTERS = ("total", "totals", "grand total", "sum", "average", "```")
 MOSTLY = 0.9  # of a column's cells; if so many are numbers, the rest are slips and not categories
 FEWEST_NUMBERS = 12  # distinct ones; fewer may be categories, as in 2, 3, 4, 5more
 LONGEST_CODE = 2  # letters; in a code such as AA or Aa, case can carry meaning
@@ -63,7 +65,12 @@ def _whole(table: TableFile) -> Block:
     numbers, overlong = pl.concat(b.numbers for b in blocks), pl.concat(b.overlong for b in blocks)
     if overlong.any():
         raise DataError(f"{table.name}, row {numbers.filter(overlong)[0]}: {TOO_MANY_CELLS}")
-    return Block(pl.concat(block.cells for block in blocks), numbers, overlong)
+    cells = pl.concat(block.cells for block in blocks)
+    label = (cells[-1, 0] or "").strip()
+    if cells.height > 1 and label.lower().rstrip(":") in FOOTERS and (cells[:, 0] == cells[-1, 0]).sum() == 1:
+        say(f"{table.name}: leaving out row {numbers[-1]}, '{label}', which is not a case.")
+        return Block(cells[:-1], numbers[:-1], overlong[:-1])
+    return Block(cells, numbers, overlong)
 
 
 def read_cases(
@@ -82,7 +89,7 @@ def read_cases(
 
 
 def read_for_learning(path: StrPath, options: TableOptions, *, named: Sequence[str] = ()) -> pl.DataFrame:
-    """A column of numbers comes back as floats, and any other as text. The `named` ones must exist, and stay text."""
+    """Columns of numbers come back as floats, and others as text. The `named` must exist, and stay text."""
     with open_table(path, options, named) as table:
         as_text, block = {find_column(table, name) for name in named}, _whole(table)
     columns = [_without(column, MISSING) for column in block.cells]
@@ -122,13 +129,14 @@ def _numbers(cells: pl.Series, reader: NumberReader, table: TableFile, block: Bl
 def _categories(cells: pl.Series, table: TableFile) -> pl.Series:
     """Gives each category its commonest spelling."""
     cells = pl.select(unguarded(pl.lit(cells))).to_series().alias(cells.name)
-    counts = cells.drop_nulls().alias("text").value_counts().sort("count", "text", descending=True)
-    texts = counts["text"].to_list()
+    counts = cells.drop_nulls().to_frame("text").group_by("text", maintain_order=True).len()
+    texts = counts.sort("len", descending=True, maintain_order=True)["text"].to_list()
     if len(texts) > 2 and all(text.lower() in SPELLINGS for text in texts):
         return cells.replace({text: YES if SPELLINGS[text.lower()] else NO for text in texts})
     alike = defaultdict(list)
     for text in texts:
-        alike[" ".join(text.casefold().split()) if len(text) > LONGEST_CODE else text].append(text)
+        plain = " ".join(unicodedata.normalize("NFKC", text).split())
+        alike[plain.casefold() if len(plain) > LONGEST_CODE else plain].append(text)
     usual = {text: spellings[0] for spellings in alike.values() for text in spellings[1:]}
     if usual:
         merged = listing(f"'{text}' as '{spelling}'" for text, spelling in usual.items())

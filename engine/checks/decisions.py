@@ -169,7 +169,8 @@ class DecisionCheck:
         more = f" Further overlaps for '{self.subject}' are not listed." * (self.overlaps == MOST_OVERLAPS)
         return (
             f"{_sentence(rule_name(rule))} ({concluded[id(rule)]}) overlaps {rule_name(winner)} "
-            f"({concluded[id(winner)]}), which wins by coming first. If that is meant, write 'else {word}'.{more}"
+            f"({concluded[id(winner)]}), which wins by coming first. "
+            f"If that is meant, write 'else {word}'.{more}"
         )
 
     def _gap(self) -> Iterator[Problem]:

@@ -67,7 +67,7 @@ def plainest(slot: Input, cells: int) -> float:
 
 def random_column(slot: Input, cells: int, count: int, random: np.random.Generator) -> NDArray[Any]:
     """Each cell as likely as any other. Numbers are of every size, and many are round."""
-    picks = random.choice(list(cells_in(cells)), count)
+    picks: NDArray[Any] = random.choice(list(cells_in(cells)), count)
     if slot.cuts is None:
         return picks
     ends = np.zeros((slot.size, 2))
@@ -76,7 +76,8 @@ def random_column(slot: Input, cells: int, count: int, random: np.random.Generat
     low, high = ends[picks].T
     if slot.variable.kind is Kind.DATE:
         offsets = USUAL_DAYS * random.random(count) ** 3 * random.choice([-1, -1, -1, 1], count)
-        return np.clip(np.rint(TRIAL_DAY + offsets * (slot.variable is not TODAY_INPUT)), low, high)
+        days = np.rint(TRIAL_DAY + offsets * (slot.variable is not TODAY_INPUT))
+        return np.asarray(np.clip(days, low, high))
     size = 10 ** random.uniform(-1, 6, count) * random.random(count).round(1)
     with np.errstate(invalid="ignore", over="ignore"):
         between = low + (high - low) * random.random(count)
@@ -88,7 +89,7 @@ def random_column(slot: Input, cells: int, count: int, random: np.random.Generat
         )
         scale = 1.0 if is_whole(slot) else random.choice([1.0, 1.0, 10.0, 100.0], count)
         rounded = np.rint(numbers * scale) / scale
-    return np.where((low <= rounded) & (rounded <= high), rounded, numbers)
+    return np.asarray(np.where((low <= rounded) & (rounded <= high), rounded, numbers))
 
 
 class Trials:

@@ -25,6 +25,7 @@ def read(tmp_path):
     "text",
     [
         "dose,code,kind,class\n1.5,01,mild,1\n,1,mild,2\n1200.25,02,none,1\n",
+        "dose,code,kind,class\n1.5,01,mild,1\n,1,\uff4dild,2\n1200.25,02,none,1\nTotal,,,\n",
         "Trial 4\n\ndose;code;kind;class\n1,5;01; mild ;1\n-;1;Mild;2\n;;;\n1.200,25;02;none;1\n",
     ],
 )
@@ -51,5 +52,5 @@ def test_a_number_that_reads_two_ways_is_an_error(read):
 
 
 def test_a_mistyped_column_is_named(read):
-    with pytest.raises(neurules.DataError, match="no column 'Class'. Did you mean 'clas'"):
+    with pytest.raises(neurules.DataError, match=r"no column 'Class'\. Did you mean 'clas'"):
         read("x,clas\n1,a\n")

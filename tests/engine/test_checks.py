@@ -4,8 +4,8 @@ import neurules
 from neurules.engine.casetests import run_tests
 from neurules.engine.checks.findings import find_faults
 
-HEAD = """input t: number 30..45 input a: yes/no input c: one of r, g, b input w: number 1..300 input h: number 1..2.5
-input born: date input n: whole number output y: one of low, high """
+HEAD = """input t: number 30..45 input a: yes/no input c: one of r, g, b input w: number 1..300
+input h: number 1..2.5 input born: date input n: whole number output y: one of low, high """
 
 
 def findings(rules):

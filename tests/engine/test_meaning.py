@@ -48,7 +48,8 @@ def test_rules_that_cover_every_case_settle_a_variable_when_the_open_ones_agree(
 
 
 def test_factors_add_exactly():
-    text = "input a: yes/no input b: yes/no output y: yes/no default no (-0.3) if a is yes (0.1), b is yes (0.2) then y is yes"
+    text = "input a: yes/no input b: yes/no output y: yes/no default no "
+    text += "(-0.3) if a is yes (0.1), b is yes (0.2) then y is yes"
     assert outcome(text, a=True, b=True) == (False, "certain")
     assert outcome(text.replace("-0.3", "-0.29999999999999999999999"), a=True, b=True) == (True, "certain")
 
@@ -130,8 +131,8 @@ def test_conditions_on_one_variable_move_together():
     assert outcome(GROUPED, a=True) == (True, "certain")
 
 
-HALF = "input a: yes/no input b: yes/no input c: yes/no derived x: yes/no default no output y: yes/no default no "
-HALF += "(-2.5) if a is yes (2), b is yes (2) then x is yes if x is yes then y is yes"
+HALF = "input a: yes/no input b: yes/no input c: yes/no derived x: yes/no default no output y: yes/no "
+HALF += "default no (-2.5) if a is yes (2), b is yes (2) then x is yes if x is yes then y is yes"
 
 
 def test_an_undecided_condition_counts_a_half_and_the_estimate_feeds_the_rules_above():
@@ -151,7 +152,8 @@ def test_is_unknown_holds_only_provisionally():
 
 
 def test_an_any_of_result_has_the_weakest_status_and_is_never_an_empty_guess():
-    text = "input a: yes/no input b: yes/no output y: any of p, q if a is yes then y is p if b is yes then y is q"
+    text = "input a: yes/no input b: yes/no output y: any of p, q "
+    text += "if a is yes then y is p if b is yes then y is q"
     result = neurules.loads(text).infer({"a": True})
     assert (result["y"], result.status("y"), result.status("y", "p")) == ({"p"}, "unknown", "certain")
     assert outcome(text, a=False) == (None, "unknown")

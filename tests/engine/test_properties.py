@@ -63,7 +63,7 @@ def test_single_batch_and_consultation_agree_with_the_reference(seeds, monkeypat
     for seed in seeds:
         # Small limits make these small bases take the paths of long neurules and of large bases too.
         monkeypatch.setattr("neurules.engine.logic.MOST_WAYS", 12 if seed % 3 else 1)
-        monkeypatch.setattr("neurules.engine.program.WIDEST_MATCHER", 1000 if seed % 2 else 6)
+        monkeypatch.setattr("neurules.engine.program.MATCHER_WIDTHS", [1000 if seed % 2 else 6])
         made = RandomBase(seed)
         system = neurules.loads(made.text)
         cases = [made.case(unknown) for unknown in (0, 0.15, 0.4, 0.8) for _ in range(4)]

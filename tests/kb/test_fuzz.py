@@ -1,4 +1,4 @@
-"""Damaged rule files give a `NeurulesError` or work; nothing else. Set NEURULES_FUZZ_ROUNDS for a long run."""
+"""Damaged rule files give a `NeurulesError`, or work. Set NEURULES_FUZZ_ROUNDS for a long run."""
 
 import os
 import random
