@@ -19,7 +19,7 @@ except ModuleNotFoundError as error:
     if (error.name or "").partition(".")[0] not in ("skimage", "PIL", "tifffile"):
         raise
     raise MissingExtraError(
-        "Cell images need scikit-image and Pillow. Install them with: pip install 'neurules[cells]'"
+        "Cell images need scikit-image and Pillow. In the project's folder, run: pip install '.[cells]'"
     ) from error
 
 __all__ = ["Cell", "cells_in", "features", "find_cells", "measure", "read_image", "segment"]

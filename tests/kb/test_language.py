@@ -1,3 +1,4 @@
+import re
 from decimal import Decimal
 from pathlib import Path
 
@@ -9,13 +10,15 @@ from neurules.kb.conditions import Comparison, In, Is, Name
 from neurules.kb.errors import Source
 from neurules.kb.formatter import format_source
 from neurules.kb.loading import parse_base, read_base
+from neurules.kb.mentions import mentions
 from neurules.kb.printer import print_statements
 from neurules.kb.statements import Comment, DecisionTable, Kind, Role, Row, Rule, Title, Variable
 
 EVERY_STATEMENT = Path(__file__).parent / "samples" / "every-statement.rules"
 AWKWARD = [
-    *("if", "then", "not", "is", "in", "and", "or", "default", "score", "let", "test", "when", "else", "min"),
-    *("unknown", "unknown-x", "not-x", "probability", "yes/no", "5more", "80-89", "01", "1", "-1.5", "1e+5"),
+    *sorted(set(re.findall(r'"([a-z-]+)"', (Path(neurules.kb.__file__).parent / "grammar.lark").read_text()))),
+    *("min", "days"),
+    *("unknown-x", "not-x", "probability", "yes/no", "5more", "80-89", "01", "1", "-1.5", "1e+5"),
     *("2026-01-01", "walk-in centre", 'say "hi"', "back\\slash", "two\nlines", "#1", " x ", "a,b", "<0", "*"),
     *("größe", "e\u0301te\u0301", "तापमान", "温度", "\x1b[31m", "\u202e", "x.", "a--b"),
 ]
@@ -52,6 +55,7 @@ def test_any_text_can_be_a_name_a_value_or_a_label(word):
     numeric = [Variable(Role.OUTPUT, word, Kind.NUMBER), Variable(Role.OUTPUT, "y", Kind.YES_NO)]
     numeric.append(Rule(Comparison(Name(word), "<", Decimal(1)), (Is("y", "yes"),)))
     assert parse_base(print_statements(numeric)).statements == tuple(numeric)
+    assert next(mentions(parse_base(print_statements(numeric)).rules[0])).variable == word
 
 
 def test_line_breaks_carry_no_meaning():

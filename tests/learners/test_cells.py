@@ -120,4 +120,4 @@ def test_a_missing_extra_is_a_clear_message():
     program = "import sys; sys.modules['skimage'] = None; from neurules.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", program, "cells", "a.png"], capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    assert "pip install 'neurules[cells]'" in done.stderr
+    assert "pip install '.[cells]'" in done.stderr
