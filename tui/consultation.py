@@ -28,6 +28,7 @@ from neurules.tui.tree import ExplanationTree
 if TYPE_CHECKING:
     from neurules.tui.conclusion import Conclusion
 
+SECONDS_TO_READ = 0.2
 _FORMATS = {
     ".md": "A report in Markdown",
     ".json": "A report in JSON",
@@ -87,9 +88,7 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         self._why = ExplanationTree(id="why")
         self._answers = Answers()
         self._candidates = Candidates(len(interview.system.outputs))
-        self.conclusion: Conclusion | None = (
-            None  # built when first needed, so that the first question is quick
-        )
+        self.conclusion: Conclusion | None = None
         self.background = Background(self)
         self._reopened: Question | None = None
         self._peeking = False
@@ -107,6 +106,7 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         self._why.border_title = "Why this question"
         self._wants_why = self.app.size.height >= ROOMY_HEIGHT
         self._show()
+        self.set_timer(SECONDS_TO_READ, self._build_conclusion)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         asking = self.card.question is not None
@@ -245,15 +245,21 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         self._look_ahead()
 
     def _conclude(self) -> None:
+        conclusion = self._build_conclusion()
+        conclusion.interview, conclusion.display = self.interview, True
+        conclusion.show()
+        self.set_focus(None)
+        conclusion.call_later(self._focus_conclusion)
+
+    def _build_conclusion(self) -> Conclusion:
+        """Not at the start, so that the first question is quick, but while the user reads it."""
         if self.conclusion is None:
             from neurules.tui.conclusion import Conclusion
 
             self.conclusion = Conclusion(self.interview)
+            self.conclusion.display = False
             self.query_one("#main").mount(self.conclusion)
-        self.conclusion.interview = self.interview
-        self.conclusion.show()
-        self.set_focus(None)
-        self.conclusion.call_later(self._focus_conclusion)
+        return self.conclusion
 
     def _focus_conclusion(self) -> None:
         if self.conclusion and self.card.question is None:
