@@ -2,23 +2,36 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import neurules
+from neurules.commands.cells import cells
+from neurules.commands.check import check
+from neurules.commands.cluster import cluster
+from neurules.commands.consult import consult
+from neurules.commands.edit import edit
+from neurules.commands.examples import examples
+from neurules.commands.fmt import fmt
+from neurules.commands.graph import graph
+from neurules.commands.learn import learn
+from neurules.commands.lsp import lsp
+from neurules.commands.merge import merge
+from neurules.commands.run import run
+from neurules.commands.test import test
 from neurules.console import say, show
 from neurules.kb.errors import NeurulesError
 
-PANELS = {
-    "Use a rule base": ("consult", "run", "examples"),
-    "Write one": ("check", "test", "fmt", "graph", "edit", "lsp"),
-    "Learn one": ("learn", "merge", "cluster", "cells"),
+PANELS: dict[str, list[Callable[..., None]]] = {
+    "Use a rule base": [consult, run, examples],
+    "Write one": [check, test, fmt, graph, edit, lsp],
+    "Learn one": [learn, merge, cluster, cells],
 }
 
 app = typer.Typer(
@@ -26,12 +39,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for panel, names in PANELS.items():
-    for name in names:
-        if (Path(__file__).parent / "commands" / f"{name}.py").exists():
-            app.command(rich_help_panel=panel)(
-                getattr(importlib.import_module(f"neurules.commands.{name}"), name)
-            )
+for panel, commands in PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
 
 
 def _version(wanted: bool) -> None:
@@ -64,14 +74,29 @@ def main() -> None:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="replace")
     try:
-        app(prog_name="neurules")
+        match sys.argv[1:]:
+            case ["consult", base] if not base.startswith("-"):
+                consult(Path(base))  # with no options to parse, the screen need not wait for pydantic
+                sys.exit(0)
+            case _:
+                app(prog_name="neurules")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:
+        _close_output()
+        sys.exit(1)
     except NeurulesError as error:
         say(str(error))
         sys.exit(1)
     except MemoryError:
         say("There is not enough memory for this. Try a smaller file.")
         sys.exit(1)
-    except OSError as error:  # standard output is full or closed
+    except OSError as error:  # such as a full disk behind standard output
         say(f"{error.filename or 'The output'} failed: {error.strerror or error}.")
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again at exit
+        _close_output()
         sys.exit(1)
+
+
+def _close_output() -> None:
+    """Or Python tries to write what is left at exit, and complains."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

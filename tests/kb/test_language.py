@@ -16,7 +16,9 @@ from neurules.kb.statements import Comment, DecisionTable, Kind, Role, Row, Rule
 
 EVERY_STATEMENT = Path(__file__).parent / "samples" / "every-statement.rules"
 AWKWARD = [
-    *sorted(set(re.findall(r'"([a-z-]+)"', (Path(neurules.kb.__file__).parent / "grammar.lark").read_text()))),
+    *sorted(
+        set(re.findall(r'"([a-z-]+)"', (Path(neurules.kb.__file__).parent / "grammar.lark").read_text()))
+    ),
     *("min", "days"),
     *("unknown-x", "not-x", "probability", "yes/no", "5more", "80-89", "01", "1", "-1.5", "1e+5"),
     *("2026-01-01", "walk-in centre", 'say "hi"', "back\\slash", "two\nlines", "#1", " x ", "a,b", "<0", "*"),
