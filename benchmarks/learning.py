@@ -27,6 +27,7 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import as_numbers, read_table
+from benchmarks.report import print_table
 from neurules.learners import NeuruleClassifier
 
 MAIN_TABLES = [
@@ -137,20 +138,13 @@ def measure(learner: Learner, table: Table) -> Any:
 
 
 def compare(title: str, tables: dict[str, Table], names: Sequence[str]) -> None:
-    print(f"\n### {title}\n\nAccuracy in percent (conditions).\n\n| table | {' | '.join(names)} |")
-    print("|---" * (len(names) + 1) + "|")
-
-    def line(label: str, results: Any) -> None:
-        print(f"| {label} | " + " | ".join(f"{r[0]:.1f} ({r[1]:,.0f})" for r in results) + " |", flush=True)
-
-    results = []
-    for label, table in tables.items():
-        results.append([measure(LEARNERS[name], table) for name in names])
-        line(label, results[-1])
-    line("**mean**", np.mean(results, axis=0))
-    seconds = np.sum(results, axis=0)[:, 2]
-    print("| one fit of each table, s | " + " | ".join(f"{total:.2f}" for total in seconds) + " |")
-    print("| time against neurules | " + " | ".join(f"{total / seconds[0]:.1f}x" for total in seconds) + " |")
+    results = np.array([[measure(LEARNERS[name], table) for name in names] for table in tables.values()])
+    lines = zip([*tables, "**mean**"], [*results, results.mean(axis=0)], strict=True)
+    rows = [[label, *(f"{right:.1f} ({size:,.0f})" for right, size, _ in line)] for label, line in lines]
+    seconds = results.sum(axis=0)[:, 2]
+    rows.append(["one fit of each table, s", *(f"{total:.2f}" for total in seconds)])
+    rows.append(["time against neurules", *(f"{total / seconds[0]:.1f}x" for total in seconds)])
+    print_table(f"{title}: accuracy in percent (conditions)", ["table", *names], rows)
 
 
 def other_tables(folder: str) -> dict[str, Table]:
@@ -179,12 +173,16 @@ def fit_copies(folder: str, copies: int) -> tuple[int, float, float]:
 
 
 def scaling(folder: str) -> None:
-    print("\n### Ten times the rows\n\n| rows of 10 numbers | fit, s | against the first | peak memory, MB |")
-    print("|---|---|---|---|")
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as processes:
         results = list(processes.map(fit_copies, [folder] * 2, [1, 10]))
-    for rows, seconds, megabytes in results:
-        print(f"| {rows:,} | {seconds:.2f} | {seconds / results[0][1]:.1f}x | {megabytes:,.0f} |")
+    print_table(
+        "Ten times the rows",
+        ["rows of 10 numbers", "fit, s", "against the first", "peak memory, MB"],
+        [
+            [f"{rows:,}", f"{took:.2f}", f"{took / results[0][1]:.1f}x", f"{peak:,.0f}"]
+            for rows, took, peak in results
+        ],
+    )
 
 
 def main() -> None:
@@ -200,7 +198,7 @@ def main() -> None:
     with threadpool_limits(1), warnings.catch_warnings(record=True):  # of rare classes and empty rule sets
         compare("Thirteen tables", {name: read_table(options.folder, name) for name in MAIN_TABLES}, names)
         if not options.timed:
-            compare("Tables that played no part in the design", other_tables(options.folder), names)
+            compare("Nine other tables", other_tables(options.folder), names)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from neurules.learners.neurule.candidates import Groups, truths_of
@@ -17,6 +19,7 @@ DECISION_SLACK = 0.4
 DECISION_SLACK_SHARE = 2e-4
 """And it may add so many expected errors, plus this share of the rows."""
 IDLE = 0.01
+"""The expected right answers below which a condition decides nothing."""
 
 
 def rounded(model: DecisionList, likelihood: Likelihood, *, one_sided: bool = False) -> DecisionList:
@@ -92,8 +95,18 @@ def _rounded_rule(rule: Unit, gains: Floats, likelihood: Likelihood, stakes: Sta
             if near and gain >= least_gain:
                 trials = trials[-1:]
                 break
-    gain, _, bias, factors = max(trials, key=lambda trial: trial[:2])
-    for index in np.argsort(np.abs(factors), kind="stable"):  # a condition that decides nothing goes
+    _, _, bias, factors = max(trials, key=lambda trial: trial[:2])
+    bias, factors = _simplified(bias, factors, sums_of, gains)
+    probes = tuple(probe for probe, factor in zip(rule.probes, factors, strict=True) if factor)
+    return Unit(rule.label, probes, np.array([bias, *factors[factors != 0]]))
+
+
+def _simplified(
+    bias: float, factors: Floats, sums_of: Callable[[Floats], Floats], gains: Floats
+) -> tuple[float, Floats]:
+    """Zero for each condition that decides nothing, and then no common divisor."""
+    gain = float(gains @ (bias + sums_of(factors) > 0))
+    for index in np.argsort(np.abs(factors), kind="stable"):
         fewer = np.where(np.arange(len(factors)) == index, 0, factors)
         other_bias, other_gain = _best_bias(sums_of(fewer), gains, bias - 0.5 + factors[index] / 2)
         if other_gain >= gain - IDLE and fewer.any():
@@ -103,8 +116,7 @@ def _rounded_rule(rule: Unit, gains: Floats, likelihood: Likelihood, stakes: Sta
         other_bias, other_gain = _best_bias(sums_of(factors / divisor), gains, (bias - 0.5) / divisor)
         if other_gain >= gain - IDLE:  # not so when the border runs between a whole and a half
             factors, bias = factors / divisor, other_bias
-    probes = tuple(probe for probe, factor in zip(rule.probes, factors, strict=True) if factor)
-    return Unit(rule.label, probes, np.array([bias, *factors[factors != 0]]))
+    return bias, factors
 
 
 def _best_bias(sums: Floats, gains: Floats, centre: float) -> tuple[float, float]:

@@ -19,14 +19,20 @@ REFITTED_ROWS = 200_000
 SPECIFICATION_ROWS = 32
 """A table this short is taken to list cases rather than to sample them, and is fitted closely."""
 COST = 2.0
+"""Nats for a condition. It falls with the logarithm of the rows below `AMPLE_ROWS`."""
+AMPLE_ROWS, COST_SLOPE = 1000, 0.4
+SCOUT_ROWS_A_NAT = 3000
+"""The first search pays more for a condition in a large table, which keeps it quick."""
 FEW_PROBES = 150
 NOISY = 0.1
+"""The unexplained share from which the luck of many candidates counts in full."""
+LEAST_SHARE_OF_LOSS = 1e-3
 LEAST_RIDGE = 0.012
 RIDGE_OF_PURE_NOISE = 10.0
-LEAST_SHARE_OF_LOSS = 1e-3
 RIDGE_OF_ONE_ROW = 25.0
 HALF_SHRUNKEN_RIDGE = 0.15
 COST_SHARE_WHEN_SHRUNKEN = 0.35
+"""A shrunken factor can do less harm, so its condition costs less."""
 
 
 def train_list(
@@ -58,9 +64,8 @@ def _searched(likelihood: Likelihood, one_sided: bool) -> tuple[Search, Decision
         search = Search(likelihood, Penalty(rows / 100, rows / 4000), one_sided=one_sided)
         return search, search.grown(search.first_list())
     luck = max(0.0, float(np.log((len(likelihood.candidates.probes) + 1) / FEW_PROBES)))
-    scout = Search(
-        likelihood, Penalty(min(COST, rows / 50) + rows / 3000 + luck, LEAST_RIDGE), one_sided=one_sided
-    )
+    cost = min(COST, rows / 50) + rows / SCOUT_ROWS_A_NAT + luck
+    scout = Search(likelihood, Penalty(cost, LEAST_RIDGE), one_sided=one_sided)
     model = scout.grown(scout.first_list())
     loss = max(float(likelihood.losses(model).sum()), 0.0)
     unexplained = min(1.0, loss / (entropy(likelihood.totals) + 1e-9))
@@ -76,6 +81,8 @@ def _penalty(rows: float, loss: float, unexplained: float, luck: float) -> Penal
     the best of very many conditions gains by chance, which matters as far as there is noise for it to fit.
     """
     ridge = max(LEAST_RIDGE, RIDGE_OF_ONE_ROW / rows, RIDGE_OF_PURE_NOISE * unexplained**2)
-    cost = min(COST, COST + 0.4 * float(np.log(rows / 1000))) + luck * min(1.0, unexplained / NOISY)
+    cost = min(COST, COST + COST_SLOPE * float(np.log(rows / AMPLE_ROWS))) + luck * min(
+        1.0, unexplained / NOISY
+    )
     cost *= COST_SHARE_WHEN_SHRUNKEN + (1 - COST_SHARE_WHEN_SHRUNKEN) / (1 + ridge / HALF_SHRUNKEN_RIDGE)
     return Penalty(cost + LEAST_SHARE_OF_LOSS * loss, ridge)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -58,21 +59,29 @@ def list_statements(
 def _weighted(rule: Unit, inputs: Sequence[Variable]) -> tuple[Decimal, tuple[Term, ...]]:
     """The bias and terms, weightiest variable first.
 
-    A condition that has a plain opposite is turned so that it speaks for the conclusion, unless that
-    would make the bias large. Turning changes no activation, even when the condition is undecided.
+    A condition that has a plain opposite is turned so that it speaks for the conclusion. Then any is turned
+    that brings a large bias nearer zero. Turning changes no activation, even when the condition is undecided.
     """
     bias, *factors = (int(factor) for factor in rule.factors)
     turned = [False] * len(factors)
-    for index in sorted(range(len(factors)), key=lambda index: -abs(factors[index])):
-        variable = inputs[rule.probes[index].column]
-        has_opposite = variable.is_quantity or len(variable.choices) == 2
-        is_alone = (
-            variable.is_quantity or sum(p.column == rule.probes[index].column for p in rule.probes) == 1
-        )
-        after = bias + factors[index]
-        wanted = after >= -LARGEST_FACTOR if factors[index] < 0 else bias < -LARGEST_FACTOR
-        if has_opposite and is_alone and wanted and rule.probes[index].value != ABSENT:
-            bias, factors[index], turned[index] = after, -factors[index], True
+    columns = Counter(probe.column for probe in rule.probes)
+    plain: list[int] = []
+    others: list[int] = []
+    for index, (column, value) in enumerate(rule.probes):
+        values = len(inputs[column].choices)
+        if value != ABSENT and (values != 2 or columns[column] == 1):
+            (plain if values <= 2 else others).append(index)
+
+    def turn(index: int) -> int:
+        factors[index], turned[index] = -factors[index], not turned[index]
+        return bias - factors[index]
+
+    for index in plain:
+        if factors[index] < 0:
+            bias = turn(index)
+    for index in sorted(plain, key=lambda index: abs(factors[index])) + others:
+        if abs(bias) > max(LARGEST_FACTOR, abs(bias + factors[index])):
+            bias = turn(index)
     weight: dict[int, int] = {}
     for probe, factor in zip(rule.probes, factors, strict=True):
         weight[probe.column] = max(weight.get(probe.column, 0), abs(factor))
