@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from neurules.engine.batch import BatchResult as BatchResult
     from neurules.engine.consultation import Consultation as Consultation
     from neurules.engine.consultation import Question as Question
-    from neurules.engine.explanation import Explanation as Explanation
+    from neurules.engine.explaining.explanation import Explanation as Explanation
     from neurules.engine.result import Result as Result
     from neurules.engine.system import System as System
     from neurules.kb.errors import DataError as DataError

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -28,7 +28,7 @@ from neurules.commands.test import test
 from neurules.console import say, show
 from neurules.kb.errors import NeurulesError
 
-PANELS: dict[str, list[Callable[..., None]]] = {
+PANELS: dict[str, Sequence[Any]] = {
     "Use a rule base": [consult, run, examples],
     "Write one": [check, test, fmt, graph, edit, lsp],
     "Learn one": [learn, merge, cluster, cells],

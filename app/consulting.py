@@ -16,8 +16,8 @@ import platformdirs
 
 from neurules.collector import starting_up
 from neurules.console import say, show
-from neurules.engine.interview import Interview
-from neurules.engine.saved import read_saved
+from neurules.engine.dialogue.interview import Interview
+from neurules.engine.dialogue.saved import read_saved
 from neurules.engine.system import System
 from neurules.kb.errors import FileError
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from neurules.engine.explanation import Explanation
-from neurules.engine.outline import caption, is_given
+from neurules.engine.authoring.outline import caption, is_given
+from neurules.engine.explaining.explanation import Explanation
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.graph import Subject
 

@@ -27,7 +27,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from benchmarks.probabilities import print_table
+from benchmarks.report import print_table
 from neurules.learners import ADFClassifier, AnnealingSelector, ChaoticClassifier, cells
 from neurules.learners.chaotic.network import ChaoticNetwork
 

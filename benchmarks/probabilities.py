@@ -27,6 +27,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import read_table
+from benchmarks.report import print_table
 from neurules.learners import ADFClassifier
 from neurules.learners.posterior import brier_score
 
@@ -81,11 +82,6 @@ def rms_error(estimator: Any, example: str) -> float:
             np.sqrt(np.mean((estimator.fit(points, classes).predict_proba(fresh)[:, 0] - truth) ** 2))
         )
     return float(np.mean(errors))
-
-
-def print_table(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    lines = [headings, ["---"] * len(headings), *rows]
-    print(f"\n### {title}\n", *("| " + " | ".join(line) + " |" for line in lines), sep="\n", flush=True)
 
 
 def true_posterior() -> None:

@@ -1,6 +1,6 @@
 """Times the screens as a user meets them: the real command in a pseudo-terminal, from key to text.
 
-    python -m benchmarks.screens [DATA_FOLDER]
+    python -m benchmarks.screens
 
 It needs no data, and runs on Linux and macOS.
 """
@@ -20,6 +20,8 @@ import termios
 import time
 from contextlib import contextmanager
 from pathlib import Path
+
+from benchmarks.report import print_table
 
 STARTS = 9
 RULES = 10_000
@@ -103,9 +105,8 @@ def start_up(folder):
                 times[name].append(1000 * (time.perf_counter() - start))
     medians = {name: statistics.median(values[1:]) for name, values in times.items()}
     floor = list(medians.values())[1]
-    print("| Start to first text | Median ms | Ratio |\n|---|--:|--:|")
-    for name, median in medians.items():
-        print(f"| {name} | {median:.0f} | {median / floor:.2f} |")
+    rows = ((name, f"{median:.0f}", f"{median / floor:.2f}") for name, median in medians.items())
+    print_table("Start-up", ["Start to first text", "Median ms", "Ratio"], rows)
 
 
 def layered_base(neurules):
@@ -182,10 +183,9 @@ def keys(folder):
         "A letter in a search of 500 choices": lambda: searching(folder),
         "A letter in the workbench, 10,000 rules": lambda: editing(folder),
     }
-    print("\n| Key to text on the screen | Median ms | Slowest ms |\n|---|--:|--:|")
-    for name, measure in rows.items():
-        times = measure()
-        print(f"| {name} | {statistics.median(times):.0f} | {max(times):.0f} |", flush=True)
+    measured = ((name, measure()) for name, measure in rows.items())
+    figures = ((name, f"{statistics.median(times):.0f}", f"{max(times):.0f}") for name, times in measured)
+    print_table("Keys", ["Key to text on the screen", "Median ms", "Slowest ms"], figures)
 
 
 if __name__ == "__main__":

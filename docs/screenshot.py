@@ -6,7 +6,7 @@ from pathlib import Path
 
 import neurules
 from neurules.bundled import examples
-from neurules.engine.interview import Interview
+from neurules.engine.dialogue.interview import Interview
 from neurules.tui.consultation import ConsultationPage
 from neurules.tui.shell import Shell
 

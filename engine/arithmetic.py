@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neurules.engine.plan import Span
+from neurules.engine.compiling.plan import Span
 
 DIGITS = 13
 EPSILON = sys.float_info.epsilon

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.engine.bitsets import unpack
 from neurules.engine.columns import Coded, library_of
-from neurules.engine.compiler import Plan
-from neurules.engine.plan import TRUE, Decision, Forecast, Input, Pick, Slot
-from neurules.engine.tables import Cases, read_table
+from neurules.engine.compiling.compiler import Plan
+from neurules.engine.compiling.plan import TRUE, Decision, Forecast, Input, Pick, Slot
 from neurules.engine.values import NOTHING, SEPARATOR, text_of
-from neurules.engine.vectorised import Pass
+from neurules.engine.vectorised.bitsets import unpack
+from neurules.engine.vectorised.passes import Pass
+from neurules.engine.vectorised.tables import Cases, read_table
 from neurules.engine.verdicts import STATUSES, Status, is_date, plain_number
 from neurules.kb.graph import Subject
 

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from neurules.engine.explanation import Explanation
-from neurules.engine.facts import as_dict
-from neurules.engine.memory import WorkingMemory
-from neurules.engine.plan import Input
-from neurules.engine.purposes import why
-from neurules.engine.questions import Chooser
-from neurules.engine.relevance import missing_inputs
+from neurules.engine.compiling.plan import Input
+from neurules.engine.dialogue.questions import Chooser
+from neurules.engine.explaining.explanation import Explanation
+from neurules.engine.explaining.purposes import why
 from neurules.engine.result import Result
+from neurules.engine.single.facts import as_dict
+from neurules.engine.single.memory import WorkingMemory
+from neurules.engine.single.relevance import missing_inputs
 from neurules.engine.values import is_unknown, read_several, read_value, text_of
 from neurules.engine.verdicts import plain_number
 from neurules.kb.conditions import TODAY

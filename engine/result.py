@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from neurules.engine.explaining import Activation, Explainer
-from neurules.engine.explanation import Explanation
-from neurules.engine.memory import WorkingMemory
-from neurules.engine.plan import TRUE, cells_in
-from neurules.engine.relevance import Relevance, missing_inputs
+from neurules.engine.compiling.plan import TRUE, cells_in
+from neurules.engine.explaining.explanation import Explanation
+from neurules.engine.explaining.reasoning import Activation, Reasoning
+from neurules.engine.explaining.reasons import how, why_not
+from neurules.engine.explaining.wording import for_json
+from neurules.engine.single.memory import WorkingMemory
+from neurules.engine.single.relevance import missing_inputs
 from neurules.engine.verdicts import Status, plain_value, status_of, weakest
-from neurules.engine.wording import for_json
 from neurules.kb.statements import AnyRule
 
 if TYPE_CHECKING:
@@ -25,30 +26,30 @@ class Result(Mapping[str, Any]):
     unknown or nothing concludes it, so read `status` beside it.
     """
 
-    __slots__ = ("_detail", "_estimated", "_numbers", "_system", "memory", "unlisted")
+    __slots__ = ("_detail", "_estimates", "_numbers", "_system", "memory", "unlisted")
 
     def __init__(
         self,
         system: System,
         sound: WorkingMemory,
-        estimated: WorkingMemory,
         numbers: tuple[Any, ...],
         unlisted: dict[str, object],
     ) -> None:
         self._system = system
         self.memory = sound
-        self._estimated = estimated
+        self._estimates: WorkingMemory | None = None
         self._numbers = numbers
-        self._detail: Explainer | None = None
+        self._detail: Reasoning | None = None
         self.unlisted = unlisted
         """The values given for `open` inputs that were not listed, and so counted as unknown."""
 
     def __getitem__(self, name: str) -> Any:
-        try:
-            slot, values = self._system.output_values[name]
-            return values[self._estimated.states[slot]]
-        except (KeyError, IndexError):
-            pass
+        if output := self._system.output_values.get(name):
+            slot, values = output
+            state = self.memory.states[slot]
+            if state < len(values) or (state := self._estimated.states[slot]) < len(values):
+                return values[state]
+            return None
         slots, estimated = self._system.slots_of(name), self._memories(name)[1]
         if not slots[0].subject or slots[0].subject.value is None:
             return plain_value(self._system.plan, slots[0], estimated)
@@ -71,6 +72,9 @@ class Result(Mapping[str, Any]):
 
     def status(self, name: str, value: str | None = None) -> Status:
         """For an `any of` variable: the status of one value, or else the weakest of them."""
+        output = self._system.output_values.get(name)
+        if output and value is None and (state := self.memory.states[output[0]]) < len(output[1]):
+            return Status.NONE if output[1][state] is None else Status.CERTAIN
         sound, estimated = self._memories(name)
         return weakest(status_of(slot, sound, estimated) for slot in self._system.slots_of(name, value))
 
@@ -101,31 +105,32 @@ class Result(Mapping[str, Any]):
         """The unknown inputs that could still change an output, in the order of their declarations."""
         plan = self._system.plan
         names = {
-            slot.variable.name for slot in missing_inputs(plan, Relevance(plan).pull(self.memory, plan.goals))
+            slot.variable.name
+            for slot in missing_inputs(plan, self._system.relevance().pull(self.memory, plan.goals))
         }
         return [name for name in self._system.inputs if name in names]
 
     def probabilities(self, name: str) -> dict[Any, float] | None:
         """Each value's probability by the variable's model; None where no model gave any."""
         self._system.slots_of(name)
-        return self._explainer.probabilities(name)
+        return self._reasoning.probabilities(name)
 
     def activations(self, name: str) -> list[Activation]:
         """The range that the sum of each of a variable's neurules can still have. One fires above zero."""
-        return [found for slot in self._system.slots_of(name) for found in self._explainer.activations(slot)]
+        return [found for slot in self._system.slots_of(name) for found in self._reasoning.activations(slot)]
 
     def how(self, name: str, value: str | None = None) -> Explanation:
         """How a variable got its value, or why it has none, back to the facts."""
-        return self._explainer.how(name, self._system.slots_of(name, value))
+        return how(self._reasoning, name, self._system.slots_of(name, value))
 
     def why_not(self, name: str, value: str | bool) -> Explanation:
         """What kept each rule for another value from concluding it."""
         text = self._system.value_named(name, value)
-        return self._explainer.why_not(self._system.slots_of(name, text)[0], text)
+        return why_not(self._reasoning, self._system.slots_of(name, text)[0], text)
 
     def fired_rules(self) -> list[AnyRule]:
         """The rules that gave a value in this case, whether or not an output needed it."""
-        return list(self._explainer.fired_rules())
+        return list(self._reasoning.fired_rules())
 
     def to_dict(self) -> dict[str, dict[str, Any]]:
         """The value and status of each output, ready for JSON."""
@@ -134,13 +139,21 @@ class Result(Mapping[str, Any]):
     def _memories(self, name: str) -> tuple[WorkingMemory, WorkingMemory]:
         if name in self._system.output_names:
             return self.memory, self._estimated
-        return self._explainer.sound, self._explainer.estimated
+        return self._reasoning.sound, self._reasoning.estimated
 
     @property
-    def _explainer(self) -> Explainer:
+    def _estimated(self) -> WorkingMemory:
+        """Made when first needed, which spares a consultation the wait between questions."""
+        if self._estimates is None:
+            self._estimates = self._system.program.estimate(self.memory)
+        return self._estimates
+
+    @property
+    def _reasoning(self) -> Reasoning:
         """Works out everything, whether or not the outputs needed it."""
         if self._detail is None:
-            sound = self._system.intake.fill_in(self.memory, self._numbers)
-            estimated = self._system.whole_program.run(sound)
-            self._detail = Explainer(self._system.plan, sound, estimated, self.unlisted)
+            program = self._system.whole_program
+            sound = program.settle(self._system.intake.fill_in(self.memory, self._numbers))
+            estimated = program.estimate(sound, everything=True)
+            self._detail = Reasoning(self._system.plan, sound, estimated, self.unlisted)
         return self._detail

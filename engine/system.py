@@ -8,14 +8,14 @@ from functools import cached_property
 from typing import Any
 
 from neurules.engine.batch import BatchResult, infer_batch
-from neurules.engine.compiler import Plan
+from neurules.engine.compiling.compiler import Plan
+from neurules.engine.compiling.plan import Forecast, Input, Slot
 from neurules.engine.consultation import Consultation
-from neurules.engine.facts import Intake
 from neurules.engine.models import Model, ModelLoader
-from neurules.engine.plan import Forecast, Slot
-from neurules.engine.program import Program
-from neurules.engine.relevance import Relevance
 from neurules.engine.result import Result
+from neurules.engine.single.facts import Intake
+from neurules.engine.single.program import Program
+from neurules.engine.single.relevance import Relevance
 from neurules.engine.values import text_of
 from neurules.engine.verdicts import values_by_cell
 from neurules.kb.base import KnowledgeBase
@@ -61,7 +61,7 @@ class System:
         if today is not None and self.plan.has_today:
             facts = {**facts, TODAY: today}
         memory, numbers, unlisted = self.intake.read(facts)
-        return Result(self, memory, self.program.run(memory), numbers, unlisted)
+        return Result(self, self.program.settle(memory), numbers, unlisted)
 
     def infer_batch(
         self, table: Any, *, unknown: Collection[str] = (), today: Day | None = None
@@ -87,7 +87,10 @@ class System:
 
     @cached_property
     def whole_program(self) -> Program:
-        """Works out every slot, for explanations."""
+        """Works out every slot, for explanations. Often the outputs need them all anyway."""
+        worked_out = [slot for slot in self.plan.needed if type(slot) not in (Input, Forecast)]
+        if len(worked_out) + len(self.plan.inputs) == len(self.plan.slots):
+            return self.program
         return Program(self.plan, self.plan.slots, lazy=False)
 
     def relevance(self) -> Relevance:

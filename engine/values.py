@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from neurules.engine.quantities import range_of
+from neurules.engine.compiling.quantities import range_of
 from neurules.kb.errors import FactError, did_you_mean, listing
 from neurules.kb.printer import print_type
 from neurules.kb.spelling import is_number, read_date
@@ -20,6 +20,7 @@ from neurules.kb.statements import NO, YES, Kind, Variable
 SPELLINGS = dict.fromkeys(("yes", "y", "true", "t", "1", "1.0"), True) | dict.fromkeys(
     ("no", "n", "false", "f", "0", "0.0"), False
 )
+TRUTH_PAIRS = ({"yes", "no"}, {"y", "n"}, {"true", "false"}, {"t", "f"}, {"1", "0"})
 SEPARATOR = ";"
 NOTHING = "none"
 LONGEST_QUOTED = 60
@@ -81,6 +82,14 @@ def _truth(variable: Variable, given: object) -> bool:
     return truth
 
 
+def value_for_truth(values: Collection[str], text: str) -> str | None:
+    """Where two values are a way to spell yes and no, such as `t` and `f`: the one that a text means."""
+    if len(values) != 2 or {value.lower() for value in values} not in TRUTH_PAIRS:
+        return None
+    truth = SPELLINGS.get(text.strip().lower())
+    return next((value for value in values if SPELLINGS[value.lower()] is truth), None)
+
+
 def _category(variable: Variable, given: object) -> str:
     text = text_of(given)
     if text in variable.values:
@@ -89,6 +98,8 @@ def _category(variable: Variable, given: object) -> str:
         raise _refuse(variable, given, " It takes one value.")
     if isinstance(given, bool | np.bool_):
         alike = [value for value in variable.values if SPELLINGS.get(value.lower()) == given]
+    elif paired := value_for_truth(variable.values, text):
+        alike = [paired]
     elif isinstance(given, Real):
         alike = [value for value in variable.values if is_number(value) and float(value) == given]
     else:

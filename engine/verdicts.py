@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
 
-from neurules.engine.compiler import Plan
-from neurules.engine.memory import WorkingMemory
-from neurules.engine.plan import Input, Operation, Slot
+from neurules.engine.compiling.compiler import Plan
+from neurules.engine.compiling.plan import Input, Operation, Slot
+from neurules.engine.single.memory import WorkingMemory
 from neurules.kb.statements import Declaration, Kind, Variable
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from neurules.engine.values import text_of
 from neurules.kb.errors import DataError, did_you_mean, listing
 from neurules.kb.statements import Cost, CostTable
-from neurules.learners.features import text_of
 from neurules.learners.layout import Floats
 
 

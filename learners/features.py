@@ -16,8 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurules.engine.columns import Coded, Column, as_column, library_of, named_columns
-from neurules.engine.values import UnlistedError, as_number, is_unknown, read_value
-from neurules.engine.values import text_of as text_of
+from neurules.engine.values import UnlistedError, as_number, is_unknown, read_value, text_of
 from neurules.kb.errors import DataError, FactError
 from neurules.kb.statements import Kind, Role, Variable
 

@@ -12,7 +12,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from neurules.engine.forecasts import DECIMALS, expected_costs
+from neurules.engine.compiling.forecasts import DECIMALS, expected_costs
 from neurules.kb.errors import DataError
 from neurules.kb.files import StrPath
 from neurules.kb.printer import print_statements

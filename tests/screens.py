@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import neurules
-from neurules.engine.interview import Interview
+from neurules.engine.dialogue.interview import Interview
 from neurules.tui.consultation import ConsultationPage
 from neurules.tui.shell import Shell
 

@@ -9,7 +9,7 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from neurules.engine.outlook import Candidate, Standing, candidates, value_in_words
+from neurules.engine.explaining.outlook import Candidate, Standing, candidates, value_in_words
 from neurules.engine.result import Result
 from neurules.engine.system import System
 from neurules.engine.verdicts import Status

@@ -13,12 +13,12 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from neurules.engine.explanation import Explanation
-from neurules.engine.interview import Interview
-from neurules.engine.outlook import MEANINGS, held_values, named_values, value_in_words, verdict
+from neurules.engine.dialogue.interview import Interview
+from neurules.engine.explaining.explanation import Explanation
+from neurules.engine.explaining.outlook import MEANINGS, held_values, named_values, value_in_words, verdict
+from neurules.engine.explaining.whatif import WhatIf
 from neurules.engine.result import Result
 from neurules.engine.system import System
-from neurules.engine.whatif import WhatIf
 from neurules.kb.errors import listing
 from neurules.tui.background import Background
 from neurules.tui.tabs import TabStrip

@@ -14,8 +14,8 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import Footer, Static
 
 from neurules.engine.consultation import Question
-from neurules.engine.explanation import Explanation
-from neurules.engine.interview import Interview
+from neurules.engine.dialogue.interview import Interview
+from neurules.engine.explaining.explanation import Explanation
 from neurules.kb.errors import FileError
 from neurules.tui.answers import Answers
 from neurules.tui.background import Background
@@ -165,14 +165,14 @@ The neurule fires once all of it is right of the line. A bar without a line is a
             self.dismiss()
 
     def action_add_test(self) -> None:
-        from neurules.engine.reports import as_test
+        from neurules.engine.dialogue.reports import as_test
 
         if self._add_test and self.is_active:
             self._add_test(as_test(self.interview))
             self.dismiss()
 
     def action_export(self) -> None:
-        from neurules.engine.reports import export
+        from neurules.engine.dialogue.reports import export
         from neurules.tui.dialogs import Ask, Choose
         from neurules.tui.prompts import path_of
 

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from neurules.engine.consultation import Question
-from neurules.engine.entries import are_numbered, matching, read_entry, what_to_type
-from neurules.engine.interview import Interview
-from neurules.engine.outlook import Standing, candidates, held_values, named_values, verdict
-from neurules.engine.reports import export
+from neurules.engine.dialogue.entries import are_numbered, matching, read_entry, what_to_type
+from neurules.engine.dialogue.interview import Interview
+from neurules.engine.dialogue.reports import export
+from neurules.engine.explaining.outlook import Standing, candidates, held_values, named_values, verdict
+from neurules.engine.explaining.whatif import WhatIf
+from neurules.engine.explaining.wording import stretch
 from neurules.engine.result import Result
 from neurules.engine.spellings import Spellings, folded
-from neurules.engine.whatif import WhatIf
-from neurules.engine.wording import stretch
 from neurules.kb.errors import FactError, FileError, NeurulesError, did_you_mean, printable
 from neurules.kb.statements import Kind
 

@@ -17,7 +17,7 @@ from textual.message import Message
 from textual.widgets import Input, OptionList, Static
 
 from neurules.engine.consultation import Question
-from neurules.engine.entries import (
+from neurules.engine.dialogue.entries import (
     LONGEST_ENTRY,
     are_numbered,
     matching,

@@ -12,7 +12,7 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import OptionList
 
-from neurules.engine.explanation import Explanation
+from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.verdicts import Status
 from neurules.tui.bars import contribution_bar
 from neurules.tui.text import MUTED, STATUS_STYLES, lines, one_line

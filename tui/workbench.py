@@ -14,10 +14,10 @@ from textual.timer import Timer
 from textual.widgets import Footer, Static
 from textual.widgets.text_area import Selection
 
-from neurules.engine.draft import Draft
-from neurules.engine.explanation import Explanation
-from neurules.engine.interview import Interview
-from neurules.engine.review import Review, TextLoader, review
+from neurules.engine.authoring.draft import Draft
+from neurules.engine.authoring.review import Review, TextLoader, review
+from neurules.engine.dialogue.interview import Interview
+from neurules.engine.explaining.explanation import Explanation
 from neurules.kb.errors import DataError, FileError, NeurulesError, Source
 from neurules.kb.formatter import format_source
 from neurules.tui.background import Background

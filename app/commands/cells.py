@@ -44,9 +44,9 @@ def cells(
     force: Force = False,
 ) -> None:
     """Measure the white cells in blood smear images, or classify them. For research and teaching."""
-    from neurules.cell_survey import Survey
-    from neurules.image_lists import list_images
     from neurules.loading import load_for_use
+    from neurules.smears.image_lists import list_images
+    from neurules.smears.survey import Survey
     from neurules.tables.writing import write_table
 
     to_file = output is not None and str(output) != "-"

@@ -111,7 +111,7 @@ def cluster(
             raise typer.BadParameter(message)
     refuse_to_replace(output, force)
 
-    from neurules.clustering import Job, Request
+    from neurules.clustering.from_table import Job, Request
 
     request = Request(
         data=data,

@@ -45,7 +45,7 @@ def consult(
     if file.resolve() in written or len(set(written)) < len(written):
         raise typer.BadParameter("BASE, --save and --export each need a file of their own.")
     if export:
-        from neurules.engine import reports
+        from neurules.engine.dialogue import reports
 
         reports.writer_for(export)
     for path in (export, save if save != resume else None):

@@ -20,7 +20,7 @@ def edit(
     """Write rules in the workbench, which checks and tests them as you type."""
     from neurules.bundled import examples
     from neurules.consulting import has_screen
-    from neurules.engine.draft import Draft
+    from neurules.engine.authoring.draft import Draft
     from neurules.loading import loads
     from neurules.tui.shell import Shell
     from neurules.tui.workbench import WorkbenchPage

@@ -100,8 +100,8 @@ def learn(
         raise FileError(f"{output} is the table itself. Choose another name for the rule file.")
     refuse_to_replace(output, force)
 
-    from neurules.learning import Recipe, learn_target
-    from neurules.learning_from import learn_from
+    from neurules.learning.from_initial import learn_from
+    from neurules.learning.from_target import Recipe, learn_target
 
     recipe = Recipe(method.value, (pair or Pair.RC).value, max_conditions, balanced, select, folds, seed)
     if initial:

@@ -16,6 +16,6 @@ def merge(
     force: Force = False,
 ) -> None:
     """Turn ordinary rules with the same conclusion into fewer neurules, verified on every complete case."""
-    from neurules.merging import merge_file
+    from neurules.learning.merging import merge_file
 
     merge_file(base, output, force)

@@ -10,8 +10,8 @@ from neurules.console import counted, say, show
 
 def test(base: Base) -> None:
     """Run the tests in a rule file, and list the rules that none of them fired."""
-    from neurules.engine.casetests import run_tests
-    from neurules.engine.wording import rule_name
+    from neurules.engine.authoring.casetests import run_tests
+    from neurules.engine.explaining.wording import rule_name
     from neurules.loading import load
 
     report = run_tests(load(base))

@@ -13,8 +13,15 @@ from numpy.typing import NDArray
 
 from neurules.engine.columns import Coded, Column, as_column
 from neurules.engine.spellings import Spellings
-from neurules.engine.tables import misfits
-from neurules.engine.values import NOTHING, SEPARATOR, SPELLINGS, UnlistedError, read_several, read_value
+from neurules.engine.values import (
+    NOTHING,
+    SEPARATOR,
+    UnlistedError,
+    read_several,
+    read_value,
+    value_for_truth,
+)
+from neurules.engine.vectorised.tables import misfits
 from neurules.kb.errors import FactError
 from neurules.kb.spelling import is_number
 from neurules.kb.statements import Kind, Variable
@@ -159,16 +166,10 @@ class CellReader:
         """The declared value that a text spells: in any case, or as another form of a number, yes or no."""
         find = self._spellings[variable.name].find
         value = find(text) or find(text.strip().removeprefix("'"))
-        if value is None and variable.values:
-            text = text.strip().lower()
-            if text in SPELLINGS and all(other.lower() in SPELLINGS for other in variable.values):
-                alike = [other for other in variable.values if SPELLINGS[other.lower()] == SPELLINGS[text]]
-            elif text.replace(",", ".").endswith(".0") or ("," in text and is_number(text.replace(",", "."))):
-                alike = [other for other in variable.values if other in (text.replace(",", "."), text[:-2])]
-            else:
-                alike = []
-            value = alike[0] if len(alike) == 1 else None
-        return value
+        number = text.strip().replace(",", ".")
+        if value is None and is_number(number):
+            value = find(number) or find(number.removesuffix(".0"))
+        return value or value_for_truth(variable.values, text)
 
     def _several(self, variable: Variable, text: str, whole: str | None) -> dict[str, bool] | None:
         given: Any

@@ -22,6 +22,15 @@ _month_then_day = re.compile(
 _MONTHS = "january february march april may june july august september october november december"
 
 
+def looks_like_a_date(text: str) -> bool:
+    """For a column whose type is not declared. A time of day or a short year makes it something else."""
+    named = _day_then_month.fullmatch(text) or _month_then_day.fullmatch(text)
+    has_month = named and any(month.startswith(named["m"].lower()) for month in _MONTHS.split())
+    timeless = ":" not in text.removesuffix("00:00:00").removesuffix("00:00")
+    dated = has_month or _year_first(text) or _year_last(text)
+    return bool(timeless and dated and re.search(r"\d{4}", text))
+
+
 class DateReader:
     """Reads `03/04/2026` in the order that the user names, or that other dates in the file show."""
 

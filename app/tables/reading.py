@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 
 import polars as pl
 
 from neurules.console import say
 from neurules.engine.columns import Column
 from neurules.engine.spellings import Spellings
-from neurules.engine.values import SPELLINGS, yes_or_no
-from neurules.kb.errors import DataError, did_you_mean, listing
+from neurules.engine.values import SPELLINGS, TRUTH_PAIRS, yes_or_no
+from neurules.kb.errors import DataError, FactError, did_you_mean, listing
 from neurules.kb.files import StrPath
 from neurules.kb.statements import NO, YES, Kind, Variable
 from neurules.tables.cells import MISSING, MISSING_IF_UNDECLARED, TOO_MANY_CELLS, CellReader
+from neurules.tables.dates import DateReader, looks_like_a_date
 from neurules.tables.files import Block, TableFile, open_table, unguarded
 from neurules.tables.numbers import NumberReader, two_ways
 from neurules.tables.options import TableOptions
+
+Where = Callable[[pl.Series], str]
+"""Names the first of some rows of a column."""
 
 FOOTERS = ("total", "totals", "grand total", "sum", "average", "```")
 MOSTLY = 0.9  # of a column's cells; if so many are numbers, the rest are slips and not categories
@@ -97,9 +102,14 @@ def read_for_learning(path: StrPath, options: TableOptions, *, named: Sequence[s
     reader.survey(columns)
     typed = []
     for column in columns:
-        numbers = None if column.name in as_text else _numbers(column, reader, table, block)
-        typed.append(_categories(column, table) if numbers is None else numbers)
+        where, is_named = partial(_where, table, block, column.name), column.name in as_text
+        numbers = None if is_named else _numbers(column, reader, where)
+        typed.append(_categories(column, where, options, is_named) if numbers is None else numbers)
     return pl.DataFrame(typed)
+
+
+def _where(table: TableFile, block: Block, heading: str, rows: pl.Series) -> str:
+    return f"{table.name}, row {block.numbers.filter(rows)[0]}, column '{heading}'"
 
 
 def _without(cells: pl.Series, markers: Collection[str]) -> pl.Series:
@@ -107,7 +117,7 @@ def _without(cells: pl.Series, markers: Collection[str]) -> pl.Series:
     return cells.set(cells.str.to_lowercase().is_in(list(markers)).fill_null(False), None)
 
 
-def _numbers(cells: pl.Series, reader: NumberReader, table: TableFile, block: Block) -> pl.Series | None:
+def _numbers(cells: pl.Series, reader: NumberReader, where: Where) -> pl.Series | None:
     known = _without(cells, MISSING_IF_UNDECLARED)
     values, ambiguous = reader.read(known)
     others = known.is_not_null() & values.is_null() & ~ambiguous
@@ -118,21 +128,43 @@ def _numbers(cells: pl.Series, reader: NumberReader, table: TableFile, block: Bl
         return values.alias(cells.name)
     if others.any() and (values.count() < MOSTLY * known.count() or values.n_unique() < FEWEST_NUMBERS):
         return None
-    row = (others if others.any() else ambiguous).arg_true()[0]
+    refused = others if others.any() else ambiguous
+    row = refused.arg_true()[0]
     slip = (
         f"'{known[row]}' is not a number, as the rest of the column is. Correct it, or leave the cell empty."
     )
-    place = f"{table.name}, row {block.numbers[row]}, column '{cells.name}'"
-    raise DataError(f"{place}: {slip if others.any() else two_ways(known[row])}")
+    raise DataError(f"{where(refused)}: {slip if others.any() else two_ways(known[row])}")
 
 
-def _categories(cells: pl.Series, table: TableFile) -> pl.Series:
-    """Gives each category its commonest spelling."""
+def _as_yes_or_no(texts: list[str]) -> dict[str, str]:
+    """Letters such as `f`, `n` and `y` may be codes for anything, so they count only as a pair."""
+    lowered = {text.lower() for text in texts}
+    spelled_out = lowered <= SPELLINGS.keys() and any(text.isalpha() and len(text) > 1 for text in lowered)
+    if spelled_out or lowered in TRUTH_PAIRS:
+        return {text: YES if SPELLINGS[text.lower()] else NO for text in texts}
+    return {}
+
+
+def _as_dates(texts: list[str], cells: pl.Series, where: Where, options: TableOptions) -> dict[str, str]:
+    if not all(map(looks_like_a_date, texts)):
+        return {}
+    reader, dates = DateReader(options.dates), {}
+    reader.survey(texts)
+    for text in texts:
+        try:
+            dates[text] = reader.read(text).isoformat()
+        except FactError as error:
+            raise DataError(f"{where(cells == text)}: {error}") from None
+    return dates
+
+
+def _categories(cells: pl.Series, where: Where, options: TableOptions, named: bool) -> pl.Series:
+    """Gives each category its commonest spelling, and yes, no and dates their usual ones."""
     cells = pl.select(unguarded(pl.lit(cells))).to_series().alias(cells.name)
     counts = cells.drop_nulls().to_frame("text").group_by("text", maintain_order=True).len()
     texts = counts.sort("len", descending=True, maintain_order=True)["text"].to_list()
-    if len(texts) > 2 and all(text.lower() in SPELLINGS for text in texts):
-        return cells.replace({text: YES if SPELLINGS[text.lower()] else NO for text in texts})
+    if not named and (respelled := _as_yes_or_no(texts) or _as_dates(texts, cells, where, options)):
+        return cells.replace(respelled)
     alike = defaultdict(list)
     for text in texts:
         plain = " ".join(unicodedata.normalize("NFKC", text).split())
@@ -140,5 +172,5 @@ def _categories(cells: pl.Series, table: TableFile) -> pl.Series:
     usual = {text: spellings[0] for spellings in alike.values() for text in spellings[1:]}
     if usual:
         merged = listing(f"'{text}' as '{spelling}'" for text, spelling in usual.items())
-        say(f"{table.name}, column '{cells.name}': reading {merged}.")
+        say(f"{where(cells.is_in(list(usual)))}: reading {merged}.")
     return cells.replace(usual) if usual else cells

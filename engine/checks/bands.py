@@ -10,15 +10,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import reduce
+from itertools import islice, pairwise
 from operator import or_
 
 from neurules.engine.checks.examples import Finder
-from neurules.engine.plan import Clause, Decision, Points, Slot, Test, runs_in
-from neurules.engine.search import gap_in
-from neurules.engine.wording import figure
+from neurules.engine.compiling.plan import Clause, Decision, Points, Slot, Test, runs_in
+from neurules.engine.compiling.search import gap_in
+from neurules.engine.explaining.wording import figure
 from neurules.kb.errors import Problem
 from neurules.kb.mentions import locate
 from neurules.kb.statements import Declaration
+
+MOST_SLIVERS = 10  # tried for one number in one variable
 
 
 def slivers(finder: Finder, slot: Decision | Points, declared: Declaration) -> Iterator[Problem]:
@@ -31,12 +34,7 @@ def slivers(finder: Finder, slot: Decision | Points, declared: Declaration) -> I
         masks[read].append(mask)
     for read, bands in masks.items():
         number = finder.plan.slots[read]
-        for first, past in (
-            runs_in(number.full & ~reduce(or_, bands)) if number.cuts and number.subject else ()
-        ):
-            sides = (1 << first >> 1) | 1 << past
-            if not (where := _sliver(number, first, past)) or any(band & sides == sides for band in bands):
-                continue
+        for first, past, where in islice(_holes(number, bands), MOST_SLIVERS):
             inside = (Clause((Test(read, (1 << past) - (1 << first)),), 0), True)
             case = finder.example([inside, *(gap_in(slot) if isinstance(slot, Decision) else ())])
             if case is not None:
@@ -46,6 +44,20 @@ def slivers(finder: Finder, slot: Decision | Points, declared: Declaration) -> I
                 )
                 hint = " Make the bands meet, or declare it a 'whole number' if it is one."
                 yield Problem("gap", message + hint, locate(declared, declared.name), case)
+
+
+def _holes(number: Slot, bands: list[int]) -> Iterator[tuple[int, int, str]]:
+    """The runs of cells that look left out by mistake, each with its place in words."""
+    if not (number.cuts and number.subject):
+        return
+    neighbours = enumerate(pairwise(number.cuts))
+    points = sum(2 << cell for cell, (start, stop) in neighbours if stop == math.nextafter(start, math.inf))
+    wide = reduce(or_, (band for band in bands if band & ~points), 0)  # `= 1` and `= 2` are not bands
+    for first, past in runs_in(number.full & ~reduce(or_, bands)):
+        sides = (1 << first >> 1) | 1 << past
+        where = _sliver(number, first, past) if sides & wide else ""
+        if where and not any(band & sides == sides for band in bands):  # the hole in `x != 38` is meant
+            yield first, past, where
 
 
 def _sliver(number: Slot, first: int, past: int) -> str:

@@ -9,9 +9,9 @@ from itertools import groupby
 from operator import and_, or_
 
 from neurules.engine.checks.examples import Case, Finder
-from neurules.engine.plan import Clause, Decision, Test, cells_in, sums_by_cell
-from neurules.engine.search import Demand, gap_in
-from neurules.engine.wording import rule_name
+from neurules.engine.compiling.plan import Clause, Decision, Test, cells_in, sums_by_cell
+from neurules.engine.compiling.search import Demand, gap_in
+from neurules.engine.explaining.wording import rule_name
 from neurules.kb.conditions import And, Or
 from neurules.kb.errors import Problem, listing
 from neurules.kb.graph import Subject

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from neurules.engine.bitsets import unpack
 from neurules.engine.checks.trials import Trials, as_facts, is_whole, plainest, stretch_of
-from neurules.engine.compiler import Plan
-from neurules.engine.plan import FALSE, Absence, Decision, Input, Points, Slot, cells_in, runs_in
-from neurules.engine.search import Demand, Outcome, Possible, Search, starting_cells
+from neurules.engine.compiling.compiler import Plan
+from neurules.engine.compiling.plan import FALSE, Absence, Decision, Input, Points, Slot, cells_in, runs_in
+from neurules.engine.compiling.search import Demand, Outcome, Possible, Search, starting_cells
+from neurules.engine.vectorised.bitsets import unpack
 
 TRIAL_CELLS = 2**23  # rows times slots
 MOST_TRIALS, FEWEST_TRIALS = 2**13, 2**8

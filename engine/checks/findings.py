@@ -8,7 +8,7 @@ from typing import Any
 from neurules.engine.checks.bands import slivers
 from neurules.engine.checks.decisions import DecisionCheck
 from neurules.engine.checks.examples import Finder
-from neurules.engine.plan import Decision, Pick, Points
+from neurules.engine.compiling.plan import Decision, Pick, Points
 from neurules.engine.system import System
 from neurules.engine.values import text_of
 from neurules.kb.conditions import Is

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.engine.bitsets import ByCode, BySpan, Rows
-from neurules.engine.compiler import Plan
-from neurules.engine.plan import TRUE, Input, Slot, cells_in, runs_in
-from neurules.engine.quantities import range_of
-from neurules.engine.search import Demand
-from neurules.engine.vectorised import Pass
+from neurules.engine.compiling.compiler import Plan
+from neurules.engine.compiling.plan import TRUE, Input, Slot, cells_in, runs_in
+from neurules.engine.compiling.quantities import range_of
+from neurules.engine.compiling.search import Demand
+from neurules.engine.vectorised.bitsets import ByCode, BySpan, Rows
+from neurules.engine.vectorised.passes import Pass
 from neurules.engine.verdicts import plain_number
 from neurules.kb.statements import Kind
 from neurules.kb.typecheck import TODAY_INPUT

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from neurules.learners import ADFClassifier
-from neurules.model_report import reliability, report_model
+from neurules.learning.model_report import reliability, report_model
 
 X = pd.DataFrame({"size": [1.0, 2, 3, 5, 8], "site": 7})
 Y = pd.Series(["low", "low", "low", "high", "high"])

@@ -54,3 +54,17 @@ def test_a_number_that_reads_two_ways_is_an_error(read):
 def test_a_mistyped_column_is_named(read):
     with pytest.raises(neurules.DataError, match=r"no column 'Class'\. Did you mean 'clas'"):
         read("x,clas\n1,a\n")
+
+
+def test_yes_no_and_dates_get_their_usual_spellings_but_letter_codes_are_kept(read):
+    assert read("a,b,c,day,class\nTRUE,t,f,31/03/2026,y\nfalse,f,n,01/04/2026,n\nY,t,y,,y\n") == {
+        "a": ["yes", "no", "yes"],
+        "b": ["yes", "no", "yes"],
+        "c": ["f", "n", "y"],
+        "day": ["2026-03-31", "2026-04-01", None],
+        "class": ["y", "n", "y"],
+    }
+    with pytest.raises(neurules.DataError, match=r"row 3, column 'day'.*--dates"):
+        read("day,class\n01/01/2026,a\n03/04/2026,b\n")
+    system = neurules.loads("input b: one of no, yes open output y: yes/no if b is yes then y is yes")
+    assert system.infer({"b": "t"})["y"] is True

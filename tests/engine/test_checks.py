@@ -1,7 +1,7 @@
 import pytest
 
 import neurules
-from neurules.engine.casetests import run_tests
+from neurules.engine.authoring.casetests import run_tests
 from neurules.engine.checks.findings import find_faults
 
 HEAD = """input t: number 30..45 input a: yes/no input c: one of r, g, b input w: number 1..300
@@ -86,6 +86,7 @@ def test_a_value_that_nothing_concludes_is_found():
         "if w < t then y is low if t <= w then y is high",
         "if abs(w - t) > 1 then y is high if abs(w - t) >= 0 and abs(w - t) <= 1 then y is low",
         "if t is unknown then y is high if t > 38 then y is high if t <= 38 then y is low",
+        "default low if t = 36 then y is high if t = 37 then y is high",
         "default low if t < 36 or t > 37 then y is high",
         "score s: a is yes (1), c is r (2) if s <= 1 then y is low if s >= 2 then y is high",
     ],

@@ -7,11 +7,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 import neurules
-from neurules.engine.casetests import run_tests
-from neurules.engine.entries import read_entry
-from neurules.engine.interview import Interview
-from neurules.engine.reports import as_json, as_markdown, as_test
-from neurules.engine.whatif import WhatIf
+from neurules.engine.authoring.casetests import run_tests
+from neurules.engine.dialogue.entries import read_entry
+from neurules.engine.dialogue.interview import Interview
+from neurules.engine.dialogue.reports import as_json, as_markdown, as_test
+from neurules.engine.explaining.whatif import WhatIf
 from neurules.kb.errors import FactError
 from neurules.kb.spelling import quoted
 from tests.random_bases import TODAY, RandomBase

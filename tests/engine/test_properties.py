@@ -9,7 +9,7 @@ import pytest
 
 import neurules
 from neurules.engine.checks.findings import find_faults
-from neurules.engine.plan import Pick
+from neurules.engine.compiling.plan import Pick
 from neurules.kb.errors import Source
 from neurules.kb.formatter import format_source
 from neurules.kb.graph import Subject
@@ -62,8 +62,8 @@ def test_single_batch_and_consultation_agree_with_the_reference(seeds, monkeypat
     statuses = set()
     for seed in seeds:
         # Small limits make these small bases take the paths of long neurules and of large bases too.
-        monkeypatch.setattr("neurules.engine.logic.MOST_WAYS", 12 if seed % 3 else 1)
-        monkeypatch.setattr("neurules.engine.program.MATCHER_WIDTHS", [1000 if seed % 2 else 6])
+        monkeypatch.setattr("neurules.engine.compiling.logic.MOST_WAYS", 12 if seed % 3 else 1)
+        monkeypatch.setattr("neurules.engine.single.program.MATCHER_WIDTHS", [1000 if seed % 2 else 6])
         made = RandomBase(seed)
         system = neurules.loads(made.text)
         cases = [made.case(unknown) for unknown in (0, 0.15, 0.4, 0.8) for _ in range(4)]
@@ -139,9 +139,11 @@ def test_every_variable_and_every_other_value_can_be_explained(seeds):
         made = RandomBase(seed)
         system = neurules.loads(made.text)
         for unknown in (0, 0.3, 1):
-            result = system.infer(made.case(unknown), today=TODAY)
+            facts = made.case(unknown)
+            result = system.infer(facts, today=TODAY)
             for name, declared in system.base.declarations.items():
                 how = result.how(name)
+                assert result[name] == system.infer_batch([facts], today=TODAY)[name][0]
                 assert json.loads(how.to_json())["status"] == result.status(name)
                 for _, node in how.walk():
                     if "estimate" in node.details:

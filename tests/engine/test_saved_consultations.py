@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import neurules
-from neurules.engine import saved
-from neurules.engine.interview import Interview
-from neurules.engine.reports import as_markdown
+from neurules.engine.dialogue import saved
+from neurules.engine.dialogue.interview import Interview
+from neurules.engine.dialogue.reports import as_markdown
 from neurules.kb.errors import FileError
 
 SAMPLE = Path(__file__).parent / "saved" / "version-1.json"  # never regenerate it: users have such files
@@ -116,7 +116,7 @@ def test_any_damage_gives_an_error_or_a_consultation_that_works(file):
         {"": 1},
     ]
     outcomes = set()
-    for trial in range(600):
+    for trial in range(int(os.environ.get("NEURULES_FUZZ_ROUNDS", "600"))):
         if trial % 2:
             start = chance.randrange(len(original))
             content = (

@@ -8,7 +8,7 @@ import pytest
 
 import neurules
 from neurules.bundled import examples
-from neurules.engine.casetests import run_tests
+from neurules.engine.authoring.casetests import run_tests
 from neurules.engine.checks.findings import describe, find_faults
 from neurules.kb.errors import Source
 from neurules.kb.formatter import format_source

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from textual import events
 
-from neurules.engine.saved import read_saved
+from neurules.engine.dialogue.saved import read_saved
 from tests.screens import CLINIC, WEIGHTED, consultation_on, drive
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from textual.widgets import Input
 
-from neurules.answer_file import AnswerFile
-from neurules.cluster_sitting import PairSitting
+from neurules.clustering.answer_file import AnswerFile
+from neurules.clustering.sitting import PairSitting
 from neurules.learners import ActiveClustering
 from neurules.tui.pairs import PairScreen
 from neurules.tui.pairs_widgets import PairTable

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import neurules
-from neurules.engine.draft import Draft
+from neurules.engine.authoring.draft import Draft
 from neurules.launching import offers
 from neurules.loading import load_for_use
 from neurules.tui.editor import highlights

@@ -1,0 +1,58 @@
+"""`neurules merge`: from a rule file to the same file with fewer rules."""
+
+from __future__ import annotations
+
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+from neurules.console import say
+from neurules.kb.errors import listing
+from neurules.kb.files import refuse_to_replace, write_text
+from neurules.kb.loading import base_of, parse_base, read_source
+from neurules.kb.printer import print_conclusion
+from neurules.kb.statements import Rule
+from neurules.learners.neurule.merging import Merging, merge_rules
+from neurules.learning.splicing import Replacement, spliced, with_line_ends_of
+
+
+def merge_file(path: Path, output: Path | None, force: bool) -> None:
+    if output:
+        refuse_to_replace(output, force)
+    source = read_source(path)
+    base = base_of(source)
+    merging = merge_rules(base, lambda rule: rule.place.source is source)
+    replacements: list[Replacement] = [
+        (rule, [] if position else [merger.neurule])
+        for merger in merging.mergers
+        for position, rule in enumerate(merger.rules)
+    ]
+    text = spliced(source, replacements, output)
+    merged = parse_base(text, str(output or path))
+    if output:
+        write_text(output, with_line_ends_of(path, text))
+    else:
+        sys.stdout.write(text)
+    _report(merging, len(base.rules), len(merged.rules))
+
+
+def _report(merging: Merging, before: int, after: int) -> None:
+    for merger in merging.mergers:
+        conclusions = ", ".join(map(print_conclusion, merger.neurule.conclusions))
+        say(f"Merged {listing(map(_label, merger.rules))} into one neurule for {conclusions}.")
+    by_reason = defaultdict(list)
+    for rule, reason in merging.left:
+        by_reason[reason].append(_label(rule))
+    for reason, labels in by_reason.items():
+        say(f"Left alone {listing(labels)}: {'for each, ' * (len(labels) > 1)}{reason}.")
+    if merging.mergers:
+        say(f"{before:,} rules became {after:,}, verified to give the same result on every complete case.")
+        say("With facts missing, a neurule may give a provisional value, unless its variable is 'strict'.")
+    elif merging.left:
+        say("Nothing was merged.")
+    else:
+        say("Nothing was merged: no two ordinary rules of this file share a conclusion.")
+
+
+def _label(rule: Rule) -> str:
+    return rule.name or f"line {rule.place.line}"

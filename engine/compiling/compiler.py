@@ -1,0 +1,330 @@
+"""Compiles a knowledge base to a plan, in the order that its dependency graph gives."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from functools import cached_property
+from itertools import chain
+from typing import TypeVar
+
+from neurules.engine.compiling.forecasts import choice_slot, forecast_slot
+from neurules.engine.compiling.logic import Junction, Logic, join, scaled, share_of, ways_to_fire
+from neurules.engine.compiling.plan import (
+    FALSE,
+    TRUE,
+    Absence,
+    Clause,
+    Decision,
+    Forecast,
+    Input,
+    Pick,
+    Points,
+    Share,
+    Slot,
+    Test,
+    WeightedSum,
+    cells_in,
+)
+from neurules.engine.compiling.quantities import Quantities, constant_of, range_of
+from neurules.engine.compiling.search import covered_decisions
+from neurules.engine.models import ModelLoader
+from neurules.kb.base import KnowledgeBase
+from neurules.kb.conditions import (
+    ALWAYS,
+    TODAY,
+    And,
+    Atom,
+    Comparison,
+    Condition,
+    Expression,
+    In,
+    Is,
+    IsUnknown,
+    Name,
+    Not,
+    Or,
+)
+from neurules.kb.graph import Subject
+from neurules.kb.statements import (
+    AnyRule,
+    CostTable,
+    Declaration,
+    Kind,
+    Let,
+    Neurule,
+    Role,
+    Rule,
+    Score,
+    Term,
+    Variable,
+)
+from neurules.kb.typecheck import TODAY_INPUT
+
+S = TypeVar("S", bound=Slot)
+
+
+class Plan:
+    """The slots of a base. Inputs come first, and of those first the `named`: the categories that are read.
+
+    `needed` has the slots that the outputs lead back to.
+    """
+
+    def __init__(self, base: KnowledgeBase, load_model: ModelLoader | None = None) -> None:
+        self.base = base
+        self.graph = graph = base.graph
+        self.declarations: dict[str, Declaration] = dict(base.declarations)
+        self.has_today = TODAY not in base.declarations and Subject(TODAY) in graph.edges
+        if self.has_today:
+            self.declarations[TODAY] = TODAY_INPUT
+        self.positions = {name: position for position, name in enumerate(self.declarations)}
+        self.slots: list[Slot] = []
+        self.slot_of: dict[Subject, Slot] = {}
+        self.choices: dict[str, Slot] = {}  # for each variable with a model, the slot of its choice
+        self._cells = {
+            name: {value: cell for cell, value in enumerate(declared.choices)}
+            for name, declared in self.declarations.items()
+            if isinstance(declared, Variable)
+        }
+        self._quantities = Quantities(base, self.slot_of, self._add)
+        self._logic: tuple[dict[int, Logic], dict[int, Logic]] = ({}, {})  # plain, negated; by the atom's id
+        self._shares: dict[tuple[object, ...], Share] = {}
+        self._absences: dict[str, Slot] = {}
+        self._load_model = load_model
+
+        goals = [subject for name in base.outputs for subject in graph.subjects(name)]
+        self._add_inputs(graph.behind(goals))
+        for subject in graph.order:
+            if subject not in self.slot_of:
+                self._name(subject, self._compile(subject))
+        self.goals = [self.slot_of[subject] for subject in goals]
+        self.needed = self.leading_to(self.goals)
+
+    def leading_to(self, goals: Iterable[Slot]) -> list[Slot]:
+        """Chains backward from the goals. Returns the slots that it meets, in the order to work them out."""
+        wanted = {goal.index for goal in goals}
+        for slot in reversed(self.slots):
+            if slot.index in wanted:
+                wanted.update(slot.reads)
+        return [self.slots[index] for index in sorted(wanted)]
+
+    @cached_property
+    def covered(self) -> frozenset[int]:
+        """The decisions without a default whose rules are proved to cover every case."""
+        return covered_decisions(self.slots)
+
+    def is_covered(self, decision: Decision) -> bool:
+        return decision.may_not_conclude and decision.index in self.covered
+
+    @cached_property
+    def behind(self) -> list[int]:
+        """For each slot, a bit for each input that it reads, however indirectly. The clock is no input."""
+        behind = [0 if slot.variable is TODAY_INPUT else 1 << slot.index for slot in self.inputs]
+        for slot in self.slots[len(behind) :]:
+            inputs = 0
+            for read in slot.reads:
+                inputs |= behind[read]
+            behind.append(inputs)
+        return behind
+
+    def inputs_behind(self, slot: Slot) -> list[Input]:
+        return [self.inputs[index] for index in cells_in(self.behind[slot.index])]
+
+    def _add(self, slot: S) -> S:
+        slot.index = len(self.slots)
+        self.slots.append(slot)
+        return slot
+
+    def _name(self, subject: Subject, slot: Slot) -> None:
+        slot.subject = subject
+        self.slot_of[subject] = slot
+
+    def _add_inputs(self, read: set[Subject]) -> None:
+        given = [
+            (subject, declared)
+            for name, declared in self.declarations.items()
+            if isinstance(declared, Variable) and declared.role is Role.INPUT
+            for subject in self.graph.subjects(name)
+            if subject not in self.graph.rules
+        ]
+        named = {s for s, variable in given if variable.kind in (Kind.ONE_OF, Kind.YES_NO) and s in read}
+        self.inputs: list[Input] = []
+        for subject, variable in sorted(given, key=lambda item: item[0] not in named):
+            if variable.is_quantity:
+                slot = Input(variable=variable, **self._quantities.cells(Name(variable.name)))
+                low, high = range_of(variable)
+                slot.full = slot.mask_of_span(
+                    (math.ceil(low), math.floor(high)) if variable.whole else (low, high)
+                )
+            else:
+                size = 2 if variable.kind is Kind.ANY_OF else len(variable.choices)
+                slot = Input(variable=variable, size=size, full=(1 << size) - 1)
+            self.inputs.append(self._add(slot))
+            self._name(subject, slot)
+        self.named = self.inputs[: len(named)]
+        self.input_sizes = [slot.size for slot in self.inputs]
+
+    def _compile(self, subject: Subject) -> Slot:
+        declared = self.declarations[subject.name]
+        if isinstance(declared, Let):
+            return self._quantities.named(Name(declared.name), declared.expression)
+        if isinstance(declared, Score):
+            weighted = self._weighted(Decimal(0), declared.terms)
+            reads = tuple(share.slot for share in weighted.shares)
+            return self._add(
+                Points(weighted=weighted, reads=reads, **self._quantities.cells(Name(declared.name)))
+            )
+        if subject.model:
+            rules = [rule for rule, _ in self.graph.rules[Subject(subject.name)]]
+            return self._add(
+                forecast_slot(declared, rules, self.declarations, self.slot_of, self._load_model)
+            )
+        if declared.kind is Kind.NUMBER:
+            return self._number(declared)
+        if declared.kind is Kind.ANY_OF:
+            ways = [(rule, TRUE) for rule, _ in self.graph.rules.get(subject, ())]
+            return self._decision(self._clauses(ways), 2, FALSE, strict=declared.strict)
+        return self._category(declared)
+
+    def _category(self, variable: Variable) -> Slot:
+        cells = self._cells[variable.name]
+        clauses: list[Clause] = []
+        for rule, conclusion in self.graph.rules.get(Subject(variable.name), ()):
+            if isinstance(rule, Rule | Neurule):
+                clauses += self._clauses([(rule, cells[conclusion.value])])  # type: ignore[index]
+            elif variable.name not in self.choices:
+                choice = self.choices[variable.name] = self._choice(variable)
+                concluded = cells_in(choice.full & ~(1 << len(cells)))
+                clauses += [Clause((Test(choice.index, 1 << cell),), cell, rule) for cell in concluded]
+        if variable.default is not None:
+            return self._decision(clauses, len(cells), cells[variable.default], strict=variable.strict)
+        return self._decision(
+            clauses, len(cells) + 1, len(cells), strict=variable.strict, may_not_conclude=True
+        )
+
+    def _choice(self, variable: Variable) -> Slot:
+        tables = [table for table in self.base.all(CostTable) if table.variable == variable.name]
+        clauses = [
+            Clause(tests, cell)
+            for cell, table in enumerate(tables)
+            for tests in self._alternatives(self.logic(table.condition or ALWAYS))
+        ]
+        which = self._decision(clauses, len(tables) + 1, len(tables))
+        forecast = self.slot_of[Subject(variable.name, model=True)]
+        assert isinstance(forecast, Forecast)
+        return self._add(choice_slot(variable, forecast, which, tables))
+
+    def _number(self, variable: Variable) -> Slot:
+        options: dict[Expression, int] = {}
+        ways = []
+        for rule, conclusion in self.graph.rules.get(Subject(variable.name), ()):
+            value = constant_of(conclusion.value) if isinstance(conclusion, Is) else conclusion.value
+            ways.append((rule, options.setdefault(value, len(options))))
+        default = variable.default
+        fallback = len(options) if default is None else options.setdefault(constant_of(default), len(options))
+        clauses = self._clauses(ways)
+        which = self._decision(
+            clauses, len(options) + 1, fallback, strict=variable.strict, may_not_conclude=default is None
+        )
+        reads = (which.index, *(self._quantities.slot(option).index for option in options))
+        return self._add(Pick(reads=reads, **self._quantities.cells(Name(variable.name), spare=1)))
+
+    def _clauses(self, ways: Iterable[tuple[AnyRule, int]]) -> list[Clause]:
+        clauses = []
+        for rule, cell in ways:
+            if isinstance(rule, Rule):
+                clauses += [
+                    Clause(tests, cell, rule) for tests in self._alternatives(self.logic(rule.condition))
+                ]
+            elif isinstance(rule, Neurule):
+                weighted = self._weighted(rule.bias, rule.terms)
+                clauses.append(Clause((), cell, rule, weighted, ways_to_fire(weighted)))
+        return clauses
+
+    def _decision(
+        self,
+        clauses: list[Clause],
+        size: int,
+        fallback: int,
+        strict: bool = False,
+        may_not_conclude: bool = False,
+    ) -> Decision:
+        decision = Decision(
+            clauses=tuple(clauses),
+            fallback=fallback,
+            size=size,
+            full=(1 << size) - 1,
+            reads=tuple(dict.fromkeys(chain.from_iterable(map(Clause.reads, clauses)))),
+            weighted=any(clause.weighted for clause in clauses),
+            strict=strict,
+            may_not_conclude=may_not_conclude,
+        )
+        return self._add(decision)
+
+    def _weighted(self, bias: Decimal, terms: Sequence[Term]) -> WeightedSum:
+        (whole_bias, *factors), scale = scaled([bias, *[term.factor for term in terms]])
+        groups: dict[int, tuple[tuple[int, int], ...]] = {}
+        for term, factor in zip(terms, factors, strict=True):
+            slot, mask = self._test(self.logic(term.condition))
+            groups[slot] = (*groups.get(slot, ()), (mask, factor))
+        for group in groups.items():
+            if group not in self._shares:
+                self._shares[group] = share_of(group[0], self.slots[group[0]].full, group[1])
+        return WeightedSum(whole_bias, tuple(map(self._shares.__getitem__, groups.items())), scale)
+
+    def _alternatives(self, logic: Logic) -> list[tuple[Test, ...]]:
+        """The branches of the outermost `or`. A deeper `or` gets a slot, so nothing is multiplied out."""
+        branches = logic.parts if type(logic) is Junction and not logic.every else (logic,)
+        return [
+            tuple(map(self._test, b.parts)) if type(b) is Junction else (self._test(b),) for b in branches
+        ]
+
+    def _test(self, logic: Logic) -> Test:
+        if type(logic) is Test:
+            return logic
+        clauses = [Clause(tests, TRUE) for tests in self._alternatives(logic)]
+        return Test(self._decision(clauses, 2, FALSE).index, 1 << TRUE)
+
+    def logic(self, condition: Condition, negated: bool = False) -> Logic:
+        """A condition of the base as tests. Once the plan is built, this changes nothing in it."""
+        known = self._logic[negated]
+        if logic := known.get(id(condition)):
+            return logic
+        if type(condition) is And or type(condition) is Or:
+            parts = [known.get(id(part)) or self.logic(part, negated) for part in condition.parts]
+            return join((type(condition) is And) != negated, parts)
+        if type(condition) is Not:
+            return self.logic(condition.operand, not negated)
+        logic = self._atom(condition)  # type: ignore[arg-type]
+        return known.setdefault(id(condition), self._negation(logic) if negated else logic)
+
+    def _negation(self, logic: Logic) -> Logic:
+        if isinstance(logic, Test):
+            return Test(logic.slot, self.slots[logic.slot].full & ~logic.mask)
+        return join(not logic.every, map(self._negation, logic.parts))
+
+    def _atom(self, atom: Atom) -> Logic:
+        if self._quantities.is_about_numbers(atom):
+            return self._quantities.test(atom)
+        logic: Logic
+        match atom:
+            case In(name, values):
+                return join(False, [self._has(name, value) for value in values])
+            case Is(name, value, negated):
+                logic = self._has(name, value)
+            case IsUnknown(name, negated):
+                if name not in self._absences:
+                    reads = tuple(self.slot_of[subject].index for subject in self.graph.read_by(atom))
+                    self._absences[name] = self._add(Absence(reads=reads))
+                logic = Test(self._absences[name].index, 1 << TRUE)
+            case Comparison(Name(left), operator, Name(right)):
+                shared = [value for value in self._cells[left] if value in self._cells[right]]
+                logic = join(False, [join(True, [self._has(left, v), self._has(right, v)]) for v in shared])
+                negated = operator == "!="
+        return self._negation(logic) if negated else logic
+
+    def _has(self, name: str, value: str) -> Test:
+        if slot := self.slot_of.get(Subject(name)):
+            return Test(slot.index, 1 << self._cells[name][value])
+        return Test(self.slot_of[Subject(name, value)].index, 1 << TRUE)

@@ -1,0 +1,1 @@
+"""Choosing questions, and what a consultation with a person adds. It has no screens."""

@@ -1,0 +1,136 @@
+"""A consultation with a person: any answer can be reopened, and all are saved as they are given."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from neurules.engine.consultation import Consultation, Question, question_text
+from neurules.engine.dialogue.saved import Saved, SavedAnswer, checksum_of, read_saved, write_saved
+from neurules.engine.explaining.explanation import Explanation
+from neurules.engine.system import System
+from neurules.engine.values import read_several, text_of
+from neurules.kb.errors import FactError, FileError
+from neurules.kb.statements import Kind, Variable
+
+DONT_KNOW = "don't know"
+
+
+class Interview(Consultation):
+    """`name` stands in for a title. `file` is where `save` writes; with None, nothing is kept."""
+
+    def __init__(
+        self, system: System, name: str, today: datetime.date | str | None = None, file: Path | None = None
+    ) -> None:
+        super().__init__(system, {}, today)
+        self.name = name
+        self.title = system.title or name
+        self.file = file
+        self.rules_changed = False
+
+    @classmethod
+    def resume(cls, system: System, name: str, file: Path) -> Interview:
+        """Goes on from a saved file. The rules may have changed since, as long as every answer still fits."""
+        saved = read_saved(file)
+        interview = cls(system, name, saved.today, file)
+        interview.rules_changed = saved.checksum != interview._checksum
+        answers: dict[str, Any] = {}
+        faults = []
+        for answer in saved.answers:
+            try:
+                interview._history.append((answer.input, answers))
+                answers = answers | {answer.input: interview._restored(answer)}
+            except FactError as error:
+                faults.append(f"\n  {error}")
+        if faults:
+            cause = "was saved with other rules" if interview.rules_changed else "is damaged"
+            raise FileError(
+                f"{file} {cause}, and does not fit {name}:{''.join(faults)}\n"
+                "Resume it with the rules that it was saved with, or take those answers out of it."
+            )
+        interview._update(answers)
+        return interview
+
+    def save(self) -> None:
+        """Writes no file until there is an answer to keep."""
+        if self.file is None or not (self._answers or self.file.exists()):
+            return
+        answers = []
+        for name, value in self._answers.items():
+            variable = self.system.inputs[name]
+            answers.append(SavedAnswer(name, variable.kind.value, variable.unit, value))
+        write_saved(
+            self.file, Saved(self._checksum, self.today, self.next_question() is None, tuple(answers))
+        )
+
+    def reopen(self, name: str, *, whole: bool = False) -> Question:
+        """The question for any input. For an `any of`, it has the values answered, or with `whole` all."""
+        variable, intake = self._input(name), self.system.intake
+        if variable.kind is Kind.ANY_OF:
+            choices = tuple((not whole and self._answers.get(name)) or intake.askable[name])
+            slots = [intake.askable[name][value] for value in choices]
+        else:
+            choices, slots = variable.choices, [intake.slots[name]]
+        others = {other: said for other, said in self._answers.items() if other != name}
+        memory = self.system.infer(others, today=self.today).memory
+        return Question(name, question_text(variable), choices, variable, self.system, memory, slots)
+
+    def reply(self, question: Question, value: Any) -> None:
+        """Like `answer`, for a question that may be reopened. An `any of` takes a dict of its choices."""
+        name, variable = question.variable, question.declaration
+        if variable.kind is Kind.ANY_OF:
+            said = self._exactly(variable, dict.fromkeys(question.choices) if value is None else value)
+            self._change(name, self._answers | {name: said})
+        else:
+            self.answer(name, value)
+
+    def said(self, name: str) -> str:
+        """An answer in words."""
+        said = self._answers[name]
+        if type(said) is dict:
+            unsure = [f"{value}?" for value, holds in said.items() if holds is None]
+            true = [value for value, holds in said.items() if holds]
+            return DONT_KNOW if len(unsure) == len(said) else ", ".join(true + unsure) or "none of these"
+        if said is None:
+            return DONT_KNOW
+        if name in self.result.unlisted:
+            return f"{said} (not listed, so unknown)"
+        return f"{text_of(said)} {self.system.inputs[name].unit}".rstrip()
+
+    def why_reopened(self, name: str) -> Explanation:
+        """`Question.why` for an input that the other answers may have made needless."""
+        others = {other: said for other, said in self._answers.items() if other != name}
+        if name in self.system.infer(others, today=self.today).missing:
+            return self.reopen(name).why()
+        return Explanation(f"Given the other answers, {name} makes no difference to the result")
+
+    @cached_property
+    def _checksum(self) -> str:
+        return checksum_of(self.system.base)
+
+    def _restored(self, answer: SavedAnswer) -> Any:
+        variable = self._input(answer.input)
+        if (answer.type, answer.unit) != (variable.kind.value, variable.unit):
+            was, now = (
+                f"'{kind}'" + f" in {unit}" * bool(unit)
+                for kind, unit in ((answer.type, answer.unit), (variable.kind.value, variable.unit))
+            )
+            raise FactError(f"'{variable.name}' was answered as {was}, and is now {now}.")
+        if variable.kind is Kind.ANY_OF:
+            return self._exactly(variable, answer.value)
+        return self._checked(variable, answer.value)
+
+    def _exactly(self, variable: Variable, given: Any) -> dict[str, bool | None]:
+        if not isinstance(given, Mapping):
+            raise FactError(f"'{variable.name}' needs a yes or no for each of its values.")
+        askable = self.system.intake.askable[variable.name]
+        known = read_several(variable, given, askable)
+        earlier = self._answers.get(variable.name, {})
+        return {
+            value: known.get(value) if value in given else earlier[value]
+            for value in askable
+            if value in given or value in earlier
+        }

@@ -1,0 +1,1 @@
+"""Runs a plan for one case."""

@@ -1,0 +1,191 @@
+"""From a caller's facts to working memory."""
+
+from __future__ import annotations
+
+import datetime
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from operator import getitem
+from typing import Any
+
+from neurules.engine.compiling.compiler import Plan
+from neurules.engine.compiling.plan import FALSE, TRUE, Forecast, Input, Operation, Pick
+from neurules.engine.compiling.quantities import range_of
+from neurules.engine.single.memory import WorkingMemory, getter
+from neurules.engine.values import UnlistedError, Value, as_number, read_several, read_value, yes_or_no
+from neurules.kb.conditions import TODAY
+from neurules.kb.errors import FactError, did_you_mean, listing
+from neurules.kb.graph import Subject
+from neurules.kb.statements import Kind, Variable
+from neurules.kb.typecheck import TODAY_INPUT
+
+
+class Intake:
+    """Knows which keys a case may have, and reads them.
+
+    `variables` has the inputs by name, and `askable` the slots of each `any of` input by value. A value
+    that only one of those has may also be a key of its own; `members` maps it to its slot.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self.variables: dict[str, Variable] = {}
+        self.slots: dict[str, Input] = {}
+        self.askable: dict[str, dict[str, Input]] = {}
+        for slot in sorted(plan.inputs, key=lambda slot: plan.positions[slot.variable.name]):
+            name, value, _ = slot.subject or Subject("")
+            self.variables[name] = slot.variable
+            if value is None:
+                self.slots[name] = slot
+            else:
+                self.askable.setdefault(name, {})[value] = slot
+        uses = Counter(value for slots in self.askable.values() for value in slots)
+        self.members = {
+            value: slot
+            for slots in self.askable.values()
+            for value, slot in slots.items()
+            if uses[value] == 1 and value not in plan.declarations
+        }
+        self.read_slots = [s for s in plan.needed if type(s) is Input and s.variable is not TODAY_INPUT]
+        self.codebooks = {name: _codebook(slot) for name, slot in self.slots.items() if slot.cuts is None}
+        self._blank = [s.unknown if type(s) is Input else s.state(s.full) for s in plan.slots]
+
+        # The usual case is quick: categories by a look-up each, and numbers that are only compared.
+        calculated = {read for s in plan.slots if type(s) in (Operation, Pick, Forecast) for read in s.reads}
+        self._compared = [
+            s for s in self.read_slots if s.variable.kind is Kind.NUMBER and s.index not in calculated
+        ]
+        self._numbers = [
+            (s.index, (int,) if s.variable.whole else (float, int), *range_of(s.variable), s.cuts)
+            for s in self._compared
+        ]
+        self._books = [self.codebooks[slot.variable.name] for slot in plan.named]
+        self._named = [slot.variable.name for slot in plan.named]
+        self._counted = [slot.variable.name for slot in self._compared]
+        self._get_named, self._get_counted = getter(self._named), getter(self._counted)
+        self._quick = frozenset(self._named + self._counted)
+        self._rest = self._blank[len(plan.named) :]
+
+    def read(self, facts: Mapping[str, Any]) -> tuple[WorkingMemory, tuple[Any, ...], dict[str, object]]:
+        """Working memory; the numbers not in it, for `fill_in`; and the unlisted values of open inputs."""
+        if type(facts) is not dict:
+            facts = as_dict(facts)
+        try:
+            categories, numbers = self._get_named(facts), self._get_counted(facts)
+            others: Collection[str] = () if len(facts) == len(self._quick) else facts.keys() - self._quick
+        except KeyError:
+            categories, numbers = tuple(map(facts.get, self._named)), tuple(map(facts.get, self._counted))
+            others = facts.keys() - self._quick
+        if others:
+            others = [key for key in facts if key in others]
+            self.check_keys(facts, others)
+        unlisted: dict[str, object] = {}
+        try:
+            states = [*map(getitem, self._books, categories), *self._rest]
+        except (KeyError, TypeError):
+            states = self._blank.copy()
+            others = [*self._named, *others]
+        memory = WorkingMemory(states, {})
+        for (slot, types, low, high, cuts), number in zip(self._numbers, numbers):  # noqa: B905
+            if type(number) in types and low <= number <= high:
+                states[slot] = bisect_right(cuts, number)  # type: ignore[arg-type]
+            elif number is not None:
+                self._store(memory, self._plan.inputs[slot], number, unlisted)
+        for key in others:
+            self._store_key(memory, key, facts.get(key), unlisted)
+        if self._plan.has_today and not memory.is_settled(self.slots[TODAY]):
+            self._store(memory, self.slots[TODAY], datetime.date.today(), unlisted)
+        return memory, numbers, unlisted
+
+    def fill_in(self, memory: WorkingMemory, numbers: tuple[Any, ...]) -> WorkingMemory:
+        """A memory with the inputs of another, and with the value of every number among them."""
+        count = len(self._plan.inputs)
+        spans = {slot: span for slot, span in memory.spans.items() if slot < count}
+        filled = WorkingMemory(memory.states[:count] + self._blank[count:], spans)
+        for slot, number in zip(self._compared, numbers, strict=True):
+            self._store(filled, slot, number, {})
+        return filled
+
+    def check_keys(self, present: Collection[Any], keys: Iterable[Any], noun: str = "key") -> None:
+        """Refuses keys for what rules conclude, and strange keys that may be an input mistyped."""
+        strange = []
+        for key in keys:
+            if key in self.variables:
+                twice = [
+                    value for value in self.askable.get(key, ()) if value in self.members and value in present
+                ]
+                if twice:
+                    raise FactError(f"'{key}' is given twice: under its own name, and as '{twice[0]}'.")
+            elif key in self._plan.declarations:
+                raise FactError(
+                    f"'{key}' is worked out by rules, so it cannot be given. Leave that {noun} out."
+                )
+            elif key not in self.members:
+                strange.append(key)
+        if strange and (absent := self.absent(present)):
+            for key in strange[:100]:
+                if hint := did_you_mean(key, absent):
+                    raise FactError(f"'{key}' is not an input.{hint}")
+            raise FactError(
+                f"'{strange[0]}' is not an input.{did_you_mean(strange[0], self.variables)} Other {noun}s "
+                f"are ignored only when every input that the rules read is there; absent: {listing(absent)}."
+            )
+
+    def absent(self, present: Collection[Any]) -> list[str]:
+        """The inputs that the rules read and that no key gives."""
+        absent: dict[str, None] = {}
+        for slot in self.read_slots:
+            name, value, _ = slot.subject or Subject("")
+            if name not in present and not (value in self.members and value in present):
+                by_value = any(
+                    other in present for other in self.askable.get(name, ()) if other in self.members
+                )
+                absent[value if value in self.members and by_value else name] = None
+        return list(absent)
+
+    def _store_key(self, memory: WorkingMemory, key: str, given: Any, unlisted: dict[str, object]) -> None:
+        if key in self.slots:
+            self._store(memory, self.slots[key], given, unlisted)
+        elif key in self.askable:
+            for value, holds in read_several(self.variables[key], given, self.askable[key]).items():
+                memory.states[self.askable[key][value].index] = TRUE if holds else FALSE
+        elif key in self.members:
+            truth = read_value(yes_or_no(self.members[key].variable, key), given)
+            if truth is not None:
+                memory.states[self.members[key].index] = TRUE if truth else FALSE
+
+    def _store(self, memory: WorkingMemory, slot: Input, given: Any, unlisted: dict[str, object]) -> None:
+        value = self.value(slot.variable, given, unlisted)
+        if value is None:
+            return
+        if slot.cuts is None:
+            memory.states[slot.index] = self.codebooks[slot.variable.name][value]
+        else:
+            number = as_number(value)
+            memory.spans[slot.index] = number, number
+            memory.states[slot.index] = bisect_right(slot.cuts, number)
+
+    def value(self, variable: Variable, given: Any, unlisted: dict[str, object]) -> Value | None:
+        """`read_value`, but an open input's unlisted value is unknown, and is noted."""
+        if type(given) is str and variable.kind is Kind.ONE_OF and given in self.codebooks[variable.name]:
+            return given
+        try:
+            return read_value(variable, given)
+        except UnlistedError:
+            if not variable.open:
+                raise
+            unlisted[variable.name] = given
+            return None
+
+
+def _codebook(slot: Input) -> dict[Any, int]:
+    book: dict[Any, int] = {value: cell for cell, value in enumerate(slot.variable.choices)}
+    truths = {True: TRUE, False: FALSE} if slot.variable.kind is Kind.YES_NO else {}
+    return book | truths | {None: slot.unknown}
+
+
+def as_dict(facts: Any) -> dict[str, Any]:
+    if not hasattr(facts, "keys"):
+        raise FactError(f"The facts of a case are a dict of name to value, not a {type(facts).__name__}.")
+    return dict(facts)

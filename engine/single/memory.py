@@ -1,0 +1,73 @@
+"""The working memory of one case."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Sequence
+from operator import itemgetter
+from typing import Any, Generic, TypeVar
+
+from neurules.engine.compiling.plan import Decision, Input, Pick, Slot, Span
+from neurules.engine.models import Prediction
+
+V = TypeVar("V")
+MEMO_SIZE = 64
+
+
+class WorkingMemory:
+    """`states` has an entry a slot. `spans` and `predictions` have those of the slots that get one.
+
+    `wanted` has the forecasts that are worth making, and `last_start` saves a matcher some work.
+    """
+
+    __slots__ = ("last_start", "predictions", "spans", "states", "wanted")
+
+    def __init__(self, states: list[int], spans: dict[int, Span | None]) -> None:
+        self.states = states
+        self.spans = spans
+        self.predictions: dict[int, Prediction] = {}
+        self.wanted: Container[int] = ()
+        self.last_start: tuple[object, tuple[int, ...], int, int] | None = None
+
+    def copy(self) -> WorkingMemory:
+        twin = WorkingMemory(self.states.copy(), self.spans.copy())
+        twin.predictions, twin.wanted = self.predictions.copy(), self.wanted
+        twin.last_start = self.last_start
+        return twin
+
+    def mask(self, slot: Slot) -> int:
+        return slot.mask(self.states[slot.index])
+
+    def is_settled(self, slot: Slot) -> bool:
+        """Whether the slot has one value. A number can be unsettled within one cell."""
+        if self.states[slot.index] >= slot.size:
+            return False
+        if slot.cuts is None or type(slot) is Input or self.has_no_conclusion(slot):
+            return True
+        span = self.spans.get(slot.index)
+        return span is not None and span[0] == span[1]
+
+    def has_no_conclusion(self, slot: Slot) -> bool:
+        can_lack = type(slot) is Pick or (type(slot) is Decision and slot.may_not_conclude)
+        return can_lack and self.states[slot.index] == slot.size - 1
+
+
+class Memo(dict[int, V], Generic[V]):
+    """A small cache of a pure function. Threads may race in it, and at worst work something out twice."""
+
+    __slots__ = ("_work_out",)
+
+    def __init__(self, work_out: Callable[[int], V]) -> None:
+        self._work_out = work_out
+
+    def __missing__(self, key: int) -> V:
+        if len(self) >= MEMO_SIZE:
+            self.clear()
+        value = self[key] = self._work_out(key)
+        return value
+
+
+def getter(keys: Sequence[Any]) -> Callable[[Any], tuple[Any, ...]]:
+    """`itemgetter`, giving a tuple for one key or none too."""
+    if len(keys) > 1:
+        return itemgetter(*keys)
+    return (lambda items: (items[keys[0]],)) if keys else (lambda items: ())

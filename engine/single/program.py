@@ -1,0 +1,116 @@
+"""Runs the two passes over one case, for the slots that some goals lead back to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter, lt
+
+from neurules.engine.compiling.compiler import Plan
+from neurules.engine.compiling.plan import Absence, Decision, Forecast, Input, Slot
+from neurules.engine.single.matching import Matcher
+from neurules.engine.single.memory import WorkingMemory
+from neurules.engine.single.relevance import Relevance
+from neurules.engine.single.steps import Steps
+from neurules.engine.single.summing import Summer
+
+MATCHER_WIDTHS = (32_000, 12_000, 4_000, 1_200, 400)  # bits
+DOUBLING_WIDTH = 4_000  # matching a slot against this many bits takes twice as long as against a few
+CACHED_BITS, UNCACHED_DOUBLING_WIDTH = (
+    40_000,
+    500,
+)  # past this many in all, the tables outgrow the CPU's cache
+COST_OF_A_MATCHER = 10  # in slots matched
+_DIGITS = bytes.maketrans(b"\0\1", b"01")
+
+Stage = Matcher | Summer | Steps
+
+
+class Program:
+    """With `lazy` models, one is asked only after the rules have left a goal open that it bears on."""
+
+    def __init__(self, plan: Plan, goals: Sequence[Slot], *, lazy: bool) -> None:
+        self._plan = plan
+        self._goals = goals
+        self._lazy = lazy
+        slots = [slot for slot in plan.leading_to(goals) if type(slot) is not Input]
+        self._stages = list(_stages(plan, slots))
+        self._runs = [stage.run for stage in self._stages]
+        self._forecasts = {slot.index for slot in slots if type(slot) is Forecast}
+        self._estimates = any(
+            type(s) in (Absence, Forecast) or (type(s) is Decision and s.weighted) for s in slots
+        )
+
+    def settle(self, memory: WorkingMemory) -> WorkingMemory:
+        """The sound pass. It fills `memory`, and returns it."""
+        for run in self._runs:
+            run(memory)
+        if self._forecasts and not all(map(memory.is_settled, self._goals)):
+            open_slots = Relevance(self._plan).pull(memory, self._goals) if self._lazy else self._forecasts
+            memory.wanted = self._forecasts.intersection(open_slots)
+            for run in self._runs if memory.wanted else ():
+                run(memory)
+        return memory
+
+    def estimate(self, memory: WorkingMemory, *, everything: bool = False) -> WorkingMemory:
+        """The memory of the estimating pass. Unless `everything` is wanted, it runs only for an open goal."""
+        if not self._estimates or (not everything and all(map(memory.is_settled, self._goals))):
+            return memory
+        estimated, known = memory.copy(), known_inputs(self._plan, memory)
+        for stage in self._stages:
+            stage.estimate(estimated, memory, known)
+        return estimated
+
+
+def known_inputs(plan: Plan, memory: WorkingMemory) -> int:
+    """A bit for each input that is known, to go with `Plan.behind`."""
+    flags = bytes(map(lt, memory.states, plan.input_sizes))
+    return int(flags[::-1].translate(_DIGITS) or b"0", 2)
+
+
+def _stages(plan: Plan, slots: Sequence[Slot]) -> Iterator[Stage]:
+    """Puts slots in rounds, so that as many decisions as possible share a matcher.
+
+    Those have the even rounds, and all else the odd ones.
+    """
+    rounds = [0] * len(plan.slots)
+    widths = {slot.index: slot.width() for slot in slots if type(slot) is Decision}
+    for slot in slots:
+        latest = max(map(rounds.__getitem__, slot.reads), default=0)
+        rounds[slot.index] = latest + (latest % 2 == bool(widths.get(slot.index)))
+    in_order = sorted(slots, key=lambda slot: rounds[slot.index])
+    for (_, decides), group in groupby(in_order, lambda slot: (rounds[slot.index], type(slot) is Decision)):
+        if not decides:
+            yield Steps(plan, list(group))
+            continue
+        decisions = [slot for slot in group if isinstance(slot, Decision)]
+        if not widths[decisions[0].index]:
+            yield from (Summer(plan, decision) for decision in decisions)
+            continue
+        cheapest = min(
+            (_in_blocks(decisions, widths, widest) for widest in MATCHER_WIDTHS), key=itemgetter(0)
+        )
+        yield from (Matcher(plan, block) for block in cheapest[1])
+
+
+def _in_blocks(
+    decisions: list[Decision], widths: dict[int, int | None], widest: int
+) -> tuple[float, list[list[Decision]]]:
+    """Cuts decisions into blocks for matchers, and estimates what a case then costs.
+
+    Wide blocks pay where decisions read the same slots, because each slot is then matched once for all.
+    """
+    blocks: list[list[Decision]] = []
+    sizes: list[int] = []
+    for decision in decisions:
+        width = widths[decision.index] or 0
+        if not blocks or sizes[-1] + width > widest:
+            blocks.append([])
+            sizes.append(0)
+        blocks[-1].append(decision)
+        sizes[-1] += width
+    doubling = DOUBLING_WIDTH if sum(sizes) <= CACHED_BITS else UNCACHED_DOUBLING_WIDTH
+    slots = (len({slot for d in block for slot in (d.index, *d.reads)}) for block in blocks)
+    return sum(
+        COST_OF_A_MATCHER + n * (1 + size / doubling) for n, size in zip(slots, sizes, strict=True)
+    ), blocks

@@ -1,0 +1,137 @@
+"""Works out, for one case, the slots that are not decisions: arithmetic, scores and models."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurules.engine.arithmetic import calculate
+from neurules.engine.compiling.compiler import Plan
+from neurules.engine.compiling.forecasts import expected_costs, predict
+from neurules.engine.compiling.plan import (
+    FALSE,
+    TRUE,
+    Absence,
+    Chance,
+    Choice,
+    Forecast,
+    Operation,
+    Pick,
+    Points,
+    Slot,
+    Span,
+    cells_in,
+)
+from neurules.engine.single.memory import WorkingMemory
+
+ANY_PROBABILITY = (0.0, 1.0)
+
+
+def case_for(forecast: Forecast, slots: Sequence[Slot], memory: WorkingMemory) -> NDArray[np.float64]:
+    """What a model is given: NaN for whatever is not settled."""
+    case = []
+    for read, codes in zip(forecast.reads, forecast.codes, strict=True):
+        span = memory.spans.get(read)
+        if not memory.is_settled(slots[read]):
+            case.append(math.nan)
+        else:
+            case.append(codes[memory.states[read]] if codes else span[0] if span else math.nan)
+    return np.array(case)
+
+
+class Steps:
+    """A run of such slots. A forecast is made only if `memory.wanted` lets it, since it can take long."""
+
+    def __init__(self, plan: Plan, slots: Sequence[Slot]) -> None:
+        self._plan = plan
+        self._slots = plan.slots
+        methods = {
+            Operation: self._operation,
+            Points: self._points,
+            Pick: self._pick,
+            Absence: self._absence,
+            Forecast: self._forecast,
+            Chance: self._chance,
+            Choice: self._choice,
+        }
+        self._steps = [(methods[type(slot)], slot) for slot in slots]
+
+    def run(self, memory: WorkingMemory) -> None:
+        for work_out, slot in self._steps:
+            work_out(slot, memory)  # type: ignore[operator]
+
+    def estimate(self, memory: WorkingMemory, sound: WorkingMemory, known: int) -> None:
+        for work_out, slot in self._steps:
+            if memory.is_settled(slot):
+                continue
+            if type(slot) is Absence:
+                memory.states[slot.index] = TRUE
+            elif type(slot) is Forecast:
+                guess = bool(known & self._plan.behind[slot.index]) and not slot.strict
+                self._forecast(slot, memory, guess)
+            else:
+                work_out(slot, memory)  # type: ignore[operator]
+
+    def _store(self, slot: Slot, memory: WorkingMemory, span: Span | None) -> None:
+        memory.spans[slot.index] = span
+        if slot.size > 1:
+            memory.states[slot.index] = slot.state(slot.mask_of_span(span))
+
+    def _operation(self, slot: Operation, memory: WorkingMemory) -> None:
+        if not slot.reads:
+            span: Span | None = (slot.constant, slot.constant)
+        elif slot.operator == "same":
+            span = memory.spans.get(slot.reads[0])
+        else:
+            span = calculate(slot.operator, list(map(memory.spans.get, slot.reads)))
+        self._store(slot, memory, span)
+
+    def _points(self, slot: Points, memory: WorkingMemory) -> None:
+        low, high = slot.weighted.bounds({read: memory.mask(self._slots[read]) for read in slot.reads})
+        self._store(slot, memory, (low / slot.weighted.scale, high / slot.weighted.scale))
+
+    def _pick(self, slot: Pick, memory: WorkingMemory) -> None:
+        which, *options = slot.reads
+        mask, spans = 0, []
+        for cell in cells_in(memory.mask(self._slots[which])):
+            spans.append(memory.spans.get(options[cell]) if cell < len(options) else None)
+            mask |= slot.mask_of_span(spans[-1]) if cell < len(options) else 1 << slot.size - 1
+        ends = [end for span in spans for end in span or ()]
+        memory.spans[slot.index] = (min(ends), max(ends)) if all(spans) else None
+        memory.states[slot.index] = slot.state(mask)
+
+    def _absence(self, slot: Absence, memory: WorkingMemory) -> None:
+        if any(memory.is_settled(self._slots[read]) for read in slot.reads):
+            memory.states[slot.index] = FALSE
+
+    def _forecast(self, slot: Forecast, memory: WorkingMemory, guess: bool = False) -> None:
+        if slot.index in memory.predictions or slot.index not in memory.wanted:
+            return
+        case = case_for(slot, self._slots, memory)
+        unknown = np.isnan(case)
+        if not unknown.any() or (guess and not unknown.all()):
+            prediction = memory.predictions[slot.index] = predict(slot, case[None])
+            if slot.clusters or not prediction.unfamiliar[0]:
+                memory.states[slot.index] = FALSE if prediction.unfamiliar[0] else TRUE
+
+    def _chance(self, slot: Chance, memory: WorkingMemory) -> None:
+        span: Span = (0.0, 0.0) if slot.column is None else ANY_PROBABILITY
+        if slot.column is not None and memory.states[slot.reads[0]] == TRUE:
+            chance = float(memory.predictions[slot.reads[0]].probabilities[0, slot.column])
+            span = chance, chance
+        self._store(slot, memory, span)
+
+    def _choice(self, slot: Choice, memory: WorkingMemory) -> None:
+        forecast, which = (self._slots[read] for read in slot.reads)
+        assert isinstance(forecast, Forecast)
+        mask = 1 << slot.size - 1 if memory.states[forecast.index] == FALSE else slot.full
+        if memory.states[forecast.index] == TRUE:
+            probabilities = memory.predictions[forecast.index].probabilities
+            costs = [
+                expected_costs(probabilities, slot.costs[table]) for table in cells_in(memory.mask(which))
+            ]
+            mask = sum({1 << forecast.cells[int(cost.argmin())] for cost in costs})
+        memory.states[slot.index] = slot.state(mask)

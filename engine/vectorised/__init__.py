@@ -1,0 +1,1 @@
+"""Runs a plan for many rows at once."""

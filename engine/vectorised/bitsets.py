@@ -1,0 +1,139 @@
+"""What is known of one slot in many rows. A set of rows is an integer with a bit for each row."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurules.engine.arithmetic import Interval
+from neurules.engine.compiling.plan import Slot, cells_in, runs_in
+
+MOST_CELLS_COMPARED = 8  # past this, one look-up of every row beats a comparison a cell
+
+
+def pack(flags: NDArray[np.bool_]) -> int:
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+def unpack(rows: int, count: int) -> NDArray[np.bool_]:
+    packed = np.frombuffer(rows.to_bytes(-(-count // 8), "little"), np.uint8)
+    return np.unpackbits(packed, count=count, bitorder="little").view(np.bool_)
+
+
+class Rows(dict[int, tuple[int, int]]):
+    """Maps a mask to the rows where a test of it is sure to hold, and those where it may.
+
+    `doubtful` has the rows that may have more than one cell; `unsettled`, more than one value.
+    """
+
+    doubtful: int
+    unsettled: int
+    span: Interval
+
+    def __init__(self, slot: Slot, count: int) -> None:
+        self.slot = slot
+        self.count = count
+        self.every = (1 << count) - 1
+
+    def __missing__(self, mask: int) -> tuple[int, int]:
+        perhaps = self.reaching(mask)
+        sure = self.every ^ self.reaching(self.slot.full & ~mask) if self.doubtful else perhaps
+        self[mask] = sure, perhaps
+        return sure, perhaps
+
+    def reaching(self, mask: int) -> int:
+        """The rows that may have one of these cells."""
+        raise NotImplementedError
+
+    def codes(self) -> NDArray[np.integer[Any]]:
+        """Each row's cell, or the slot's size where it is unsettled."""
+        size = self.slot.size
+        planes = [self.unsettled * (size >> bit & 1) for bit in range(size.bit_length())]
+        for cell in range(1, size):
+            rows = self.reaching(1 << cell) & ~self.unsettled
+            for bit in cells_in(cell):
+                planes[bit] |= rows
+        codes = np.zeros(self.count, np.min_scalar_type(size))
+        for bit, rows in enumerate(planes):
+            codes += unpack(rows, self.count) * codes.dtype.type(1 << bit)
+        return codes
+
+
+class ByCell(Rows):
+    """For each cell, the rows that may have it."""
+
+    def __init__(self, slot: Slot, count: int, cells: Sequence[int]) -> None:
+        super().__init__(slot, count)
+        self.cells = cells
+        seen = self.doubtful = 0
+        for rows in cells:
+            self.doubtful |= seen & rows
+            seen |= rows
+        self.unsettled = self.doubtful
+
+    def reaching(self, mask: int) -> int:
+        rows = 0
+        for cell in cells_in(mask):
+            rows |= self.cells[cell]
+        return rows
+
+
+class ByCode(Rows):
+    """A category that was given. `states` has the cell of each code, or the slot's size for unknown."""
+
+    def __init__(self, slot: Slot, codes: NDArray[np.integer[Any]], states: NDArray[np.intp]) -> None:
+        super().__init__(slot, len(codes))
+        self._codes, self._states = codes, states
+        self._cells: dict[int, int] = {}
+        self.doubtful = self.unsettled = self._having(slot.size)
+
+    def _having(self, state: int) -> int:
+        if state not in self._cells:
+            self._cells[state] = self._among(self._states == state)
+        return self._cells[state]
+
+    def _among(self, wanted: NDArray[np.bool_]) -> int:
+        codes = np.flatnonzero(wanted).tolist()
+        if len(codes) > MOST_CELLS_COMPARED:
+            return pack(wanted[self._codes])
+        return sum(pack(self._codes == code) for code in codes)
+
+    def reaching(self, mask: int) -> int:
+        if mask.bit_count() > MOST_CELLS_COMPARED:
+            return self._among(unpack(mask | 1 << self.slot.size, self.slot.size + 1)[self._states])
+        rows = self.doubtful if mask else 0
+        for cell in cells_in(mask):
+            rows |= self._having(cell)
+        return rows
+
+
+class BySpan(Rows):
+    """A number: the lowest and highest that it can be in each row, with NaN for unknown."""
+
+    def __init__(self, slot: Slot, span: Interval) -> None:
+        low, high = self.span = span
+        super().__init__(slot, len(low))
+        self._unknown = pack(np.isnan(low))
+        self._known = self.every ^ self._unknown
+        self.doubtful = self.unsettled = self._unknown if low is high else pack(low != high)
+        self._below: dict[tuple[bool, int], int] = {}
+
+    def _under(self, upper_end: bool, cell: int) -> int:
+        """The rows where one end of the span lies below a cell."""
+        cuts = self.slot.cuts or []
+        if not 0 < cell <= len(cuts):
+            return self._known if cell else 0
+        key = upper_end and self.span[0] is not self.span[1], cell
+        if key not in self._below:
+            self._below[key] = pack(self.span[key[0]] < cuts[cell - 1])
+        return self._below[key]
+
+    def reaching(self, mask: int) -> int:
+        mask &= self.slot.mask_of_span(None)
+        rows = self._unknown if mask else 0
+        for first, past in runs_in(mask):
+            rows |= self._under(False, past) ^ self._under(True, first)
+        return rows
