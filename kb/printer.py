@@ -130,7 +130,7 @@ def print_expression(expression: Expression) -> str:
             return f"{function}({', '.join(map(print_expression, arguments))})"
         case Negative(operand):
             inner = print_expression(operand)
-            return f"-({inner})" if isinstance(operand, Arithmetic) else f"-{inner}"
+            return f"-({inner})" if isinstance(operand, Arithmetic | datetime.date) else f"-{inner}"
     texts = []
     for operator, operand in zip(("", *expression.operators), expression.operands, strict=True):
         text = print_expression(operand)

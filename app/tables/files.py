@@ -179,9 +179,12 @@ def _header_row(rows: Sequence[Sequence[str | None]], names: Spellings) -> tuple
 def _delimited(text: TextIO, start: str, separator: str, width: int, name: str) -> Iterator[pl.DataFrame]:
     """One column wider than the header, to catch rows with too many cells."""
     schema = dict.fromkeys(map(str, range(width)), pl.String)
+    mark = rf"\x{ord(separator):02x}"
+    cell = rf'("([^"]|"")*"|[^"{mark}\n]*)'
+    well_quoted = rf"\A({cell}[{mark}\n])*{cell}\z"
     while chunk := start + text.read(BLOCK_CHARACTERS) + text.readline():
         start = ""
-        if '"' not in chunk:
+        if '"' not in chunk or pl.Series([chunk]).str.contains(well_quoted).item():
             content = f"{separator.join(schema)}\n{chunk}".encode()
             yield pl.read_csv(content, separator=separator, infer_schema=False, truncate_ragged_lines=True)
             continue

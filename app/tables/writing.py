@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -68,20 +68,27 @@ def _parquet(stream: BinaryIO, blocks: Iterable[pl.DataFrame]) -> None:
 def _workbook(stream: BinaryIO, blocks: Iterable[pl.DataFrame], path: StrPath) -> None:
     import xlsxwriter
 
-    plain = {"constant_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
-    with xlsxwriter.Workbook(stream, plain) as book:
+    with xlsxwriter.Workbook(stream, {"constant_memory": True}) as book:
         sheet, row = book.add_worksheet(), 0
-        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
         for block in blocks:
             texts = [column for column in block if column.dtype == pl.String]
             too_long = any((column.str.len_chars() > LONGEST_SHEET_TEXT).any() for column in texts)
             if too_long or row + block.height >= MOST_SHEET_ROWS or block.width > MOST_SHEET_COLUMNS:
                 raise FileError(f"{path}: this table is more than a worksheet holds. Write .csv or .parquet.")
             if not row:
-                sheet.write_row(0, 0, block.columns)
+                _sheet_row(sheet, 0, block.columns)
             for values in zip(*map(_sheet_cells, block), strict=True):
                 row += 1
-                sheet.write_row(row, 0, values)
+                _sheet_row(sheet, row, values)
+
+
+def _sheet_row(sheet: Any, row: int, values: Iterable[object]) -> None:
+    """By type, because xlsxwriter's own `write` takes some texts for formulas and links."""
+    for column, value in enumerate(values):
+        if type(value) is float or type(value) is int:
+            sheet.write_number(row, column, value)
+        elif value is not None:
+            sheet.write_string(row, column, str(value))
 
 
 def _sheet_cells(cells: pl.Series) -> list[object]:

@@ -31,6 +31,10 @@ UNUSUAL = 2.0
 MOST_NAMED = 5
 
 
+def _spread(reading: Reading) -> float:
+    return min(max(float(reading.spread), 1 / FARTHEST), FARTHEST)
+
+
 class NearestCluster:
     """A `Model` whose `inputs` are the variables that the rules read, in order of first mention."""
 
@@ -57,7 +61,8 @@ class NearestCluster:
         widest = np.min(self._per_spread, axis=1, keepdims=True, where=read, initial=np.inf)
         self._narrowness = np.log(np.divide(self._per_spread, widest, where=read, out=np.ones(read.shape)))
         self._log_weights = np.log([[float(rule.weight)] for rule in rules])
-        self._squared_reach = np.array([[float(rule.reach) * ROUNDING] for rule in rules]) ** 2
+        reaches = np.array([[min(float(rule.reach), FARTHEST / 2)] for rule in rules])
+        self._squared_reach = (reaches * ROUNDING) ** 2
         concluded = np.array([self.classes.index(rule.conclusion.value) for rule in rules])
         self._rules_of_class = [np.flatnonzero(concluded == code) for code in range(len(self.classes))]
 
@@ -65,10 +70,10 @@ class NearestCluster:
         column = self._column[reading.variable]
         if isinstance(reading.centre, tuple):
             unlisted = [value not in reading.centre for value in self.categories[column] or ()]
-            self._category_deviations[column][number, :-1] = np.divide(unlisted, float(reading.spread))
+            self._category_deviations[column][number, :-1] = np.divide(unlisted, _spread(reading))
         else:
-            self._centres[column, number] = float(reading.centre)
-            self._per_spread[column, number] = 1 / float(reading.spread)
+            self._centres[column, number] = np.clip(float(reading.centre), -FARTHEST, FARTHEST)
+            self._per_spread[column, number] = 1 / _spread(reading)
 
     def _deviations(self, column: int, cells: Floats) -> Floats:
         """(rules, rows), with 0 for an unknown cell."""
@@ -79,7 +84,7 @@ class NearestCluster:
             column
         ]
         deviations[:, unknown] = 0
-        return deviations
+        return deviations.clip(-FARTHEST, FARTHEST, out=deviations)
 
     def measure(self, cases: Floats) -> tuple[Floats, Floats]:
         """Squared distances and log strengths, each (rules, rows), whatever the reach."""

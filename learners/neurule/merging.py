@@ -164,7 +164,8 @@ def _never_together(rule: Rule, rival: AnyRule, base: KnowledgeBase, doubtful: s
 def _needs(rule: Rule, base: KnowledgeBase) -> Iterator[tuple[str, str]]:
     """The single values that a rule insists on. Most pairs of rules differ in one, which is quick to see."""
     for part in rule.condition.parts if isinstance(rule.condition, And) else [rule.condition]:
-        if isinstance(part, Is) and not part.negated and base.graph.subject(part).value is None:
+        kind = getattr(base.declarations.get(getattr(part, "variable", "")), "kind", None)
+        if isinstance(part, Is) and not part.negated and kind in (Kind.ONE_OF, Kind.YES_NO):
             yield part.variable, part.value
 
 
@@ -195,7 +196,7 @@ def _merge_batch(rules: Sequence[Rule], base: KnowledgeBase, merging: Merging) -
     failures = np.flatnonzero(~anywhere)
 
     def neurule_for(successes: Truth) -> Neurule | None:
-        if not successes.any():
+        if not successes.any() or table.shown_inseparable(successes, ~anywhere):
             return None
         factors = adaline.train(
             lambda _: truths, len(truths), np.flatnonzero(successes), failures, sparse=True

@@ -15,11 +15,13 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from neurules.engine.compiling.quantities import constant_of
 from neurules.kb.conditions import And, Atom, Comparison, Condition, In, Is, Name, Not, Or, atoms
 from neurules.kb.statements import Declaration, Kind, Neurule, Role, Rule, Variable
 
 Truth = NDArray[np.bool_]
 
+SWAPS = 512
 _OPERATORS = {
     "<": operator.lt,
     "<=": operator.le,
@@ -77,9 +79,25 @@ class TruthTable:
                 return self.holds(Or(tuple(self._simple(condition))))
             case Is(negated=True):
                 return ~self.holds(replace(condition, negated=False))
+            case Is():
+                (condition,) = self._simple(condition)
         axis, column = self._places[condition]
         run = math.prod(len(outcomes) for outcomes in self._axes[:axis])
         return np.resize(np.repeat(self._axes[axis][:, column], run), self.size)
+
+    def shown_inseparable(self, successes: Truth, failures: Truth) -> bool:
+        """A quick proof that no neurule fires on all of the one and none of the other. It may miss.
+
+        If two rows swap some of their values, their sums add up to what they did before. So two successes
+        cannot turn into two failures.
+        """
+        sizes = [len(outcomes) for outcomes in reversed(self._axes) if len(outcomes) > 1]
+        random = np.random.default_rng(0)
+        one, other = (np.unravel_index(random.choice(np.flatnonzero(successes), SWAPS), sizes) for _ in "ab")
+        swapped = random.random((len(sizes), SWAPS)) < 0.5
+        first, second = np.where(swapped, other, one), np.where(swapped, one, other)
+        failing = failures.reshape(sizes)
+        return bool((failing[tuple(first)] & failing[tuple(second)]).any())
 
     def fires(self, rule: Rule | Neurule) -> Truth:
         if isinstance(rule, Rule):
@@ -94,10 +112,14 @@ class TruthTable:
         return np.asarray(sums > 0, dtype=bool)
 
     def _simple(self, atom: Atom) -> Iterator[Atom]:
-        if isinstance(atom, In):
-            yield from (Is(atom.variable, value) for value in atom.values)
-        else:
-            yield replace(atom, negated=False) if isinstance(atom, Is) else atom
+        if not isinstance(atom, In | Is):
+            yield atom
+            return
+        for value in atom.values if isinstance(atom, In) else [atom.value]:
+            if self._variable(atom.variable).is_quantity:
+                yield Comparison(Name(atom.variable), "=", constant_of(value))
+            else:
+                yield Is(atom.variable, value)
 
     def _axis(self, atom: Atom) -> object:
         """The name that an atom tests against a constant; else the atom, which stands alone."""

@@ -1,4 +1,5 @@
 import itertools
+import os
 import random
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import neurules
 from neurules.cli import app
 from neurules.kb.errors import FileError
 from neurules.kb.statements import Neurule
+from tests.random_bases import TODAY, RandomBase
 
 DECLARATIONS = """\
 input a: yes/no
@@ -133,3 +135,20 @@ def test_included_rules_stay_and_the_include_follows_the_new_file():
     assert results(after) == results(neurules.load("in.rules"))
     with pytest.raises(FileError, match="--force"):
         merge("", "-o", "sub/out.rules")
+
+
+def test_merging_keeps_every_complete_case_of_bases_that_mix_all_constructs(cli):
+    merged = 0
+    for seed in range(int(os.environ.get("NEURULES_RANDOM_BASES", "40"))):
+        made = RandomBase(seed)
+        extra = [f"if {made.atom()} and {made.atom()} then z is {made.pick('aab')}" for _ in range(6)]
+        text = "\n".join([made.text, "output z: one of a, b", *extra])
+        Path("b.rules").write_text(text)
+        code, after, _ = cli("merge", "b.rules")
+        systems = neurules.loads(text), neurules.loads(after or text)
+        merged += len(systems[0].base.rules) - len(systems[1].base.rules)
+        cases = [made.case() for _ in range(300)]
+        one, other = (system.infer_batch(cases, today=TODAY).to_dict() for system in systems)
+        assert code == 0
+        assert all(list(one[name]) == list(other[name]) for name in one), f"seed {seed}\n{text}\n\n{after}"
+    assert merged

@@ -71,6 +71,7 @@ def texts(seed):
         )
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_damaged_file_is_refused_or_runs():
     loaded = 0
     for text, chance in texts(1):

@@ -114,6 +114,10 @@ def test_a_bad_include_is_a_clear_error(tmp_path, included, message):
     assert "hunter2" not in str(caught.value)
 
 
+def test_a_minus_before_a_date_is_not_printed_as_a_subtraction():
+    assert format_source(Source("", "let x = - 2026-01-01")) == "let x = -(2026-01-01)\n"
+
+
 def test_formatting_keeps_comments_beside_their_words():
     untidy = """
 
