@@ -23,6 +23,7 @@ from neurules.learners.clustering.published import MmdStrategy
 from neurules.learners.clustering.records import Answer, Records
 from neurules.learners.clustering.space import Indices, sample_rows
 from neurules.learners.clustering.uncertainty import UncertaintyStrategy
+from neurules.learners.threads import one_thread
 
 PUBLISHED = {"mpck-means": mpck_means, "agglomerative": agglomerative}
 METHODS = ("uncertainty", *PUBLISHED)
@@ -55,6 +56,7 @@ class ActiveClustering(RuleClusterer):
         self.id_column = id_column
         self.random_state = random_state
 
+    @one_thread()
     def fit(self, X: Any, y: Any = None, *, oracle: Oracle | None = None, links: Links = ()) -> Self:
         """`oracle(i, j)` takes two row positions and gives True, False or None. `y` is ignored.
 
@@ -69,6 +71,7 @@ class ActiveClustering(RuleClusterer):
             inquiry.answer(oracle(*pair))
         return self.finish(inquiry)
 
+    @one_thread()
     def start(self, X: Any, *, links: Links = (), answers: Links = ()) -> Inquiry:
         """An inquiry to drive a question at a time and then `finish`. It resumes from earlier `answers`."""
         check_choice("method", self.method, METHODS)
@@ -97,6 +100,7 @@ class ActiveClustering(RuleClusterer):
 
         return Inquiry(records, begin, self.max_queries, firm.kept, earlier)
 
+    @one_thread()
     def finish(self, inquiry: Inquiry) -> Self:
         """Fits the estimator to the answers that an inquiry has had so far."""
         self._conclude(inquiry.records, inquiry.labels())

@@ -12,6 +12,7 @@ from neurules.learners.clustering import members
 from neurules.learners.clustering.clusterer import RuleClusterer, check_choice, check_count
 from neurules.learners.clustering.consensus import Criterion, Curve, consensus
 from neurules.learners.clustering.space import Floats, Indices, Space, sample_rows
+from neurules.learners.threads import one_thread
 
 BASES = ("subspace", "per-feature")
 MOST_CLUSTERS = 16
@@ -48,6 +49,7 @@ class EnsembleClustering(RuleClusterer):
         self.id_column = id_column
         self.random_state = random_state
 
+    @one_thread()
     def fit(self, X: Any, y: Any = None, *, labelings: Any = None) -> Self:
         """`labelings`, a column for each, take the place of the base clusterings. `y` is ignored.
 

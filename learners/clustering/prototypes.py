@@ -18,6 +18,7 @@ from neurules.kb.statements import Variable
 from neurules.learners.clustering.consensus import kmeans
 from neurules.learners.clustering.space import Floats, Indices, one_hot, sample_rows, without_glitches
 from neurules.learners.features import Matrix
+from neurules.learners.threads import one_thread
 
 SAMPLE_ROWS = 8000
 ROWS_OF_SMALL_CLUSTER = 200
@@ -104,6 +105,7 @@ class Prototypes:
         return self.unlisted * np.exp(self.log_penalties)[:, training.owners]
 
 
+@one_thread()
 def fit_prototypes(training: Training) -> Prototypes:
     """The fewest prototypes that reach the wanted agreement, or else the best found."""
     groups = training.labels

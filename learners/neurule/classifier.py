@@ -24,6 +24,7 @@ from neurules.learners.neurule.examples import Examples
 from neurules.learners.neurule.soft_list import DecisionList
 from neurules.learners.neurule.thresholds import Floats, Indices
 from neurules.learners.neurule.writing import list_statements
+from neurules.learners.threads import one_thread
 
 METHODS = ("stepwise", "closeness")
 LARGEST_MEAN_WEIGHT = 5.0
@@ -69,6 +70,7 @@ class NeuruleClassifier(WritesRules, ClassifierMixin, TableEstimator):
         self.pair = pair
         self.random_state = random_state
 
+    @one_thread()
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> NeuruleClassifier:
         """A row of weight 2 counts as two. Weights are rescaled if their mean is below 1 or above 5."""
         self.check_settings()
@@ -127,6 +129,7 @@ class NeuruleClassifier(WritesRules, ClassifierMixin, TableEstimator):
                 "The closeness method fits every row, so it cannot keep to a limit on conditions."
             )
 
+    @one_thread()
     def train(
         self, examples: Examples, *, one_sided: bool = False
     ) -> tuple[DecisionList | None, DecisionList]:
