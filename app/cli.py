@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import signal
 import sys
@@ -68,6 +69,14 @@ def _start(
             show(context.get_help())
 
 
+def _app_for(arguments: list[str]) -> typer.Typer:
+    """Just the command that is named, since typer takes time to prepare each."""
+    narrowed = copy.copy(app)
+    named = [c for c in app.registered_commands if c.callback and [c.callback.__name__] == arguments[:1]]
+    narrowed.registered_commands = named or app.registered_commands
+    return narrowed
+
+
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that drafts are removed
     for stream in (sys.stdin, sys.stdout, sys.stderr):
@@ -78,8 +87,8 @@ def main() -> None:
             case ["consult", base] if not base.startswith("-"):
                 consult(Path(base))  # with no options to parse, the screen need not wait for pydantic
                 sys.exit(0)
-            case _:
-                app(prog_name="neurules")
+            case arguments:
+                _app_for(arguments)(prog_name="neurules")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except BrokenPipeError:

@@ -149,12 +149,15 @@ def operate(kit: Kit, operator: str, operands: Sequence[Interval]) -> Interval:
 
 def calculate(operator: str, operands: Sequence[Span | None]) -> Span | None:
     """One operation on single numbers. None is unknown, as after a division by zero or an overflow."""
-    known = [operand for operand in operands if operand]
-    if len(known) < len(operands):
+    left, right = operands[0], operands[-1]
+    if left is None or right is None:
         return None
     try:
-        low, high = operate(SINGLE, operator, known)
-    except (ValueError, OverflowError):  # from rounding what is not finite
+        if left[0] is left[1] and right[0] is right[1] and operator != "abs":
+            low = high = _BINARY[operator](SINGLE, left[0], right[0])
+        else:
+            low, high = operate(SINGLE, operator, (left, right))
+    except (ValueError, ArithmeticError):  # from dividing by zero, or rounding what is not finite
         return None
     return low, (low if low == high else high)
 

@@ -62,11 +62,13 @@ from neurules.kb.statements import (
 )
 from neurules.kb.typecheck import TODAY_INPUT
 
+_INPUT_ORDER = {Kind.ONE_OF: 0, Kind.YES_NO: 0, Kind.NUMBER: 1, Kind.DATE: 2, Kind.ANY_OF: 2}
+
 S = TypeVar("S", bound=Slot)
 
 
 class Plan:
-    """The slots of a base. Inputs come first, and of those first the `named`: the categories that are read.
+    """The slots of a base. Inputs come first: those with one named value, then numbers, then the rest.
 
     `needed` has the slots that the outputs lead back to.
     """
@@ -94,7 +96,7 @@ class Plan:
         self._load_model = load_model
 
         goals = [subject for name in base.outputs for subject in graph.subjects(name)]
-        self._add_inputs(graph.behind(goals))
+        self._add_inputs()
         for subject in graph.order:
             if subject not in self.slot_of:
                 self._name(subject, self._compile(subject))
@@ -140,7 +142,7 @@ class Plan:
         slot.subject = subject
         self.slot_of[subject] = slot
 
-    def _add_inputs(self, read: set[Subject]) -> None:
+    def _add_inputs(self) -> None:
         given = [
             (subject, declared)
             for name, declared in self.declarations.items()
@@ -148,9 +150,8 @@ class Plan:
             for subject in self.graph.subjects(name)
             if subject not in self.graph.rules
         ]
-        named = {s for s, variable in given if variable.kind in (Kind.ONE_OF, Kind.YES_NO) and s in read}
         self.inputs: list[Input] = []
-        for subject, variable in sorted(given, key=lambda item: item[0] not in named):
+        for subject, variable in sorted(given, key=lambda item: _INPUT_ORDER[item[1].kind]):
             if variable.is_quantity:
                 slot = Input(variable=variable, **self._quantities.cells(Name(variable.name)))
                 low, high = range_of(variable)
@@ -162,7 +163,6 @@ class Plan:
                 slot = Input(variable=variable, size=size, full=(1 << size) - 1)
             self.inputs.append(self._add(slot))
             self._name(subject, slot)
-        self.named = self.inputs[: len(named)]
         self.input_sizes = [slot.size for slot in self.inputs]
 
     def _compile(self, subject: Subject) -> Slot:

@@ -67,7 +67,7 @@ class Chooser:
     def _can_look_ahead(self, inputs: list[Input]) -> bool:
         if not self._only_rules or len(inputs) > 8 or any(s.variable.kind is Kind.ANY_OF for s in inputs):
             return False
-        work = len(self._plan.needed) - len(self._plan.named) + len(self._plan.base.rules) // 10
+        work = sum(type(slot) is not Input for slot in self._plan.needed) + len(self._plan.base.rules) // 10
         return prod(slot.full.bit_count() + 1 for slot in inputs) * work <= LOOK_AHEAD
 
     def _best(self, memory: WorkingMemory, inputs: list[Input]) -> Input:

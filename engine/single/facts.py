@@ -6,6 +6,7 @@ import datetime
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from itertools import chain, filterfalse
 from operator import getitem
 from typing import Any
 
@@ -48,48 +49,55 @@ class Intake:
             if uses[value] == 1 and value not in plan.declarations
         }
         self.read_slots = [s for s in plan.needed if type(s) is Input and s.variable is not TODAY_INPUT]
+        self._read_names = {slot.variable.name for slot in self.read_slots}
         self.codebooks = {name: _codebook(slot) for name, slot in self.slots.items() if slot.cuts is None}
         self._blank = [s.unknown if type(s) is Input else s.state(s.full) for s in plan.slots]
 
-        # The usual case is quick: categories by a look-up each, and numbers that are only compared.
+        # The usual case is quick: a look-up for each category, and a bisection for each number.
+        named = [slot for slot in plan.inputs if slot.variable.kind in (Kind.ONE_OF, Kind.YES_NO)]
+        self._counted = [slot for slot in plan.inputs if slot.variable.kind is Kind.NUMBER]
+        self._names = [slot.variable.name for slot in named], [slot.variable.name for slot in self._counted]
+        self._get_named, self._get_counted = map(getter, self._names)
+        self._quick = frozenset(chain(*self._names))
+        self._books = [self.codebooks[slot.variable.name] for slot in named]
+        self._rest = self._blank[len(named) :]
         calculated = {read for s in plan.slots if type(s) in (Operation, Pick, Forecast) for read in s.reads}
-        self._compared = [
-            s for s in self.read_slots if s.variable.kind is Kind.NUMBER and s.index not in calculated
-        ]
         self._numbers = [
-            (s.index, (int,) if s.variable.whole else (float, int), *range_of(s.variable), s.cuts)
-            for s in self._compared
+            (
+                s.index,
+                int if s.variable.whole else float,
+                *range_of(s.variable),
+                s.cuts,
+                s.index in calculated,
+            )
+            for s in self._counted
         ]
-        self._books = [self.codebooks[slot.variable.name] for slot in plan.named]
-        self._named = [slot.variable.name for slot in plan.named]
-        self._counted = [slot.variable.name for slot in self._compared]
-        self._get_named, self._get_counted = getter(self._named), getter(self._counted)
-        self._quick = frozenset(self._named + self._counted)
-        self._rest = self._blank[len(plan.named) :]
 
     def read(self, facts: Mapping[str, Any]) -> tuple[WorkingMemory, tuple[Any, ...], dict[str, object]]:
-        """Working memory; the numbers not in it, for `fill_in`; and the unlisted values of open inputs."""
+        """Working memory; the numbers as given, for `fill_in`; and the unlisted values of open inputs."""
         if type(facts) is not dict:
             facts = as_dict(facts)
         try:
             categories, numbers = self._get_named(facts), self._get_counted(facts)
-            others: Collection[str] = () if len(facts) == len(self._quick) else facts.keys() - self._quick
+            only_those = len(facts) == len(self._quick)
         except KeyError:
-            categories, numbers = tuple(map(facts.get, self._named)), tuple(map(facts.get, self._counted))
-            others = facts.keys() - self._quick
+            categories, numbers = (tuple(map(facts.get, names)) for names in self._names)
+            only_those = facts.keys() <= self._quick
+        others = [] if only_those else list(filterfalse(self._quick.__contains__, facts))
         if others:
-            others = [key for key in facts if key in others]
             self.check_keys(facts, others)
-        unlisted: dict[str, object] = {}
         try:
             states = [*map(getitem, self._books, categories), *self._rest]
         except (KeyError, TypeError):
             states = self._blank.copy()
-            others = [*self._named, *others]
+            others += self._names[0]
         memory = WorkingMemory(states, {})
-        for (slot, types, low, high, cuts), number in zip(self._numbers, numbers):  # noqa: B905
-            if type(number) in types and low <= number <= high:
+        unlisted: dict[str, object] = {}
+        for (slot, usual, low, high, cuts, calculated), number in zip(self._numbers, numbers):  # noqa: B905
+            if (type(number) is usual or type(number) is int) and low <= number <= high:
                 states[slot] = bisect_right(cuts, number)  # type: ignore[arg-type]
+                if calculated:
+                    memory.spans[slot] = (float(number),) * 2
             elif number is not None:
                 self._store(memory, self._plan.inputs[slot], number, unlisted)
         for key in others:
@@ -103,7 +111,7 @@ class Intake:
         count = len(self._plan.inputs)
         spans = {slot: span for slot, span in memory.spans.items() if slot < count}
         filled = WorkingMemory(memory.states[:count] + self._blank[count:], spans)
-        for slot, number in zip(self._compared, numbers, strict=True):
+        for slot, number in zip(self._counted, numbers, strict=True):
             self._store(filled, slot, number, {})
         return filled
 
@@ -123,7 +131,11 @@ class Intake:
                 )
             elif key not in self.members:
                 strange.append(key)
-        if strange and (absent := self.absent(present)):
+        if (
+            strange
+            and not all(map(present.__contains__, self._read_names))
+            and (absent := self.absent(present))
+        ):
             for key in strange[:100]:
                 if hint := did_you_mean(key, absent):
                     raise FactError(f"'{key}' is not an input.{hint}")

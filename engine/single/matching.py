@@ -108,10 +108,11 @@ class Matcher:
 
     def run(self, memory: WorkingMemory) -> None:
         states = memory.states
+        read = self._read(states)
         try:
-            alive = reduce(and_, map(getitem, self._tables, self._read(states)), self._everything)
+            alive = reduce(and_, map(getitem, self._tables, read), self._everything)
         except IndexError:  # a state that is not one cell
-            self._run_with_unknowns(memory, 0)
+            self._run_with_unknowns(memory, read, 0)
             return
         outcomes = self._outcomes
         while alive:
@@ -119,12 +120,12 @@ class Matcher:
             alive &= after
 
     def estimate(self, memory: WorkingMemory, sound: WorkingMemory, known: int) -> None:
-        if self._guesses_anything or self._read(memory.states) != self._read(sound.states):
-            self._run_with_unknowns(memory, known)
-
-    def _start(self, memory: WorkingMemory) -> tuple[int, int]:
-        """The bits that what is read leaves alive, and sure. Both passes often start alike."""
         read = self._read(memory.states)
+        if self._guesses_anything or read != self._read(sound.states):
+            self._run_with_unknowns(memory, read, known)
+
+    def _start(self, memory: WorkingMemory, read: tuple[int, ...]) -> tuple[int, int]:
+        """The bits that what is read leaves alive, and sure. Both passes often start alike."""
         if memory.last_start is None or memory.last_start[:2] != (self, read):
             alive = sure = self._everything
             for (table, size, doubts), state in zip(self._doubts, read):  # noqa: B905
@@ -137,9 +138,9 @@ class Matcher:
             memory.last_start = self, read, alive, sure & alive
         return memory.last_start[2:]
 
-    def _run_with_unknowns(self, memory: WorkingMemory, known: int) -> None:
+    def _run_with_unknowns(self, memory: WorkingMemory, read: tuple[int, ...], known: int) -> None:
         """`known` has the known inputs in the estimating pass, and is 0 in the sound one."""
-        states, outcomes, (alive, sure) = memory.states, self._outcomes, self._start(memory)
+        states, outcomes, (alive, sure) = memory.states, self._outcomes, self._start(memory, read)
         for slot, lowest, cells, after, informants in self._fields:
             fired = sure.bit_length()
             if fired == alive.bit_length() != lowest + 1:  # a rule fired, with none undecided before it
@@ -148,7 +149,7 @@ class Matcher:
                 sure &= surely
                 continue
             standing = alive >> (fired - 1) << (fired - 1 - lowest)
-            if informants and known & informants:
+            if known and known & informants:
                 standing = self._after_guessing(standing, self._guesses[slot], states)
             mask = 0
             for cell, bits in cells:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
@@ -19,19 +19,18 @@ class WorkingMemory:
     `wanted` has the forecasts that are worth making, and `last_start` saves a matcher some work.
     """
 
-    __slots__ = ("last_start", "predictions", "spans", "states", "wanted")
+    # Most cases need none of these three, and a memory is made for every case.
+    predictions: Mapping[int, Prediction] = {}  # replaced, never changed
+    wanted: Container[int] = ()
+    last_start: tuple[object, tuple[int, ...], int, int] | None = None
 
     def __init__(self, states: list[int], spans: dict[int, Span | None]) -> None:
         self.states = states
         self.spans = spans
-        self.predictions: dict[int, Prediction] = {}
-        self.wanted: Container[int] = ()
-        self.last_start: tuple[object, tuple[int, ...], int, int] | None = None
 
     def copy(self) -> WorkingMemory:
         twin = WorkingMemory(self.states.copy(), self.spans.copy())
-        twin.predictions, twin.wanted = self.predictions.copy(), self.wanted
-        twin.last_start = self.last_start
+        twin.predictions, twin.wanted, twin.last_start = self.predictions, self.wanted, self.last_start
         return twin
 
     def mask(self, slot: Slot) -> int:

@@ -57,9 +57,11 @@ class Steps:
             Chance: self._chance,
             Choice: self._choice,
         }
-        self._steps = [(methods[type(slot)], slot) for slot in slots]
+        self._constants = {s.index: (s.constant,) * 2 for s in slots if type(s) is Operation and not s.reads}
+        self._steps = [(methods[type(slot)], slot) for slot in slots if slot.index not in self._constants]
 
     def run(self, memory: WorkingMemory) -> None:
+        memory.spans.update(self._constants)
         for work_out, slot in self._steps:
             work_out(slot, memory)  # type: ignore[operator]
 
@@ -81,13 +83,12 @@ class Steps:
             memory.states[slot.index] = slot.state(slot.mask_of_span(span))
 
     def _operation(self, slot: Operation, memory: WorkingMemory) -> None:
-        if not slot.reads:
-            span: Span | None = (slot.constant, slot.constant)
-        elif slot.operator == "same":
-            span = memory.spans.get(slot.reads[0])
-        else:
-            span = calculate(slot.operator, list(map(memory.spans.get, slot.reads)))
-        self._store(slot, memory, span)
+        spans = memory.spans
+        span = spans.get(slot.reads[0])
+        if slot.operator == "same":
+            self._store(slot, memory, span)
+        else:  # a step on the way, which nothing compares
+            spans[slot.index] = calculate(slot.operator, (span, spans.get(slot.reads[-1])))
 
     def _points(self, slot: Points, memory: WorkingMemory) -> None:
         low, high = slot.weighted.bounds({read: memory.mask(self._slots[read]) for read in slot.reads})
@@ -113,7 +114,8 @@ class Steps:
         case = case_for(slot, self._slots, memory)
         unknown = np.isnan(case)
         if not unknown.any() or (guess and not unknown.all()):
-            prediction = memory.predictions[slot.index] = predict(slot, case[None])
+            prediction = predict(slot, case[None])
+            memory.predictions = {**memory.predictions, slot.index: prediction}
             if slot.clusters or not prediction.unfamiliar[0]:
                 memory.states[slot.index] = FALSE if prediction.unfamiliar[0] else TRUE
 
