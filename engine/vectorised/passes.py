@@ -35,7 +35,7 @@ from neurules.engine.vectorised.bitsets import ByCell, BySpan, Rows, pack, unpac
 
 EXACT_IN_FLOATS = 2**53
 SURE, POSSIBLE, HALVES = range(3)
-MOST_FLAGS = 256  # unpacked tests kept, at a byte a row
+MOST_FLAGS = 1024  # unpacked tests kept, at a byte a row
 
 
 def _either(one: tuple[int, int], other: tuple[int, int]) -> tuple[int, int]:
