@@ -67,6 +67,9 @@ class Result(Mapping[str, Any]):
             return self.to_dict() == other.to_dict()
         return super().__eq__(other)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Result, (self._system, self.memory, self._numbers, self.unlisted)
+
     def __repr__(self) -> str:
         return f"<Result {', '.join(f'{name}={self[name]!r} ({self.status(name)})' for name in self)}>"
 

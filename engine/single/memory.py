@@ -33,6 +33,9 @@ class WorkingMemory:
         twin.predictions, twin.wanted, twin.last_start = self.predictions, self.wanted, self.last_start
         return twin
 
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "last_start": None}
+
     def mask(self, slot: Slot) -> int:
         return slot.mask(self.states[slot.index])
 

@@ -1,4 +1,5 @@
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -143,3 +144,10 @@ def test_an_interrupt_during_a_write_loses_nothing(tmp_path, stop):
         "t.csv": "age,spec",
         "out.xlsx": "precious",
     }
+
+
+def test_piped_output_is_utf8_whatever_the_locale(tmp_path):
+    (tmp_path / "b.rules").write_text(GAPPY.replace(" t", " größe", 1).replace(" t ", " größe "), "utf-8")
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run([*NEURULES, "graph", tmp_path / "b.rules"], env=ascii_only, capture_output=True)
+    assert "└── größe" in done.stdout.decode()

@@ -128,6 +128,9 @@ def test_printing_formatting_and_pickling_keep_the_base(seeds):
             gap.strip("\n #").join([" ", ""]) for gap in gaps if "#" in gap
         )
         facts = made.case(0.2)
+        result = system.infer(facts, today=TODAY)
+        told = str(result.how(system.outputs[0]))
+        assert str(pickle.loads(pickle.dumps(result)).how(system.outputs[0])) == told
         assert pickle.loads(pickle.dumps(system)).infer(facts, today=TODAY) == system.infer(
             facts, today=TODAY
         )
