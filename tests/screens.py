@@ -58,6 +58,8 @@ class User:
     async def press(self, *keys):
         for key in keys:
             await self.pilot.press(key)
+            if len(key) > 1:  # it may open a dialog or move the focus, which takes longer on a busy machine
+                await self.settle()
         await self.settle()
 
     async def click(self, text, times=1):
