@@ -89,7 +89,9 @@ class Run:
     def _with_results(self, block: Block) -> pl.DataFrame:
         columns, faults = self._facts.read(block)
         facts = {key: columns[heading] for key, heading in self._inputs.items()}
-        today = None if TODAY in facts else self._today
+        today: str | None = self._today
+        if isinstance(days := facts.get(TODAY), Coded) and TODAY not in self._system.base.declarations:
+            facts[TODAY], today = Coded([day or today for day in days.cells], days.codes), None
         batch = self._system.infer_batch(
             facts or [{}] * len(faults.codes), unknown=self._unknown, today=today
         )

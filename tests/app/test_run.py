@@ -215,3 +215,9 @@ def test_text_stays_text_and_numbers_stay_numbers(run):
 def test_results_never_replace_a_rule_file(run):
     assert run(written(), "-o", "b.rules").code == 1
     assert Path("b.rules").read_text("utf-8") == RULES
+
+
+def test_a_row_without_its_own_today_takes_that_of_the_option(run):
+    Path("b.rules").write_text("input born: date output let age = years(born, today)")
+    out = run("born,today\n2000-01-01,2010-01-01\n2000-01-01,\n", "--today", "2005-01-01").out
+    assert [row["age"] for row in csv.DictReader(io.StringIO(out))] == ["10", "5"]
