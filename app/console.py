@@ -29,10 +29,6 @@ def show(result: RenderableType = "") -> None:
     Console(markup=False, emoji=False, highlight=False).print(result)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 @contextmanager
 def progress(description: str) -> Iterator[Callable[[int, int], None]]:
     """Gives `step(done, total)`. A terminal gets a bar, and a log a line now and then."""

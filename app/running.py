@@ -11,14 +11,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurules.console import counted
 from neurules.engine.batch import BatchResult
 from neurules.engine.columns import Coded, Column
 from neurules.engine.system import System
 from neurules.engine.values import text_of
 from neurules.engine.verdicts import STATUSES
 from neurules.kb.conditions import TODAY
-from neurules.kb.errors import DataError, FactError, did_you_mean, listing
+from neurules.kb.errors import DataError, FactError, counted, did_you_mean, listing
 from neurules.kb.statements import Kind, Role, Variable
 from neurules.tables.cells import CellReader, Faults
 from neurules.tables.files import Block, TableFile

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from neurules.engine.columns import Coded, library_of
 from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.plan import TRUE, Decision, Forecast, Input, Pick, Slot
+from neurules.engine.compiling.plan import TRUE, Forecast, Input, Slot
 from neurules.engine.values import NOTHING, SEPARATOR, text_of
 from neurules.engine.vectorised.bitsets import unpack
 from neurules.engine.vectorised.passes import Pass
@@ -50,8 +50,7 @@ def _block_size(slots: list[Slot]) -> int:
 
 def _verdicts(slot: Slot, sound: Pass, estimated: Pass) -> Verdicts:
     first, final = sound.rows[slot.index], estimated.rows[slot.index]
-    can_lack = type(slot) is Pick or (type(slot) is Decision and slot.may_not_conclude)
-    lacking = final[1 << slot.size - 1][0] if can_lack else 0
+    lacking = final[1 << slot.size - 1][0] if slot.may_not_conclude else 0
     # certain 0, none 1, provisional 2, unknown 3
     statuses = 2 * unpack(first.unsettled, first.count).view(np.uint8)
     statuses += unpack(final.unsettled | lacking, first.count)

@@ -129,3 +129,7 @@ def listing(words: Iterable[object]) -> str:
     texts = [str(word) for word in words]
     rest = len(texts) - MOST_LISTED
     return ", ".join(texts[:MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

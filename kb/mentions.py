@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from neurules.kb.errors import NOWHERE, Place
 from neurules.kb.parser import tokens_of
-from neurules.kb.scanner import Token
+from neurules.kb.scanner import CLOSING, OPENING, Token
 from neurules.kb.statements import DecisionTable, Link, Statement
 
 
@@ -45,9 +45,7 @@ def owners(tokens: Sequence[Token]) -> Iterator[str | None]:
             owner = token.value
         elif token.type == "CHOOSING":
             owner = names[0]
-        depth += (token.type in ("LPAR", "LSQB", "FUNCTION", "_PROBABILITY")) - (
-            token.type in ("RPAR", "RSQB")
-        )
+        depth += (token.type in OPENING) - (token.type in CLOSING)
         column += token.type == "COMMA" and not depth
         yield heads[column] if heads and column < len(heads) else owner
 

@@ -14,16 +14,14 @@ from lark import Lark, UnexpectedToken
 
 from neurules.kb.builder import Builder, progress
 from neurules.kb.errors import Place, Problem, RuleFileError, Source
-from neurules.kb.scanner import END, Scanner, SlipError, Token
+from neurules.kb.scanner import CLOSING, END, OPENING, Scanner, SlipError, Token
 from neurules.kb.slips import describe_slip
 from neurules.kb.statements import Statement
 
 DEEPEST_NESTING = 40
 MOST_SLIPS = 50
-_OPENING = {"LPAR", "LSQB", "FUNCTION", "_PROBABILITY"}
-_CLOSING = {"RPAR", "RSQB"}
 _PREFIXES = {"NOT", "MINUS"}
-_NESTING = _OPENING | _CLOSING | _PREFIXES
+_NESTING = OPENING | CLOSING | _PREFIXES
 
 _STATEMENT_START = re.compile(
     r"^[ \t]*(?:(?:title|include|input|derived|output|let|score|table|model|costs|near|test|if|else[ \t]+if"
@@ -101,7 +99,7 @@ class _Parse:
 def _limit_nesting(depths: list[int], tokens: list[Token]) -> None:
     """`depths` has the depth inside each open bracket. Signs and `not`s in a row nest like brackets."""
     token = tokens[-1]
-    if token.type in _CLOSING:
+    if token.type in CLOSING:
         del depths[max(len(depths) - 1, 1) :]
         return
     depth = depths[-1] + 1
@@ -114,7 +112,7 @@ def _limit_nesting(depths: list[int], tokens: list[Token]) -> None:
             f"This is nested more than {DEEPEST_NESTING} deep. Name a part of it with a variable or 'let'."
         )
         raise SlipError(message, token.start, token.end)
-    if token.type in _OPENING:
+    if token.type in OPENING:
         depths.append(depth)
 
 

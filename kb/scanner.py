@@ -14,6 +14,8 @@ from neurules.kb.statements import Term
 
 END = "$END"
 STRAY = "STRAY"
+OPENING = frozenset({"LPAR", "LSQB", "FUNCTION", "_PROBABILITY"})
+CLOSING = frozenset({"RPAR", "RSQB"})
 
 _skip_blanks = re.compile(r"(?:\s++|#[^\n]*+)*+").match
 _name = re.compile(f"yes/no\\b|{NAME}").match

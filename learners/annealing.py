@@ -13,10 +13,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from neurules.kb.errors import DataError
-from neurules.learners.estimators import TableEstimator
+from neurules.learners.estimators import TableEstimator, generator
 from neurules.learners.features import is_frame
 from neurules.learners.layout import Floats, Integers
-from neurules.learners.model_classifier import generator, usable_inputs
+from neurules.learners.model_classifier import usable_inputs
 from neurules.learners.population import stratified_sample
 from neurules.learners.scaling import fit_scaling
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
@@ -86,6 +86,10 @@ class WritesRules:
     def save(self, path: StrPath) -> None:
         """Writes a complete rule file."""
         write_text(path, self.to_rules())
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
 
 
 def read_target(y: Any, rows: int, taken: Sequence[str]) -> Target:

@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from neurules.engine.compiling.forecasts import DECIMALS, expected_costs
@@ -19,7 +18,7 @@ from neurules.kb.printer import print_statements
 from neurules.kb.statements import Comment, Kind, ModelRule, Statement, Variable
 from neurules.learners.archive import save_model
 from neurules.learners.costs import cost_matrix, cost_tables
-from neurules.learners.estimators import TableEstimator
+from neurules.learners.estimators import TableEstimator, generator
 from neurules.learners.features import Matrix, identifiers
 from neurules.learners.layout import Floats, Integers
 from neurules.learners.posterior import PosteriorModel
@@ -102,7 +101,3 @@ def usable_inputs(cases: Matrix, variables: Sequence[Variable], *, named: bool) 
         raise DataError("Every column identifies its row, so there is nothing to learn from.")
     varying = others[varies(cases)[others]]
     return np.asarray(varying if len(varying) else others[:1])
-
-
-def generator(random_state: Any) -> np.random.Generator:
-    return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))

@@ -12,8 +12,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from neurules.clustering.answer_file import AnswerFile
 from neurules.clustering.report import show_curve, show_profiles, show_rules, show_scatter
-from neurules.console import counted, progress, say, show
-from neurules.kb.errors import DataError, listing
+from neurules.console import progress, say, show
+from neurules.kb.errors import DataError, counted, listing
 from neurules.kb.files import write_text
 from neurules.kb.links import contradictions
 from neurules.kb.loading import read_base

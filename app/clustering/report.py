@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from rich.table import Table
 from rich.text import Text
 
-from neurules.console import counted, show
-from neurules.kb.errors import listing, printable
+from neurules.console import show
+from neurules.kb.errors import counted, listing, printable
 from neurules.learners.clustering.consensus import Curve
 from neurules.learners.clustering.ensemble import MOST_CLUSTERS
 from neurules.learners.clustering.profiles import EMPTY, Picture, Profile, symbol_of

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from neurules.commands.options import Base
-from neurules.console import counted, say, show
-from neurules.kb.errors import Problem, RuleFileError
+from neurules.console import say, show
+from neurules.kb.errors import Problem, RuleFileError, counted
 
 
 class Layout(StrEnum):

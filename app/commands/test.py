@@ -5,7 +5,8 @@ import textwrap
 import typer
 
 from neurules.commands.options import Base
-from neurules.console import counted, say, show
+from neurules.console import say, show
+from neurules.kb.errors import counted
 
 
 def test(base: Base) -> None:

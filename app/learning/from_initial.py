@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from neurules.console import counted, progress, say, show
+from neurules.console import progress, say, show
 from neurules.kb.base import KnowledgeBase
-from neurules.kb.errors import DataError
+from neurules.kb.errors import DataError, counted
 from neurules.kb.files import write_text
 from neurules.kb.loading import base_of, parse_base, read_source
 from neurules.kb.printer import print_conclusion

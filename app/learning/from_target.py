@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedKFold
 
 from neurules import learners
-from neurules.console import counted, progress, say, show
-from neurules.kb.errors import DataError, listing
+from neurules.console import progress, say, show
+from neurules.kb.errors import DataError, counted, listing
 from neurules.learners.features import describe, identifiers
 from neurules.learners.neurule.classifier import METHODS, NeuruleClassifier
 from neurules.learning.report import report_accuracy, report_neurules, report_questions

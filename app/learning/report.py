@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurules.console import counted, say, show
+from neurules.console import say, show
 from neurules.engine.system import System
-from neurules.kb.errors import listing
+from neurules.kb.errors import counted, listing
 from neurules.kb.statements import Variable
 from neurules.learners.neurule.classifier import NeuruleClassifier
 

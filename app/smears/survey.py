@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from neurules.console import counted, progress, say
+from neurules.console import progress, say
 from neurules.engine.spellings import Spellings
 from neurules.engine.system import System
 from neurules.engine.values import text_of
-from neurules.kb.errors import DataError, FactError, FileError, listing, printable
+from neurules.kb.errors import DataError, FactError, FileError, counted, listing, printable
 from neurules.kb.files import replacing
 from neurules.kb.statements import ModelRule
 from neurules.learners.cells import Cell, cells_in, measure, read_image

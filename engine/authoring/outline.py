@@ -7,6 +7,7 @@ from collections import deque
 from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.system import System
 from neurules.kb.base import KnowledgeBase
+from neurules.kb.errors import counted
 from neurules.kb.graph import Subject
 from neurules.kb.printer import print_type
 from neurules.kb.statements import Let, Role, Score
@@ -30,8 +31,7 @@ def caption(base: KnowledgeBase, subject: Subject) -> str:
         return type(declared).__name__.lower()
     if is_given(base, subject):
         return f"input, {print_type(declared) if declared.is_quantity else declared.kind}"
-    count = len(base.graph.rules.get(subject, ()))
-    return f"{count} rule{'s' * (count != 1)}"
+    return counted(len(base.graph.rules.get(subject, ())), "rule")
 
 
 def outline(system: System) -> Explanation:

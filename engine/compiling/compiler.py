@@ -228,7 +228,9 @@ class Plan:
             clauses, len(options) + 1, fallback, strict=variable.strict, may_not_conclude=default is None
         )
         reads = (which.index, *(self._quantities.slot(option).index for option in options))
-        return self._add(Pick(reads=reads, **self._quantities.cells(Name(variable.name), spare=1)))
+        return self._add(
+            Pick(reads=reads, may_not_conclude=True, **self._quantities.cells(Name(variable.name), spare=1))
+        )
 
     def _clauses(self, ways: Iterable[tuple[AnyRule, int]]) -> list[Clause]:
         clauses = []

@@ -55,11 +55,13 @@ class Share(NamedTuple):
                 low += rise
         return low, high
 
+    def halves(self, possible: int) -> int:
+        """The sum when an undecided condition counts a half."""
+        return sum(f // 2 if possible & ~mask else f for mask, f in self.terms if possible & mask)
+
     def estimate(self, possible: int) -> int:
-        """An undecided condition counts a half, and the sum stays within the bounds."""
         low, high = self.bounds(possible)
-        halves = sum(f // 2 if possible & ~mask else f for mask, f in self.terms if possible & mask)
-        return min(max(halves, low), high)
+        return min(max(self.halves(possible), low), high)
 
 
 class WeightedSum(NamedTuple):
@@ -111,6 +113,7 @@ class Slot:
     reads: tuple[int, ...] = ()
     cuts: list[float] | None = None
     subject: Subject | None = None
+    may_not_conclude: bool = False  # then the last cell stands for no conclusion
     index: int = field(default=-1, init=False)
 
     def state(self, mask: int) -> int:
@@ -150,7 +153,6 @@ class Decision(Slot):
     fallback: int
     weighted: bool = False
     strict: bool = False
-    may_not_conclude: bool = False
 
     def width(self) -> int | None:
         """The number of conjunctions, with the fallback as one. None if a neurule is too long for them."""
@@ -215,6 +217,11 @@ class Choice(Slot):
 
     costs: tuple[NDArray[np.float64], ...]
     tables: tuple[CostTable, ...]
+
+
+def makes_estimates(slot: Slot) -> bool:
+    """Whether the estimating pass treats this slot in another way than the sound pass does."""
+    return type(slot) in (Absence, Forecast) or (type(slot) is Decision and slot.weighted)
 
 
 def cells_in(mask: int) -> Iterator[int]:

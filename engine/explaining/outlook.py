@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from neurules.engine.explaining.reasoning import Activation
 from neurules.engine.explaining.wording import stretch, value_text
 from neurules.engine.result import Result
 from neurules.engine.system import System
+from neurules.engine.values import text_of
 from neurules.engine.verdicts import Status
-from neurules.kb.statements import NO, YES, Kind, Variable
+from neurules.kb.statements import Kind, Variable
 
 MEANINGS = {
     Status.CERTAIN: "No further answer can change this.",
@@ -43,7 +44,7 @@ def named_values(system: System, name: str) -> tuple[str, ...]:
 
 def held_values(result: Result, name: str) -> frozenset[str]:
     value = result[name]
-    return value if isinstance(value, frozenset) else frozenset(() if value is None else [_spelled(value)])
+    return value if isinstance(value, frozenset) else frozenset(() if value is None else [text_of(value)])
 
 
 def value_in_words(system: System, result: Result, name: str) -> str:
@@ -68,9 +69,9 @@ def candidates(system: System, result: Result, name: str) -> list[Candidate]:
     if not values:
         return []
     several = getattr(system.base.declarations[name], "kind", None) is Kind.ANY_OF
-    possible = {_spelled(value) for value in result.candidates(name) if value is not None}
+    possible = {text_of(value) for value in result.candidates(name) if value is not None}
     held = held_values(result, name)
-    chances = {_spelled(value): chance for value, chance in (result.probabilities(name) or {}).items()}
+    chances = {text_of(value): chance for value, chance in (result.probabilities(name) or {}).items()}
     nearest: dict[str, Activation] = {}
     for activation in result.activations(name):
         rival = nearest.setdefault(activation.value, activation)
@@ -95,7 +96,3 @@ def _strength(candidate: Candidate) -> float:
 
 def _promise(activation: Activation) -> tuple[bool, bool, float]:
     return activation.low > 0, activation.high > 0, activation.low + activation.high
-
-
-def _spelled(value: Any) -> str:
-    return (YES if value else NO) if isinstance(value, bool) else str(value)

@@ -218,8 +218,7 @@ class _Writer:
         self._terms(node, rule.terms, masks, guessing)
         for share in weighted.shares if guessing and len(weighted.shares) < len(rule.terms) else ():
             cells, grouped = masks[share.slot], self.plan.slots[share.slot].subject or "one number"
-            halves = sum(f // 2 if cells & ~mask else f for mask, f in share.terms if cells & mask)
-            if change := (share.estimate(cells) - halves) / weighted.scale:
+            if change := (share.estimate(cells) - share.halves(cells)) / weighted.scale:
                 text = (
                     f"{figure(change, '+')} to keep the conditions on {grouped} within what they can sum to"
                 )

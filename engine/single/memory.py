@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
-from neurules.engine.compiling.plan import Decision, Input, Pick, Slot, Span
+from neurules.engine.compiling.plan import Input, Slot, Span
 from neurules.engine.models import Prediction
 
 V = TypeVar("V")
@@ -49,8 +49,7 @@ class WorkingMemory:
         return span is not None and span[0] == span[1]
 
     def has_no_conclusion(self, slot: Slot) -> bool:
-        can_lack = type(slot) is Pick or (type(slot) is Decision and slot.may_not_conclude)
-        return can_lack and self.states[slot.index] == slot.size - 1
+        return slot.may_not_conclude and self.states[slot.index] == slot.size - 1
 
 
 class Memo(dict[int, V], Generic[V]):

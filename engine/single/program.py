@@ -7,7 +7,7 @@ from itertools import groupby
 from operator import itemgetter, lt
 
 from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.plan import Absence, Decision, Forecast, Input, Slot
+from neurules.engine.compiling.plan import Decision, Forecast, Input, Slot, makes_estimates
 from neurules.engine.single.matching import Matcher
 from neurules.engine.single.memory import WorkingMemory
 from neurules.engine.single.relevance import Relevance
@@ -37,9 +37,7 @@ class Program:
         self._stages = list(_stages(plan, slots))
         self._runs = [stage.run for stage in self._stages]
         self._forecasts = {slot.index for slot in slots if type(slot) is Forecast}
-        self._estimates = any(
-            type(s) in (Absence, Forecast) or (type(s) is Decision and s.weighted) for s in slots
-        )
+        self._estimates = any(map(makes_estimates, slots))
 
     def settle(self, memory: WorkingMemory) -> WorkingMemory:
         """The sound pass. It fills `memory`, and returns it."""

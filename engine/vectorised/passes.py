@@ -16,7 +16,6 @@ from neurules.engine.compiling.forecasts import expected_costs, predict
 from neurules.engine.compiling.plan import (
     FALSE,
     TRUE,
-    Absence,
     Chance,
     Choice,
     Clause,
@@ -30,6 +29,7 @@ from neurules.engine.compiling.plan import (
     Slot,
     Test,
     WeightedSum,
+    makes_estimates,
 )
 from neurules.engine.vectorised.bitsets import ByCell, BySpan, Rows, pack, unpack
 
@@ -78,9 +78,8 @@ class Pass:
         self._informed[slot.index] = reduce(or_, map(self._informed.__getitem__, slot.reads), known)
 
     def _may_change(self, slot: Slot, sound: Pass) -> bool:
-        guesses = type(slot) in (Absence, Forecast) or (type(slot) is Decision and slot.weighted)
         changed = any(self.rows[read] is not sound.rows[read] for read in slot.reads)
-        return bool(sound.rows[slot.index].unsettled) and (guesses or changed)
+        return bool(sound.rows[slot.index].unsettled) and (makes_estimates(slot) or changed)
 
     def _guessing(self, slot: Decision | Forecast) -> int:
         return self._informed[slot.index] if self.sound and not slot.strict else 0

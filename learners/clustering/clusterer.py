@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClusterMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from neurules.kb.errors import DataError, did_you_mean
@@ -17,7 +16,7 @@ from neurules.kb.statements import Statement
 from neurules.learners.clustering.records import Records
 from neurules.learners.clustering.rulebook import Rulebook
 from neurules.learners.clustering.space import Indices, Space
-from neurules.learners.estimators import TableEstimator, WritesRules
+from neurules.learners.estimators import TableEstimator, WritesRules, generator
 
 
 def check_count(parameter: str, value: Any, least: int) -> None:
@@ -77,7 +76,7 @@ class RuleClusterer(ClusterMixin, WritesRules, TableEstimator):
                 f"{self.n_clusters} clusters need as many rows, but the table has {len(cases)} "
                 f"(n_samples={len(cases)})."
             )
-        random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        random = generator(self.random_state)
         records = Records.of(self.inputs_, cases, self.id_column)
         return records, Space.of(records.inputs, records.readings, random), random
 

@@ -10,7 +10,7 @@ from decimal import Decimal
 import numpy as np
 
 from neurules.kb.conditions import Is
-from neurules.kb.errors import listing
+from neurules.kb.errors import counted, listing
 from neurules.kb.statements import Comment, Kind, Neurule, Statement, Term, Variable
 from neurules.learners.estimators import Target
 from neurules.learners.neurule.candidates import condition_of
@@ -22,12 +22,8 @@ from neurules.learners.neurule.thresholds import Indices
 COVERAGE = r"Covers [\d,]+ training rows?, [\d,]+ rightly\."
 
 
-def rows_text(count: int) -> str:
-    return f"{count:,} training row{'s' * (count != 1)}"
-
-
 def coverage(covered: int, right: int) -> str:
-    return f"Covers {rows_text(covered)}, {right:,} rightly."
+    return f"Covers {counted(covered, 'training row')}, {right:,} rightly."
 
 
 def list_statements(
