@@ -26,7 +26,7 @@ _HOMES = {
     "loading": ("load", "loads"),
     "engine.batch": ("BatchResult",),
     "engine.consultation": ("Consultation", "Question"),
-    "engine.explanation": ("Explanation",),
+    "engine.explaining.explanation": ("Explanation",),
     "engine.result": ("Result",),
     "engine.system": ("System",),
     "kb.errors": (

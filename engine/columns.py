@@ -1,4 +1,4 @@
-"""Columns of pandas and polars frames, arrays and lists, in the two forms that numpy works on."""
+"""Columns of pandas, polars and Arrow tables, arrays and lists, in the two forms that numpy works on."""
 
 from __future__ import annotations
 
@@ -14,6 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurules.kb.errors import DataError
+from neurules.kb.spelling import LARGEST_WHOLE
+
+FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
 
 
 @dataclass(frozen=True)
@@ -32,14 +35,16 @@ Column = Coded | NDArray[Any]
 
 
 def library_of(data: object) -> str:
-    return type(data).__module__.partition(".")[0]
+    """The library of a frame or series, or of the class that it derives from. Empty for anything else."""
+    homes = (kind.__module__.partition(".")[0] for kind in type(data).__mro__)
+    return next((home for home in homes if home in FRAME_LIBRARIES), "")
 
 
 def named_columns(table: Any) -> dict[Any, Any]:
     """The columns of a frame or a mapping by name, as they are."""
     if isinstance(table, Mapping):
         return dict(table)
-    names = list(table.columns)
+    names = list(table.column_names if library_of(table) == "pyarrow" else table.columns)
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise DataError(f"The table has two columns called '{twice}'.")
@@ -51,11 +56,17 @@ def as_column(data: Any, likely: Sequence[str] = ()) -> Column:
     if isinstance(data, Coded):
         return data
     library = library_of(data)
+    if getattr(data, "ndim", 1) != 1 or (library and hasattr(data, "columns")):
+        raise DataError(f"A column has one cell a row, but this one has the shape {data.shape}.")
     if library == "polars":
         return _from_polars(data, likely)
     if library == "pandas":
-        return _from_pandas(data)
-    if isinstance(data, np.ndarray) and (data.dtype != object or data.ndim != 1):
+        return _from_pandas(sys.modules["pandas"].Series(data, copy=False))
+    if library == "pyarrow":
+        return _from_arrow(data)
+    if isinstance(data, np.ma.MaskedArray):
+        return _with_gaps(as_column(data.compressed()), ~np.ma.getmaskarray(data))
+    if isinstance(data, np.ndarray) and data.dtype != object:
         return _from_array(data)
     cells = data if type(data) is list else list(data)
     if 0 < len(likely) < 255 and len(cells) > 1:
@@ -66,10 +77,42 @@ def as_column(data: Any, likely: Sequence[str] = ()) -> Column:
     return _from_cells(cells)
 
 
+def _with_gaps(known: Column, present: NDArray[np.bool_]) -> Column:
+    """Spreads the known cells over the rows that have one. Integers that a float would change stay whole."""
+    if not isinstance(known, Coded):
+        if present.all():
+            return known
+        if (
+            known.dtype.kind == "f"
+            or -LARGEST_WHOLE <= known.min(initial=0) <= known.max(initial=0) <= LARGEST_WHOLE
+        ):
+            numbers = np.full(len(present), np.nan)
+            numbers[present] = known
+            return numbers
+        known = coded_cells(known.tolist())
+    codes = np.full(len(present), len(known.cells))
+    codes[present] = np.where(known.codes < 0, len(known.cells) - 1, known.codes)
+    return Coded([*known.cells, None], codes)
+
+
+def _from_arrow(column: Any) -> Column:
+    types = sys.modules["pyarrow"].types
+    if types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if types.is_integer(column.type) or types.is_floating(column.type):
+        present = column.is_valid().to_numpy(zero_copy_only=False)
+        return _with_gaps(_from_array(column.drop_null().to_numpy(zero_copy_only=False)), present)
+    return _from_cells(column.to_pylist())
+
+
 def _from_polars(series: Any, likely: Sequence[str]) -> Column:
     polars = sys.modules["polars"]
-    if series.dtype.is_integer() or series.dtype.is_float():
+    if series.dtype.is_float():
         return _from_array(series.to_numpy())
+    if series.dtype.is_integer() and "128" not in str(series.dtype):
+        if not series.null_count():
+            return _from_array(series.to_numpy())
+        return _with_gaps(series.drop_nulls().to_numpy(), series.is_not_null().to_numpy())
     if series.dtype.is_nested() or series.dtype in (polars.Object, polars.Null):
         return _from_cells(series.to_list())
     if series.dtype == polars.String and likely:
@@ -85,29 +128,37 @@ def _from_polars(series: Any, likely: Sequence[str]) -> Column:
 
 
 def _from_pandas(series: Any) -> Column:
+    pandas = sys.modules["pandas"]
+    if isinstance(series.dtype, pandas.SparseDtype):
+        series = series.sparse.to_dense()
+    if isinstance(series.dtype, pandas.ArrowDtype):
+        return _from_arrow(sys.modules["pyarrow"].array(series))
+    if isinstance(series.dtype, pandas.CategoricalDtype):
+        kinds = as_column(series.cat.categories)
+        cells = [kinds.cells[code] for code in kinds.codes] if isinstance(kinds, Coded) else kinds.tolist()
+        return Coded([*cells, None], series.cat.codes.to_numpy())
     if series.dtype.kind in "iuf":
-        plain = getattr(series.dtype, "numpy_dtype", series.dtype)
-        if series.dtype.kind != "f" and not series.hasnans:
-            return _from_array(series.to_numpy(plain))
-        return _from_array(series.to_numpy(plain if plain.kind == "f" else np.float64, na_value=np.nan))
+        if isinstance(series.dtype, np.dtype):
+            return _from_array(series.to_numpy())
+        known = _from_array(series.dropna().to_numpy(series.dtype.numpy_dtype))
+        return _with_gaps(known, series.notna().to_numpy())
     try:
         codes, cells = series.factorize()
     except (TypeError, NotImplementedError):  # cells that hold collections
         return _from_cells(series.tolist())
-    if series.dtype == object and any(cell in (0, 1) for cell in cells):
+    if series.dtype == object and not all(isinstance(cell, str) for cell in cells):
         return _from_cells(series.where(series.notna(), None).tolist())  # pandas takes True for 1
     return Coded([*cells.tolist(), None], codes)
 
 
 def _from_array(array: NDArray[Any]) -> Column:
-    if array.ndim != 1:
-        raise DataError(f"A column has one cell a row, but this one has the shape {array.shape}.")
     if array.dtype.kind in "iu" or array.dtype == np.float64:
         return array
     cells, codes = np.unique(array, return_inverse=True)
     if array.dtype.kind == "f":  # through text, so that a 32-bit 0.1 is 0.1
         return cells.astype(str).astype(np.float64)[codes]
-    return Coded((cells.astype("datetime64[D]") if array.dtype.kind == "M" else cells).tolist(), codes)
+    # As Python objects, fine times would be plain integers.
+    return Coded(list(cells) if array.dtype.kind in "mM" else cells.tolist(), codes)
 
 
 def _from_cells(cells: list[Any]) -> Column:
@@ -115,10 +166,18 @@ def _from_cells(cells: list[Any]) -> Column:
     with suppress(struct.error, OverflowError):  # from an integer that is too long
         if types == {int}:
             return np.frombuffer(struct.pack(f"{len(cells)}q", *cells), np.int64)
-        if float in types and types <= {float, int}:
-            return np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
         if float in types and types <= {float, int, type(None)}:
-            return np.array(cells, dtype=np.float64)
+            gaps = type(None) in types
+            numbers = (
+                np.array(cells, np.float64) if gaps else np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
+            )
+            if int not in types or not (np.abs(numbers) > LARGEST_WHOLE).any():
+                return numbers
+    return coded_cells(cells, types)
+
+
+def coded_cells(cells: list[Any], types: set[type] | None = None) -> Coded:
+    types = types or set(map(type, cells))
     if len(types - {type(None)}) > 1 or not all(kind.__hash__ for kind in types):
         return Coded(cells, np.arange(len(cells)))  # equal cells of two types may be different facts
     index = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}

@@ -12,10 +12,10 @@ from neurules.engine.dialogue.questions import Chooser
 from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.explaining.purposes import why
 from neurules.engine.result import Result
-from neurules.engine.single.facts import as_dict
+from neurules.engine.single.facts import as_dict, spelled_key
 from neurules.engine.single.memory import WorkingMemory
 from neurules.engine.single.relevance import missing_inputs
-from neurules.engine.values import is_unknown, read_several, read_value, text_of
+from neurules.engine.values import is_unknown, read_several, read_value
 from neurules.engine.verdicts import plain_number
 from neurules.kb.conditions import TODAY
 from neurules.kb.errors import FactError, did_you_mean
@@ -28,7 +28,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Question:
-    """`choices` is empty for a number or date. For an `any of` input it has only the values needed."""
+    """`choices` is empty for a number or date. For an `any of` input it has only the values needed.
+
+    For an `open` input it ends with "something else".
+    """
 
     variable: str
     text: str
@@ -94,7 +97,7 @@ class Consultation:
             needed = tuple(
                 slot.subject.value for slot in slots if slot.subject and slot.subject.value is not None
             )
-            choices = needed or variable.choices
+            choices = needed or variable.offered
             self._question = Question(
                 variable.name, question_text(variable), choices, variable, self.system, self._memory, slots
             )
@@ -109,11 +112,11 @@ class Consultation:
         said = (
             self._several(variable, value) if variable.kind is Kind.ANY_OF else self._checked(variable, value)
         )
-        self._change(name, self._answers | {name: said})
+        self._change(variable.name, self._answers | {variable.name: said})
 
     def withdraw(self, name: str) -> None:
         """Forgets an answer, so that it is asked for again if it is needed."""
-        if self._input(name).name in self._answers:
+        if (name := self._input(name).name) in self._answers:
             self._change(name, {other: said for other, said in self._answers.items() if other != name})
 
     def undo(self) -> str | None:
@@ -125,7 +128,7 @@ class Consultation:
         return name
 
     def _input(self, name: str) -> Variable:
-        variable = self.system.inputs.get(name)
+        variable = self.system.inputs.get(name := spelled_key(name))
         if variable is TODAY_INPUT:
             raise FactError("'today' is fixed when a consultation starts: call consult(today=...).")
         if variable is None:
@@ -137,9 +140,8 @@ class Consultation:
         return variable
 
     def _checked(self, variable: Variable, given: Any) -> Any:
-        unlisted: dict[str, object] = {}
-        value = self.system.intake.value(variable, given, unlisted)
-        return text_of(given) if unlisted else plain_number(value) if type(value) is float else value
+        value = read_value(variable, given)
+        return plain_number(value) if type(value) is float else value
 
     def _several(self, variable: Variable, given: Any) -> dict[str, bool | None]:
         askable, earlier = self.system.intake.askable[variable.name], self._answers.get(variable.name, {})

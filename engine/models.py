@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from neurules.kb.spelling import composed
 from neurules.kb.statements import ModelRule
 
 
@@ -39,6 +40,11 @@ class Model(Protocol):
 
     def explain(self, case: NDArray[np.float64], names: tuple[str, ...]) -> list[str]:
         """Short sentences on what weighs most in one case, or on why it is unfamiliar."""
+
+
+def classes_of(model: Model) -> list[str]:
+    """As rules spell them."""
+    return list(map(composed, model.classes))
 
 
 ModelLoader = Callable[[ModelRule], Model]

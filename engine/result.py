@@ -26,22 +26,14 @@ class Result(Mapping[str, Any]):
     unknown or nothing concludes it, so read `status` beside it.
     """
 
-    __slots__ = ("_detail", "_estimates", "_numbers", "_system", "memory", "unlisted")
+    __slots__ = ("_detail", "_estimates", "_numbers", "_system", "memory")
 
-    def __init__(
-        self,
-        system: System,
-        sound: WorkingMemory,
-        numbers: tuple[Any, ...],
-        unlisted: dict[str, object],
-    ) -> None:
+    def __init__(self, system: System, sound: WorkingMemory, numbers: tuple[Any, ...]) -> None:
         self._system = system
         self.memory = sound
         self._estimates: WorkingMemory | None = None
         self._numbers = numbers
         self._detail: Reasoning | None = None
-        self.unlisted = unlisted
-        """The values given for `open` inputs that were not listed, and so counted as unknown."""
 
     def __getitem__(self, name: str) -> Any:
         if output := self._system.output_values.get(name):
@@ -54,7 +46,7 @@ class Result(Mapping[str, Any]):
         if not slots[0].subject or slots[0].subject.value is None:
             return plain_value(self._system.plan, slots[0], estimated)
         true = frozenset(s.subject.value for s in slots if s.subject and estimated.states[s.index] == TRUE)
-        return true if true or self.status(name) is not Status.UNKNOWN else None
+        return true if true or self.status(name) not in (Status.UNKNOWN, Status.NONE) else None
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._system.outputs)
@@ -68,7 +60,7 @@ class Result(Mapping[str, Any]):
         return super().__eq__(other)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Result, (self._system, self.memory, self._numbers, self.unlisted)
+        return Result, (self._system, self.memory, self._numbers)
 
     def __repr__(self) -> str:
         return f"<Result {', '.join(f'{name}={self[name]!r} ({self.status(name)})' for name in self)}>"
@@ -99,9 +91,7 @@ class Result(Mapping[str, Any]):
         """The author's advice for the value, or values, that a variable has."""
         value = self[name]
         held = value if isinstance(value, frozenset) else {{True: "yes", False: "no"}.get(value, value)}
-        return tuple(
-            text for of, text in getattr(self._system.plan.declarations[name], "advice", ()) if of in held
-        )
+        return tuple(text for of, text in getattr(self._system.declared(name), "advice", ()) if of in held)
 
     @property
     def missing(self) -> list[str]:
@@ -113,10 +103,19 @@ class Result(Mapping[str, Any]):
         }
         return [name for name in self._system.inputs if name in names]
 
+    @property
+    def unlisted(self) -> dict[str, str]:
+        """The values given for `open` inputs that are none of the listed ones."""
+        return dict(self.memory.unlisted)
+
+    @property
+    def ignored(self) -> dict[str, Any]:
+        """The facts given for inputs that do not apply, as their `only if` fails."""
+        return self._reasoning.ignored() if self._system.plan.gated_inputs else {}
+
     def probabilities(self, name: str) -> dict[Any, float] | None:
         """Each value's probability by the variable's model; None where no model gave any."""
-        self._system.slots_of(name)
-        return self._reasoning.probabilities(name)
+        return self._reasoning.probabilities(self._system.declared(name).name)
 
     def activations(self, name: str) -> list[Activation]:
         """The range that the sum of each of a variable's neurules can still have. One fires above zero."""
@@ -158,5 +157,5 @@ class Result(Mapping[str, Any]):
             program = self._system.whole_program
             sound = program.settle(self._system.intake.fill_in(self.memory, self._numbers))
             estimated = program.estimate(sound, everything=True)
-            self._detail = Reasoning(self._system.plan, sound, estimated, self.unlisted)
+            self._detail = Reasoning(self._system.plan, sound, estimated)
         return self._detail

@@ -6,6 +6,9 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property, lru_cache
+
+from neurules.kb.spelling import composed
 
 _GAPS = re.compile(r"(?<=\w)[\s_-]+(?=\w)")
 
@@ -20,14 +23,23 @@ class Spellings:
 
     def __init__(self, words: Iterable[str]) -> None:
         self._words = set(words)
-        self._folded: dict[str, list[str]] = defaultdict(list)
+
+    @cached_property
+    def _folded(self) -> dict[str, list[str]]:
+        words = defaultdict(list)
         for word in self._words:
-            self._folded[folded(word)].append(word)
+            words[folded(word)].append(word)
+        return words
 
     def find(self, text: str) -> str | None:
         if text in self._words:
             return text
-        if text.strip() in self._words:
-            return text.strip()
+        if (plain := composed(text.strip())) in self._words:
+            return plain
         alike = self._folded.get(folded(text), ())
         return alike[0] if len(alike) == 1 else None
+
+
+@lru_cache(maxsize=256)
+def spellings_of(values: tuple[str, ...]) -> Spellings:
+    return Spellings(values)

@@ -13,7 +13,7 @@ from neurules.engine.compiling.plan import Forecast, Input, Slot
 from neurules.engine.consultation import Consultation
 from neurules.engine.models import Model, ModelLoader
 from neurules.engine.result import Result
-from neurules.engine.single.facts import Intake
+from neurules.engine.single.facts import Intake, spelled_key
 from neurules.engine.single.program import Program
 from neurules.engine.single.relevance import Relevance
 from neurules.engine.values import text_of
@@ -23,7 +23,7 @@ from neurules.kb.conditions import TODAY
 from neurules.kb.errors import UnknownNameError, did_you_mean, listing
 from neurules.kb.garbage import collector_paused
 from neurules.kb.graph import Subject
-from neurules.kb.statements import Kind, Variable
+from neurules.kb.statements import Declaration, Kind, Variable
 
 Day = datetime.date | str
 
@@ -60,8 +60,8 @@ class System:
         """One case. An absent key, None and NaN are unknown."""
         if today is not None and self.plan.has_today:
             facts = {**facts, TODAY: today}
-        memory, numbers, unlisted = self.intake.read(facts)
-        return Result(self, self.program.settle(memory), numbers, unlisted)
+        memory, numbers = self.intake.read(facts)
+        return Result(self, self.program.settle(memory), numbers)
 
     def infer_batch(
         self, table: Any, *, unknown: Collection[str] = (), today: Day | None = None
@@ -103,12 +103,15 @@ class System:
         relevance.pull(self.infer({}).memory, self.plan.goals)
         return relevance
 
+    def declared(self, name: str) -> Declaration:
+        declarations = self.plan.declarations
+        if found := declarations.get(name) or declarations.get(spelled_key(name)):
+            return found
+        raise UnknownNameError(f"There is no variable '{name}'.{did_you_mean(name, declarations)}")
+
     def slots_of(self, name: str, value: str | None = None) -> list[Slot]:
         """A variable's slot. For an `any of` variable, that of one value or those of all."""
-        if name not in self.plan.declarations:
-            raise UnknownNameError(
-                f"There is no variable '{name}'.{did_you_mean(name, self.plan.declarations)}"
-            )
+        name = self.declared(name).name
         if value is not None and (
             slot := self.plan.slot_of.get(Subject(name, self.value_named(name, value)))
         ):
@@ -116,12 +119,11 @@ class System:
         return [self.plan.slot_of[subject] for subject in self.plan.graph.subjects(name)]
 
     def values_of(self, name: str) -> tuple[Any, ...]:
-        return values_by_cell(self.plan.declarations[name])
+        return values_by_cell(self.declared(name))
 
     def value_named(self, name: str, value: object) -> str:
         """A value as the rules spell it."""
-        self.slots_of(name)
-        declared, text = self.plan.declarations[name], text_of(value)
+        declared, text = self.declared(name), text_of(value)
         if not isinstance(declared, Variable) or declared.kind in (Kind.NUMBER, Kind.DATE):
             raise UnknownNameError(f"'{name}' has no named values. Ask how it got its value instead.")
         if text not in declared.choices:

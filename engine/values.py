@@ -6,15 +6,16 @@ import datetime
 import math
 from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from neurules.engine.compiling.quantities import range_of
+from neurules.engine.spellings import spellings_of
 from neurules.kb.errors import FactError, did_you_mean, listing
 from neurules.kb.printer import print_type
-from neurules.kb.spelling import is_number, read_date
+from neurules.kb.spelling import LARGEST_WHOLE, TOO_LONG, composed, is_number, is_too_long, read_date
 from neurules.kb.statements import NO, YES, Kind, Variable
 
 SPELLINGS = dict.fromkeys(("yes", "y", "true", "t", "1", "1.0"), True) | dict.fromkeys(
@@ -28,17 +29,15 @@ LONGEST_QUOTED = 60
 Value = str | bool | float | datetime.date
 
 
-class UnlistedError(FactError):
-    """A category that is not declared. For an `open` input, callers take it as unknown."""
-
-
 def is_unknown(given: object) -> bool:
     """None, blank text, and the markers of missing data in numpy and pandas."""
     if given is None or isinstance(given, str):
         return not (given and given.strip())
-    if isinstance(given, float | np.floating | np.datetime64 | Decimal | datetime.date):
+    if isinstance(given, Decimal):
+        return given.is_nan()
+    if isinstance(given, float | np.floating | np.datetime64 | np.timedelta64 | datetime.date):
         return bool(given != given)
-    return type(given).__name__ == "NAType"
+    return type(given).__name__ in ("NAType", "MaskedConstant")
 
 
 def text_of(given: object) -> str:
@@ -47,12 +46,12 @@ def text_of(given: object) -> str:
         return YES if given else NO
     if isinstance(given, float | np.floating) and float(given).is_integer():
         return str(int(given))
-    return str(given)
+    return composed(given.decode(errors="replace") if isinstance(given, bytes) else str(given))
 
 
-def _refuse(
-    variable: Variable, given: object, hint: str = "", error: type[FactError] = FactError
-) -> FactError:
+def _refuse(variable: Variable, given: object, hint: str = "") -> FactError:
+    if type(given) is int and given.bit_length() > 1000:  # Python refuses to print the longest
+        given = math.inf
     shown = f"'{given}'" if isinstance(given, str) else text_of(given) if type(given) is float else str(given)
     if len(shown) > LONGEST_QUOTED:
         shown = shown[:LONGEST_QUOTED] + "..."
@@ -61,11 +60,14 @@ def _refuse(
         Kind.ONE_OF: f"one of {listing(variable.values)}",
         Kind.ANY_OF: f"any of {listing(variable.values)}",
     }.get(variable.kind) or f"a {print_type(variable)}"
-    return error(f"'{variable.name}' cannot be {shown}: it is {allowed}.{hint}")
+    return FactError(f"'{variable.name}' cannot be {shown}: it is {allowed}.{hint}")
 
 
 def read_value(variable: Variable, given: Any) -> Value | None:
-    """A fact for anything but an `any of` input, in its plain form. None is unknown."""
+    """A fact for anything but an `any of` input, in its plain form. None is unknown.
+
+    An unlisted value of an `open` input comes back as its text.
+    """
     if is_unknown(given):
         return None
     if variable.kind is Kind.NUMBER:
@@ -91,29 +93,34 @@ def value_for_truth(values: Collection[str], text: str) -> str | None:
 
 
 def _category(variable: Variable, given: object) -> str:
+    if isinstance(given, float | np.floating) and abs(float(given)) > LARGEST_WHOLE:
+        raise _refuse(
+            variable, given, " A float has lost the last digits of a code this long. Give it as text."
+        )
     text = text_of(given)
     if text in variable.values:
         return str(text)
-    if isinstance(given, Collection) and not isinstance(given, str):
+    if isinstance(given, Collection) and not isinstance(given, str | bytes):
         raise _refuse(variable, given, " It takes one value.")
     if isinstance(given, bool | np.bool_):
         alike = [value for value in variable.values if SPELLINGS.get(value.lower()) == given]
     elif paired := value_for_truth(variable.values, text):
         alike = [paired]
-    elif isinstance(given, Real):
-        alike = [value for value in variable.values if is_number(value) and float(value) == given]
+    elif isinstance(given, Real | Decimal) and is_number(text):
+        alike = [value for value in variable.values if is_number(value) and Decimal(value) == Decimal(text)]
     else:
         alike = []
     if len(alike) == 1:
         return alike[0]
-    raise _refuse(
-        variable, given, "" if variable.open else did_you_mean(text, variable.values), UnlistedError
-    )
+    if not variable.open:
+        raise _refuse(variable, given, did_you_mean(text, variable.values))
+    # `UK` for `uk` is no other country, and taking it for one would give a wrong result that looks certain.
+    return spellings_of(variable.values).find(text) or text
 
 
 def _number(variable: Variable, given: object) -> float:
     written = isinstance(given, str) and is_number(given.strip())
-    if isinstance(given, bool) or not (written or isinstance(given, Real | Decimal)):
+    if isinstance(given, bool | np.timedelta64) or not (written or isinstance(given, Real | Decimal)):
         raise _refuse(variable, given)
     try:
         # Through text, so that a 32-bit 0.1 is 0.1.
@@ -123,11 +130,15 @@ def _number(variable: Variable, given: object) -> float:
     low, high = range_of(variable)
     if not low <= number <= high or (variable.whole and not number.is_integer()):
         raise _refuse(variable, given)
+    if abs(number) > LARGEST_WHOLE:
+        exact = Decimal(str(given).strip()) if isinstance(given, str | Decimal | Integral) else 0
+        if variable.whole or is_too_long(exact):
+            raise _refuse(variable, given, f" {TOO_LONG}")
     return number
 
 
 def _date(variable: Variable, given: object) -> datetime.date:
-    if isinstance(given, np.datetime64):
+    if isinstance(given, np.datetime64) and np.datetime_data(given.dtype)[0] not in ("Y", "M"):
         given = given.astype("datetime64[D]").item()
     if isinstance(given, datetime.date):
         return datetime.date(given.year, given.month, given.day)
@@ -147,9 +158,9 @@ def read_several(variable: Variable, given: Any, askable: Collection[str]) -> di
             for value, truth in given.items()
         }
         return {value: bool(truth) for value, truth in truths.items() if truth is not None}
-    if isinstance(given, str) and given not in variable.values:
+    if isinstance(given, str) and composed(given) not in variable.values:
         given = [part.strip() for part in given.split(SEPARATOR) if part.strip()] if given != NOTHING else []
-    elif isinstance(given, str) or not isinstance(given, Iterable):
+    elif isinstance(given, str | bytes) or not isinstance(given, Iterable):
         given = [given]
     return dict.fromkeys(askable, False) | {_askable(variable, value, askable): True for value in given}
 
@@ -166,7 +177,3 @@ def _askable(variable: Variable, given: object, askable: Collection[str]) -> str
             f"'{variable.name} is {value}' is worked out by rules, so it cannot be given as a fact."
         )
     return value
-
-
-def as_number(value: Value) -> float:
-    return float(value.toordinal() if isinstance(value, datetime.date) else value)

@@ -8,8 +8,9 @@ from enum import StrEnum
 from typing import Any
 
 from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.plan import Input, Operation, Slot
+from neurules.engine.compiling.plan import Conditional, Input, Operation, Slot
 from neurules.engine.single.memory import WorkingMemory
+from neurules.kb.graph import Subject
 from neurules.kb.statements import Declaration, Kind, Variable
 
 
@@ -43,7 +44,7 @@ def status_of(slot: Slot, sound: WorkingMemory, estimated: WorkingMemory) -> Sta
 def values_by_cell(declared: Declaration) -> tuple[Any, ...]:
     """What callers get for each cell of a category, ending with None for no conclusion."""
     if isinstance(declared, Variable) and declared.kind is Kind.ONE_OF:
-        return (*declared.values, None)
+        return (*declared.offered, None)
     return True, False, None
 
 
@@ -52,7 +53,14 @@ def is_date(plan: Plan, slot: Slot) -> bool:
         slot = plan.slots[slot.reads[0]]
     if type(slot) is Operation:
         return slot.operator == "date"
-    return type(slot) is Input and slot.variable.kind is Kind.DATE
+    return type(slot) in (Input, Conditional) and plan.variable_of(slot).kind is Kind.DATE
+
+
+def kind_of(plan: Plan, name: str) -> Kind:
+    declared = plan.declarations[name]
+    if isinstance(declared, Variable):
+        return declared.kind
+    return Kind.DATE if is_date(plan, plan.slot_of[Subject(name)]) else Kind.NUMBER
 
 
 def plain_number(number: float, dated: bool = False) -> int | float | datetime.date:
@@ -64,6 +72,8 @@ def plain_number(number: float, dated: bool = False) -> int | float | datetime.d
 def plain_value(plan: Plan, slot: Slot, memory: WorkingMemory) -> Any:
     if not memory.is_settled(slot) or slot.subject is None:
         return None
+    if slot.subject.name in memory.unlisted:
+        return memory.text(slot, plan.variable_of(slot))
     if slot.cuts is None:
         return values_by_cell(plan.declarations[slot.subject.name])[memory.states[slot.index]]
     span = memory.spans.get(slot.index)

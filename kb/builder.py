@@ -82,7 +82,7 @@ def _fact(variable: str, verb: Token | None, value: Token) -> Is | IsUnknown:
     return IsUnknown(variable, negated) if value.type == "UNKNOWN" else Is(variable, value.value, negated)
 
 
-def _outcome(matched: Token | tuple[object, ...]) -> object:
+def _outcome(matched: object) -> object:
     return matched.value if isinstance(matched, Token) else matched
 
 
@@ -102,6 +102,14 @@ class Builder:
     def values(self, children: Children) -> tuple[str, ...]:
         return tuple(token.value for token in children)
 
+    def choices(self, children: Children) -> tuple[str, ...]:
+        """A value that is listed with its accents composed, and again with them decomposed, counts once."""
+        text = progress.get().place(0).source.text
+        written: dict[str, str] = {}
+        for token in children:
+            written.setdefault(token.value, text[token.start : token.end].strip('"'))
+        return tuple(t.value for t in children if written[t.value] == text[t.start : t.end].strip('"'))
+
     def conclusions(self, children: Children) -> tuple[object, ...]:
         return tuple(children)
 
@@ -118,13 +126,14 @@ class Builder:
     def declaration(self, children: Children) -> None:
         role, name, fields, *modifiers = children
         for word, *arguments in modifiers:
-            values = self.values(arguments)
-            if word.value == "advice":
-                fields["advice"] = (*fields.get("advice", ()), values)
-            elif word.value in fields:
-                raise SlipError(f"'{word.value}' is given twice. Keep one.", word.start, word.end)
+            key = "only_if" if word.type == "ONLY" else word.value
+            values = tuple(map(_outcome, arguments))
+            if key == "advice":
+                fields[key] = (*fields.get(key, ()), values)
+            elif key in fields:
+                raise SlipError(f"'{key.replace('_', ' ')}' is given twice. Keep one.", word.start, word.end)
             else:
-                fields[word.value] = values[0] if values else True
+                fields[key] = values[0] if values else True
         _finish(Variable, Role(role.value), name.value, **fields)
 
     def one_of(self, children: Children) -> dict[str, object]:

@@ -6,11 +6,12 @@ import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 
-from neurules.kb.errors import Place, Source
+from neurules.kb.commas import numbers_with_commas
+from neurules.kb.errors import Place, RuleFileError, Source
 from neurules.kb.parser import parse, tokens_of
 from neurules.kb.printer import print_statement
 from neurules.kb.spelling import STRING
-from neurules.kb.statements import Statement
+from neurules.kb.statements import Statement, Variable
 
 _COMMENT = re.compile(rf"{STRING}|(#[^\n]*)")
 _WORDS = {"NAME", "VALUE", "STRING", "NUMBER", "DATE", "FACTOR", "LABEL", "RANGE"}
@@ -22,6 +23,9 @@ def format_source(source: Source) -> str:
     lines: list[str] = []
     offset = 0
     statements = parse(source)
+    declarations = {statement.name: statement for statement in statements if isinstance(statement, Variable)}
+    if commas := numbers_with_commas(statements, declarations):  # a space after the comma would hide them
+        raise RuleFileError(commas)
     starts = [statement.place.start for statement in statements] + [len(source.text)]
     for statement, following in zip(statements, starts[1:], strict=True):
         _, start, end = statement.place

@@ -76,6 +76,9 @@ class DependencyGraph:
                 self._link(Subject(name), self._read_by_expression(declaration.expression))
             elif isinstance(declaration, Score):
                 reads[Subject(name)] += [atom for term in declaration.terms for atom in atoms(term.condition)]
+            elif declaration.only_if:
+                for subject in self.subjects(name):
+                    reads[subject] += atoms(declaration.only_if)
         for table in costs:
             reads[Subject(table.variable)] += atoms(table.condition) if table.condition else ()
         for rule in rules:

@@ -43,7 +43,7 @@ def owners(tokens: Sequence[Token]) -> Iterator[str | None]:
             heads, column = (names[1 + len(columns) :] if token.type == "THEN" else columns), 0
         elif token.type == "NAME":
             owner = token.value
-        elif token.type == "CHOOSING":
+        elif token.type in ("CHOOSING", "DEFAULT", "ADVICE"):
             owner = names[0]
         depth += (token.type in OPENING) - (token.type in CLOSING)
         column += token.type == "COMMA" and not depth

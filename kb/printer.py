@@ -231,6 +231,10 @@ def _declaration(variable: Variable) -> str:
     if variable.cost is not None:
         words.append(f"cost {spell_number(variable.cost)}")
     lines = [_filled(words)]
+    if variable.only_if:
+        gate = ["only if", *_joined(variable.only_if)]
+        fits = len(" ".join([*lines, *gate])) <= WIDTH
+        lines = [" ".join([*lines, *gate])] if fits else [*lines, _filled(gate, 2 * INDENT)]
     lines += [
         f"{word} {quoted(text)}" for word, text in (("ask", variable.ask), ("help", variable.help)) if text
     ]

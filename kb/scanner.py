@@ -9,7 +9,7 @@ from typing import Any
 
 from neurules.kb import spelling
 from neurules.kb.conditions import Atom, Comparison, Is, Name
-from neurules.kb.spelling import DATE, NAME, NUMBER, STRING, VALUE, read_date, read_number, unquoted
+from neurules.kb.spelling import DATE, NAME, NUMBER, STRING, VALUE, composed, read_date, read_number, unquoted
 from neurules.kb.statements import Term
 
 END = "$END"
@@ -36,6 +36,7 @@ _term = re.compile(rf"(?P<term>{_SIMPLE}\s*+\((?P<factor>{NUMBER})\))(?P<joiner>
 _outcome = re.compile(rf"then\s++((?!not\b){NAME}\s++is\s++(?!unknown\b){VALUE})(?!\s*(?:[,#]|and\b))").match
 _SIGN_SPELLINGS = {"≤": "<=", "≥": ">=", "≠": "!=", "±": "+-"}
 _COMPARATORS = {"<", "<=", ">", ">=", "!="}
+_WORDS = {"NAME", "VALUE", "LABEL"}  # not STRING, which may be a path
 
 
 @dataclass(slots=True)
@@ -76,10 +77,13 @@ class Scanner:
             if self.short_cuts and (token := self._short_cut(start, expected)):
                 return token
             if text[start] == '"':
-                return self._quoted(start, expected)
-            return (
-                self._word(start, expected) or self._figure(start, expected) or self._other(start, expected)
-            )
+                token = self._quoted(start, expected)
+            else:
+                token = self._word(start, expected) or self._figure(start, expected)
+                token = token or self._other(start, expected)
+            if token.type in _WORDS:
+                token.value = composed(token.value)
+            return token
         except ValueError as error:
             word = _value(text, start) or _factor(text, start) or _range(text, start)
             raise SlipError(f"{error}.", start, word.end() if word else start + 1) from None
@@ -120,9 +124,9 @@ class Scanner:
         if atom is None:
             text, name, verb, value, comparator, number, _ = match.groups()
             if verb:
-                atom = Is(name, value, verb == "isnot")
+                atom = Is(composed(name), composed(value), verb == "isnot")
             else:
-                atom = Comparison(Name(name), comparator, read_number(number))
+                atom = Comparison(Name(composed(name)), comparator, read_number(number))
             self.atoms[text] = atom
         return atom
 

@@ -77,7 +77,7 @@ def _broken_statement(text: str, taken: list[Token], found: Token, expected: Col
     last, word = taken[-1], text[found.start : found.end]
     before = taken[-2].type if len(taken) > 1 else ""
     types = [token.type for token in taken]
-    in_condition = "THEN" not in types and ("IF" in types or "SCORE" in types)
+    in_condition = "THEN" not in types and "ONLY" not in types and ("IF" in types or "SCORE" in types)
     weighted = in_condition and ("SCORE" in types or "FACTOR" in types[:2])
     operand = last.type in ("NAME", "VALUE", "NUMBER", "DATE", "UNKNOWN", "RPAR")
     unclosed = sum(map(types.count, ("LPAR", "FUNCTION", "_PROBABILITY"))) > types.count("RPAR")
@@ -91,6 +91,8 @@ def _broken_statement(text: str, taken: list[Token], found: Token, expected: Col
         return f"A value is missing before '{last.value}'. Write one after 'is'."
     if last.type in ("IS", "ISNOT") and found.type in ("COMPARATOR", "EQUAL"):
         return f"Leave out 'is' before '{word}'."
+    if last.type == "ONLY":
+        return "Write 'only if', and then when the variable applies."
     if last.type == "COLON" and "ONE" in expected:
         return f"A type comes after the colon: write {_TYPES}."
     if last.type == "NAME" and "COLON" in expected and len(taken) == 2:

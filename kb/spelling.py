@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import datetime
 import re
+import unicodedata
 from decimal import Decimal
 from functools import lru_cache
 
 MOST_DIGITS = 40
 LARGEST_EXPONENT = 300
+LARGEST_WHOLE = 2**53 - 1  # a float holds every whole number up to here, and the next one too
+TOO_LONG = "A whole number this long cannot be held exactly. If it is a code, declare its variable 'text'."
 
 # Letters of any script, digits, `_` and combining marks. `re` has no class for the marks, so this
 # lists their main blocks: the Latin accents, and everything from Cyrillic to the scripts of India.
@@ -28,6 +31,16 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
 _ESCAPED = {character: "\\" + letter for letter, character in _ESCAPES.items()}
 _ESCAPE = re.compile(r'\\(?:u(?![dD][89a-fA-F])([0-9a-fA-F]{4})|([nrt"\\]))')
 _NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff]')
+
+
+def composed(text: str) -> str:
+    """One spelling for a letter and its accent, which macOS and some keyboards send apart."""
+    return unicodedata.normalize("NFC", text)
+
+
+def is_too_long(number: int | Decimal) -> bool:
+    """Whether this is a whole number that a float would confuse with its neighbours. 1e20 is not."""
+    return not -LARGEST_WHOLE <= number <= LARGEST_WHOLE and Decimal(f"{Decimal(number):.14e}") != number
 
 
 def quoted(text: str) -> str:

@@ -10,6 +10,7 @@ from neurules.kb.conditions import And, Condition, Expression, Is, IsUnknown
 from neurules.kb.errors import NOWHERE, Place
 
 YES, NO = "yes", "no"
+SOMETHING_ELSE = "something else"
 
 
 class Role(StrEnum):
@@ -68,6 +69,17 @@ class Variable(Statement):
     ask: str = ""
     help: str = ""
     advice: tuple[tuple[str, str], ...] = ()
+    only_if: Condition | None = None
+
+    @property
+    def offered(self) -> tuple[str, ...]:
+        """The choices, and for an `open` input one more, which stands for every unlisted value."""
+        if not self.open:
+            return self.choices
+        other = SOMETHING_ELSE
+        while other in self.values:
+            other += " again"
+        return (*self.values, other)
 
     @property
     def choices(self) -> tuple[str, ...]:

@@ -26,7 +26,15 @@ from neurules.kb.conditions import (
 from neurules.kb.errors import did_you_mean, listing
 from neurules.kb.graph import DependencyGraph, Subject
 from neurules.kb.printer import print_expression
-from neurules.kb.spelling import is_number, read_date, read_number, spell_name, spell_value
+from neurules.kb.spelling import (
+    TOO_LONG,
+    is_number,
+    is_too_long,
+    read_date,
+    read_number,
+    spell_name,
+    spell_value,
+)
 from neurules.kb.statements import Declaration, Kind, Let, ModelRule, Role, Variable
 
 DATE_FUNCTIONS = ("days", "months", "years")
@@ -87,7 +95,7 @@ class TypeCheck:
         kind = self.kind_of(name)
         if kind in (Kind.NUMBER, Kind.DATE):
             try:
-                (read_number if kind is Kind.NUMBER else read_date)(value)
+                self.quantity(read_number(value) if kind is Kind.NUMBER else read_date(value))
             except ValueError as error:
                 hint = f" To use another variable write '{name} = {value}'." * (value in self.declarations)
                 self.report(f"'{name}' is a {kind}. {error}.{hint}", name, value)
@@ -124,7 +132,9 @@ class TypeCheck:
         left, operator, right = comparison.left, comparison.operator, comparison.right
         variable = self.declarations.get(left.name) if isinstance(left, Name) else None
         if not isinstance(variable, Variable) or variable.is_quantity:
-            kinds = self.quantity(left), self.quantity(right)
+            # A long run of nines, as a bound that nothing reaches, need not be held exactly.
+            bound = operator not in ("=", "!=") and isinstance(right, Decimal)
+            kinds = self.quantity(left), Kind.NUMBER if bound else self.quantity(right)
             if all(kinds) and kinds[0] is not kinds[1]:
                 hint = "Write a date like 2026-03-31, or count with days(a, b), months(a, b) or years(a, b)."
                 self.report(f"A {kinds[0]} cannot be compared with a {kinds[1]}. {hint}", _first_name(left))
@@ -149,6 +159,8 @@ class TypeCheck:
     def quantity(self, expression: Expression) -> Kind | None:
         match expression:
             case Decimal():
+                if is_too_long(expression):
+                    self.report(f"{expression}: {TOO_LONG}")
                 return Kind.NUMBER
             case datetime.date():
                 return Kind.DATE

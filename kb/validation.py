@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from decimal import Decimal
 
+from neurules.kb.commas import numbers_with_commas
 from neurules.kb.conditions import TODAY, Is, IsUnknown, Name
 from neurules.kb.errors import Place, Problem
 from neurules.kb.graph import DependencyGraph, Subject
@@ -72,7 +73,8 @@ class Validation:
             self._cycle(loop)
         self._limit_conditions()
         links = [statement for statement in self.statements if type(statement) is Link]
-        return [*self.found, *contradictions(links)]
+        commas = numbers_with_commas(self.statements, self.graph.declarations)
+        return [*commas, *self.found, *contradictions(links)]
 
     def _check(self, statement: Statement) -> None:
         if isinstance(statement, Rule):
@@ -131,7 +133,12 @@ class Validation:
         name, kind, asked = variable.name, variable.kind, variable.role is Role.INPUT
         ranged = variable.low is not None or variable.high is not None
         faults = {
-            "An input has no default: what is not given is unknown.": asked and variable.default is not None,
+            "An input has no default, unless it has an 'only if': what is not given is unknown.": (
+                asked and variable.default is not None and not variable.only_if
+            ),
+            "The default of a whole number must be whole.": (
+                variable.whole and is_number(variable.default or "") and float(variable.default or 0) % 1
+            ),
             "'any of' takes no default: a value is false unless a rule concludes it.": (
                 kind is Kind.ANY_OF and variable.default is not None
             ),
@@ -147,6 +154,8 @@ class Validation:
         }
         for message in filter(faults.get, faults):
             self.report(message, name)
+        if variable.only_if:
+            self.types.condition(variable.only_if)
         if variable.low is not None and variable.high is not None:
             low, high = variable.low, variable.high
             if low > high or (variable.whole and low.to_integral("ROUND_CEILING") > high):
@@ -260,13 +269,23 @@ class Validation:
             if (kind := self.types.kind_of(name)) is None:
                 continue
             worked_out = isinstance(fact, Is) and self.graph.subject(fact) in self.graph.rules
-            if self.types.declarations[name].role is not Role.INPUT or worked_out:
+            declared = self.types.declarations[name]
+            if not isinstance(declared, Variable) or declared.role is not Role.INPUT or worked_out:
                 self.report(f"A test gives inputs only, and this fact about '{name}' is worked out.", name)
             elif fact.negated and (kind is not Kind.ANY_OF or isinstance(fact, IsUnknown)):
                 self.report(f"Say what '{name}' is. 'isnot' fits only a value of an 'any of' input.", name)
             elif kind is not Kind.ANY_OF and sum(other.variable == name for other in test.given) > 1:
                 self.report(f"'{name}' is given twice.", name, kind="duplicate")
-            elif isinstance(fact, Is):
+            elif (
+                kind is Kind.ANY_OF
+                and fact == Is(name, NO_CONCLUSION)
+                and NO_CONCLUSION not in declared.values
+            ):
+                if any(
+                    type(o) is Is and o.variable == name and o != fact and not o.negated for o in test.given
+                ):
+                    self.report(f"'{name}' is given as none, and with a value too.", name)
+            elif isinstance(fact, Is) and not declared.open:
                 self.types.value(name, fact.value)
                 self._in_range(fact)
         for fact in (expectation.fact for expectation in test.expected):

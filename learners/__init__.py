@@ -9,7 +9,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from neurules.learners import cells
+    from neurules.learners import cells as cells
     from neurules.learners.adf.classifier import ADFClassifier
     from neurules.learners.annealing import AnnealingSelector
     from neurules.learners.chaotic.classifier import ChaoticClassifier
@@ -24,7 +24,6 @@ __all__ = [
     "ChaoticClassifier",
     "EnsembleClustering",
     "NeuruleClassifier",
-    "cells",
 ]
 
 _MODULES = {
@@ -46,4 +45,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return __all__

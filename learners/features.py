@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurules.engine.columns import Coded, Column, as_column, library_of, named_columns
-from neurules.engine.values import UnlistedError, as_number, is_unknown, read_value, text_of
+from neurules.engine.compiling.quantities import as_number
+from neurules.engine.values import is_unknown, read_value, text_of
 from neurules.kb.errors import DataError, FactError
 from neurules.kb.statements import Kind, Role, Variable
 
@@ -144,12 +145,10 @@ def _encode_cells(cells: Sequence[Any], variable: Variable) -> list[float]:
             return codes[text]
         try:
             value = read_value(variable, cell)
-        except UnlistedError:
-            return np.nan
         except FactError as error:
             raise DataError(str(error)) from None
         if value is None:
             return np.nan
-        return as_number(value) if variable.is_quantity else codes[text_of(value)]
+        return as_number(value) if variable.is_quantity else codes.get(text_of(value), np.nan)
 
     return [encoded(cell) for cell in cells]

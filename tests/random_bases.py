@@ -43,37 +43,48 @@ class RandomBase:
     def chance(self, probability):
         return self.random.random() < probability
 
-    def declare(self, name, kind, domain):
-        self.lines.append(f"input {name}: {kind}")
+    def gate(self):
+        """An `only if` on what has been declared so far, or nothing."""
+        ready = self.categories and self.numbers and self.chance(0.25)
+        return f" only if {self.condition(self.chance(0.3))}" if ready else ""
+
+    def declare(self, name, kind, domain, defaults=()):
+        gate = self.gate()
+        default = f" default {self.pick(defaults)}" if gate and defaults and self.chance(0.4) else ""
+        self.lines.append(f"input {name}: {kind}{gate}{default}")
         self.domains[name] = domain
 
     def add_category(self, name):
-        self.categories[name] = list("abcd"[: self.random.randint(2, 4)])
-        self.declare(name, "one of " + ", ".join(self.categories[name]), self.categories[name])
+        values = list("abcd"[: self.random.randint(2, 4)])
+        unlisted = [value for value in "cde" if value not in values] * self.chance(0.4)
+        self.declare(
+            name, "one of " + ", ".join(values) + " open" * bool(unlisted), values + unlisted, values
+        )
+        self.categories[name] = values
 
     def add_yes_no(self, name):
+        self.declare(name, "yes/no", ["yes", "no"], ["no"])
         self.categories[name] = ["yes", "no"]
-        self.declare(name, "yes/no", ["yes", "no"])
 
     def add_number(self, name):
-        self.numbers.append(name)
         bounded = self.chance(0.5)
         between = [0.05, 0.15, 0.25, 0.5, 1.2, 1.7, 2.5] + [-1, 4] * (not bounded)
-        self.declare(name, "number 0..3" if bounded else "number", FIGURES + between)
+        self.declare(name, "number 0..3" if bounded else "number", FIGURES + between, [0, 1.5, 4])
+        self.numbers.append(name)
 
     def add_whole(self, name):
+        self.declare(name, "whole number 0..3", [0, 1, 2, 3], [0])
         self.numbers.append(name)
-        self.declare(name, "whole number 0..3", [0, 1, 2, 3])
 
     def add_date(self, name):
+        self.declare(name, "date", [*DAYS, TODAY], DAYS)
         self.dates.append(name)
-        self.declare(name, "date", [*DAYS, TODAY])
 
     def add_several(self, name):
-        self.members[name] = ["p", "q"]
         concluded = self.chance(0.4)
         pairs = [{"p": p, "q": q} for p in (True, False) for q in (True, False)]
         self.declare(name, "any of p, q" + ", r" * concluded, pairs)
+        self.members[name] = ["p", "q"]
         if concluded:
             self.rule(f"{name} is r")
             self.members[name].append("r")
@@ -100,7 +111,7 @@ class RandomBase:
 
     def atom(self):
         roll = self.random.random()
-        if roll < 0.04:
+        if roll < 0.04 and self.domains:
             return f"{self.pick(self.domains)} {self.pick(['is', 'isnot'])} unknown"
         if roll < 0.2 and self.members:
             name = self.pick(self.members)
@@ -133,15 +144,17 @@ class RandomBase:
         return ", ".join(f"{self.condition(self.chance(0.2))} ({self.pick(factors)})" for _ in range(count))
 
     def rule(self, conclusion):
-        if self.chance(0.4):
+        if self.chance(0.08):
+            absent = f"{self.pick(self.domains)} is unknown" + f" and {self.atom()}" * self.chance(0.3)
+            self.lines.append(f"if {absent} then {conclusion}")
+        elif self.chance(0.4):
             self.lines.append(f"({self.pick([-2, -1, -0.3, 0, 0.5])}) if {self.terms()} then {conclusion}")
         else:
             self.lines.append(f"if {self.condition()} then {conclusion}")
 
     def head(self, name, role, kind, default):
-        self.lines.append(
-            f"{role} {name}: {kind}" + f" default {default}" * self.chance(0.4) + " strict" * self.chance(0.1)
-        )
+        modifiers = self.gate() + f" default {default}" * self.chance(0.4) + " strict" * self.chance(0.1)
+        self.lines.append(f"{role} {name}: {kind}{modifiers}")
 
     def decide(self, name, role):
         values = self.pick([["yes", "no"], ["a", "b", "c"]])
@@ -156,7 +169,7 @@ class RandomBase:
         self.categories[name] = values
 
     def decide_several(self, name, role):
-        self.lines.append(f"{role} {name}: any of u, v, w")
+        self.lines.append(f"{role} {name}: any of u, v, w{self.gate()}")
         for value in "uvw":
             for _ in range(self.random.randint(0, 2)):
                 self.rule(f"{name} is {value}")

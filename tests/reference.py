@@ -38,6 +38,7 @@ COMPARE = {
 }
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 FAR, NEAR = Fraction(10**9), Fraction(1, 10**9)
+UNLISTED, HOLE, FAULT, ESTIMATE = "(unlisted)", "(hole)", "(fault)", "(estimate)"
 
 
 def exact(value):
@@ -83,7 +84,7 @@ class Pass:
 
     def __init__(self, base, facts, covered, sound=None):
         self.base, self.facts, self.covered, self.sound = base, facts, covered, sound
-        self.known = {}
+        self.known, self.open_causes = {}, {}
 
     # What a subject can still be
 
@@ -95,45 +96,166 @@ class Pass:
         declared = self.base.declarations.get(subject.name)
         return declared is None or (declared.role is Role.INPUT and subject not in self.base.graph.rules)
 
+    def applies(self, name):
+        gate = getattr(self.base.declarations.get(name), "only_if", None)
+        return True if gate is None else self.truth(gate)
+
     def values(self, subject):
-        """The set of values, or of a number's expressions, with None for no conclusion."""
+        """The set of values, or of a number's expressions. None is no conclusion, but for a number's HOLE."""
         if subject not in self.known:
             declared = self.base.declarations[subject.name]
-            if not self.is_input(subject):
-                self.known[subject] = self.decide(subject, declared)
-            elif self.given(subject) is None:
-                self.known[subject] = set(declared.choices) if subject.value is None else {True, False}
-            else:
-                self.known[subject] = {self.given(subject)}
+            work_out = self.input_values if self.is_input(subject) else self.decide
+            self.known[subject] = work_out(subject, declared)
         return self.known[subject]
+
+    def input_values(self, subject, declared):
+        applies = self.applies(subject.name)
+        if applies is False:
+            return {declared.default}
+        if applies and self.given(subject) is not None:
+            return {self.given(subject)}
+        every = {*declared.choices, *[UNLISTED] * declared.open} if subject.value is None else {True, False}
+        return every if applies else every | {declared.default}
 
     def decide(self, subject, declared):
         if self.sound and len(self.sound.values(subject)) == 1:
             return self.sound.values(subject)
+        number = declared.kind is Kind.NUMBER
+        default = Decimal(declared.default) if number and declared.default else declared.default
+        ways = self.ways(subject, declared)
+        if declared.only_if:
+            gate = self.simple(declared.only_if, negated=True)
+            ways.insert(0, (default, self.judge(gate), self.causes(gate)))
+        if subject.name not in self.covered:
+            last = False if subject.value else HOLE if number and default is None else default
+            ways.append((last, True, set()))
+        standing = []
+        for way in ways:
+            standing += [way] * (way[1] is not False)
+            if way[1]:
+                break
+        self.open_causes[subject] = {
+            cause
+            for place, (value, _, causes) in enumerate(standing)
+            if any(later[0] != value for later in standing[place:])
+            for cause in causes
+        }
+        return {value for value, _, _ in standing} or self.sound.values(subject)
+
+    def ways(self, subject, declared):
+        """For each neurule, and each branch of a rule's `or`: its value, truth and causes of doubt."""
         graph = self.base.graph
-        rules = [rule for rule, _ in graph.rules.get(subject, ())]
-        conditions = [part.condition for rule in rules for part in getattr(rule, "terms", [rule])]
+        rules = graph.rules.get(subject, ())
+        conditions = [part.condition for rule, _ in rules for part in getattr(rule, "terms", [rule])]
+        conditions += [declared.only_if] * bool(declared.only_if)
         reads = graph.behind({read for condition in conditions for read in graph.read_by(condition)})
         behind = [read for read in reads if self.is_input(read) and read.name != "today"]
-        guess = self.sound and not declared.strict and any(self.given(s) is not None for s in behind)
-        number = declared.kind is Kind.NUMBER
-        possible = set()
-        for rule, conclusion in self.base.graph.rules.get(subject, ()):
-            fired = self.neurule(rule, guess) if isinstance(rule, Neurule) else self.truth(rule.condition)
-            if fired is not False:
-                value = (
-                    Decimal(conclusion.value) if number and isinstance(conclusion, Is) else conclusion.value
-                )
-                possible.add(True if subject.value else value)
-            if fired:
-                return possible
-        if subject.value or declared.default is not None:
-            return possible | {
-                False if subject.value else Decimal(declared.default) if number else declared.default
-            }
-        if subject.name in self.covered:
-            return possible or self.sound.values(subject)
-        return possible | {None}
+        guess = self.sound and not declared.strict
+        guess = guess and any(self.given(s) is not None and self.sound.applies(s.name) for s in behind)
+        ways, by_rules, by_any = [], set(), set()
+        for rule, conclusion in reversed(rules):
+            is_number = declared.kind is Kind.NUMBER and isinstance(conclusion, Is)
+            value = True if subject.value else Decimal(conclusion.value) if is_number else conclusion.value
+            weighted = isinstance(rule, Neurule)
+            for branch in [None] if weighted else reversed(range(len(self.branches(rule)))):
+                fired = holds = self.branch_truth(rule, branch)
+                nodes = [self.simple(t.condition) for t in rule.terms if t.factor > 0] if weighted else []
+                nodes = nodes if weighted else [self.branches(rule)[branch]]
+                causes = self.term_causes(rule.terms) if weighted else self.causes(nodes[0])
+                if self.sound and fired is None:
+                    if causes <= by_rules:
+                        fired = False
+                    elif weighted and guess and FAULT not in causes:
+                        fired = self.neurule(rule, True)
+                    elif causes <= by_any:
+                        fired = False
+                ways.insert(0, (value, fired, causes if fired is None else set()))
+                if self.sound and holds and not self.sound.branch_truth(rule, branch):
+                    said = {cause for node in nodes for cause in self.said_unknown(node)}
+                    by_any |= said
+                    by_rules |= set() if weighted else said
+        return ways
+
+    def branches(self, rule):
+        node = self.simple(rule.condition)
+        return node[1] if node[0] == "or" else [node]
+
+    def branch_truth(self, rule, branch):
+        return self.neurule(rule, False) if branch is None else self.judge(self.branches(rule)[branch])
+
+    def said_unknown(self, node):
+        """The missing inputs of which a condition says `is unknown`."""
+        if len(node) == 2:
+            return {cause for part in node[1] for cause in self.said_unknown(part)}
+        key, holds, _ = node
+        if not isinstance(key, IsUnknown) or holds(False) or not self.judge(node):
+            return set()
+        return {cause for read in self.base.graph.read_by(key) for cause in self.doubt(read)} - {
+            FAULT,
+            ESTIMATE,
+        }
+
+    # The causes of doubt: the missing inputs, and FAULT
+
+    def causes(self, node):
+        if not self.sound or self.judge(node) is not None:
+            return set()
+        if len(node) == 2:
+            return {cause for part in node[1] for cause in self.causes(part)}
+        return self.doubt(node[0])
+
+    def term_causes(self, terms):
+        if not self.sound:
+            return set()
+        return {
+            cause
+            for key, group in self.groups(terms).items()
+            if len(set(self.totals(key, group))) > 1
+            for cause in (self.causes(group[0][0]) if isinstance(key, str) else self.doubt(key))
+        }
+
+    def lacks(self, expression):
+        return isinstance(expression, Name) and self.outcome(Subject(expression.name)) == (True, None)
+
+    def doubt(self, key):
+        if isinstance(key, frozenset):
+            return {cause for name in key for cause in self.doubt(Subject(name))}
+        if not isinstance(key, Subject):
+            return self.doubt(Subject(key.name)) if isinstance(key, Name) else self.formula_doubt(key)
+        declared = self.base.declarations.get(key.name)
+        concluded = not self.is_input(key) and not isinstance(declared, Let | Score)
+        if concluded and self.values(key) == {HOLE}:
+            return {FAULT}
+        if self.outcome(key)[0]:
+            return set()
+        if isinstance(declared, Let):
+            return self.operand_doubt(declared.expression)
+        if isinstance(declared, Score):
+            return self.term_causes(declared.terms)
+        if not concluded:
+            return {key} if self.applies(key.name) else self.causes(self.simple(declared.only_if))
+        values = self.values(key)
+        causes = (self.open_causes[key] or {ESTIMATE}) if len(values) > 1 else set()
+        formulas = values - {None, HOLE} if declared.kind is Kind.NUMBER else ()
+        return causes.union(*map(self.operand_doubt, formulas))
+
+    def operand_doubt(self, operand):
+        return {FAULT} if self.lacks(operand) else self.doubt(operand)
+
+    def formula_doubt(self, expression):
+        span = self.span(expression)
+        if span and span[0] == span[1]:
+            return set()
+        match expression:
+            case Negative(operand):
+                operands, divides = [operand], False
+            case Arithmetic((*firsts, last), (*signs, sign)):
+                first = Arithmetic(tuple(firsts), tuple(signs)) if signs else firsts[0]
+                operands, divides = [first, last], sign == "/"
+            case Call(_, operands):
+                divides = False
+        causes = set().union(*map(self.operand_doubt, operands))
+        return causes | {FAULT} if not causes or (divides and self.span(operands[-1]) == (0, 0)) else causes
 
     def span(self, expression):
         """The lowest and highest value of a number, or None."""
@@ -161,8 +283,10 @@ class Pass:
         if isinstance(declared, Score):
             return self.sums(0, declared.terms)[:2]
         if self.is_input(subject):
-            return None if self.given(subject) is None else (exact(self.given(subject)),) * 2
-        spans = [value is not None and self.span(value) for value in self.values(subject)]
+            applies = self.applies(subject.name)
+            value = self.given(subject) if applies else declared.default if applies is False else None
+            return None if value is None else (exact(value),) * 2
+        spans = [value not in (None, HOLE) and self.span(value) for value in self.values(subject)]
         return (min(s[0] for s in spans), max(s[1] for s in spans)) if all(spans) else None
 
     def constant(self, expression):
@@ -201,14 +325,21 @@ class Pass:
         """Enough of the possible values of what an atom tests to tell apart all that tests can."""
         if isinstance(key, Subject):
             return self.values(key)
+        if isinstance(key, frozenset):  # whether these variables have the same text
+            sides = [self.values(Subject(name)) for name in key]
+            return {len(set.union(*sides)) == 1} if all(len(side) == 1 for side in sides) else {True, False}
         if isinstance(key, IsUnknown):
-            unknown = all(self.given(s) is None for s in self.base.graph.read_by(key))
+            unknown = not any(self.outcome(read)[0] for read in self.base.graph.read_by(key))
             return {False} if not unknown else {True} if self.sound else {True, False}
         declared = self.base.declarations.get(key.name) if isinstance(key, Name) else None
         spans, lacking = [self.span(key)], set()
         if getattr(declared, "kind", None) is Kind.NUMBER and declared.role is not Role.INPUT:
-            lacking = self.values(Subject(key.name)) & {None}
-            spans = [self.span(value) for value in self.values(Subject(key.name)) - lacking]
+            values = self.values(Subject(key.name))
+            lacking = {None} if values & {None, HOLE} else set()
+            spans = [None if value == HOLE else self.span(value) for value in values - {None}]
+        elif isinstance(key, Name) and (applies := self.applies(key.name)) is not True:
+            lacking = {declared.default and exact(declared.default)}
+            spans = [] if applies is False else [None]
         low, high = (getattr(declared, end, None) for end in ("low", "high"))
         spans = [
             span or (-FAR if low is None else exact(low), FAR if high is None else exact(high))
@@ -238,22 +369,31 @@ class Pass:
             case IsUnknown(name, isnot):
                 return IsUnknown(name), lambda unknown: unknown == (isnot == negated), []
             case Is(name, value) if named and declared.kind is Kind.ANY_OF:
-                return Subject(name, value), lambda true: true != negated, []
+                return Subject(name, value), lambda true: bool(true) != negated, []
             case Is(name, value) if named:
                 return Subject(name), lambda v: (v == value) != negated, []
             case Is(name, value):
                 return Name(name), lambda v: (v == exact(value)) != negated, [exact(value)]
             case Comparison(Name(a), sign, Name(b)) if getattr(self.base.declarations.get(a), "choices", ()):
                 shared = set(self.base.declarations[a].choices) & set(self.base.declarations[b].choices)
-                return self.simple(
-                    Or(tuple(And((Is(a, v), Is(b, v))) for v in shared)), negated != (sign == "!=")
-                )
+                differ = negated != (sign == "!=")
+                either, both = ("and", "or") if differ else ("or", "and")
+                ways = [self.simple(And((Is(a, v), Is(b, v))), differ) for v in shared]
+                if self.base.declarations[a].open or self.base.declarations[b].open:
+                    parts = [(Subject(n), lambda v: (v in {*shared, None}) == differ, []) for n in (a, b)]
+                    ways.append(joined(both, [*parts, (frozenset((a, b)), lambda same: same != differ, [])]))
+                return joined(either, ways)
         left, right, compare = condition.left, condition.right, COMPARE[condition.operator]
         if self.constant(right) is None and (self.constant(left) is not None or repr(left) > repr(right)):
             left, right, compare = right, left, lambda a, b: COMPARE[condition.operator](b, a)
         if (bound := self.constant(right)) is None:
             left, bound = Arithmetic((left, right), ("-",)), 0
-        return left, lambda v: (v is not None and compare(v, bound)) != negated, [bound]
+        parts = [(left, lambda v: (v is not None and compare(v, bound)) != negated, [bound])]
+        for side in (condition.left, condition.right):  # a comparison of what does not apply is false
+            declared = self.base.declarations.get(getattr(side, "name", None))
+            if getattr(declared, "only_if", None) and not (declared.default and declared.role is Role.INPUT):
+                parts.append((side, lambda v: (v is not None) != negated, []))
+        return joined("or" if negated else "and", parts)
 
     def truth(self, condition):
         return self.judge(self.simple(condition))
@@ -266,20 +406,26 @@ class Pass:
         truths, decisive = [self.judge(part) for part in node[1]], node[0] == "or"
         return decisive if decisive in truths else None if None in truths else not decisive
 
-    def sums(self, bias, terms):
-        """The lowest sum, the highest, and the estimate."""
+    def groups(self, terms):
+        """The terms that move together, by what they test."""
         groups = defaultdict(list)
         for place, term in enumerate(terms):
             node = self.simple(term.condition)
             groups[node[0] if len(node) == 3 else str(place)].append((node, exact(term.factor)))
+        return groups
+
+    def totals(self, key, group):
+        if isinstance(key, str):
+            truth = self.judge(group[0][0])
+            return [group[0][1] * true for true in (True, False) if truth in (None, true)]
+        probes = self.probes(key, [c for node, _ in group for c in node[2]])
+        return [sum(factor for node, factor in group if node[1](value)) for value in probes]
+
+    def sums(self, bias, terms):
+        """The lowest sum, the highest, and the estimate."""
         low = high = estimate = exact(bias)
-        for key, group in groups.items():
-            if isinstance(key, str):
-                truth = self.judge(group[0][0])
-                totals = [group[0][1] * true for true in (True, False) if truth in (None, true)]
-            else:
-                probes = self.probes(key, [c for node, _ in group for c in node[2]])
-                totals = [sum(factor for node, factor in group if node[1](value)) for value in probes]
+        for key, group in self.groups(terms).items():
+            totals = self.totals(key, group)
             halves = sum(
                 factor * {True: 1, None: Fraction(1, 2), False: 0}[self.judge(n)] for n, factor in group
             )
@@ -293,11 +439,14 @@ class Pass:
 
     def outcome(self, subject):
         """(settled, value)"""
-        declared = self.base.declarations[subject.name]
+        declared = self.base.declarations.get(subject.name)
         if getattr(declared, "choices", ()):
             values = self.values(subject)
             return len(values) == 1, next(iter(values))
-        if not isinstance(declared, Let | Score) and self.values(subject) == {None}:
+        if self.is_input(subject):
+            if self.applies(subject.name) is False and declared.default is None:
+                return True, None
+        elif not isinstance(declared, Let | Score) and self.values(subject) in ({None}, {HOLE}):
             return True, None
         span = self.span(Name(subject.name))
         return bool(span) and span[0] == span[1], span and float(span[0])

@@ -205,8 +205,8 @@ The neurule fires once all of it is right of the line. A bar without a line is a
     def _answer(self, value: Any) -> None:
         if question := self.card.question:
             self.interview.reply(question, value)
-            if question.variable in self.interview.result.unlisted:
-                self.tell(f"'{value}' is not a listed value, so it counts as unknown.", severity="warning")
+            if remark := self.interview.remark(question.variable):
+                self.tell(remark, severity="warning")
             self._changed()
 
     def _changed(self, earlier: Any = None) -> None:

@@ -208,8 +208,8 @@ class Prompts:
 
     def _answer(self, question: Question, value: object) -> None:
         self._interview.reply(question, value)
-        if question.variable in self._interview.result.unlisted:
-            tell(f"'{value}' is not a listed value, so it counts as unknown.")
+        if remark := self._interview.remark(question.variable):
+            tell(remark)
         self._changed()
 
     def _changed(self) -> None:

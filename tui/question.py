@@ -206,9 +206,10 @@ class QuestionCard(Vertical):
         self.rows.highlighted = self._listed.index(first)
         hidden = len(places) - len(shown)
         unlisted = self.question.declaration.kind is Kind.ONE_OF and not places and first is Extra.CONTINUE
-        self._complain(
-            "No choice fits that." if unlisted else f"Type to reach the other {hidden:,}." * bool(hidden)
+        misfit = (
+            "No choice fits that." + " Enter gives it as something else." * self.question.declaration.open
         )
+        self._complain(misfit if unlisted else f"Type to reach the other {hidden:,}." * bool(hidden))
 
     def _prompts(self, rows: list[int | Extra]) -> list[Content]:
         assert self.question

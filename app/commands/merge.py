@@ -15,7 +15,7 @@ def merge(
     ] = None,
     force: Force = False,
 ) -> None:
-    """Turn ordinary rules with the same conclusion into fewer neurules, verified on every complete case."""
+    """Turn ordinary rules with the same conclusion into fewer neurules, which give the same results."""
     from neurules.learning.merging import merge_file
 
     merge_file(base, output, force)

@@ -13,7 +13,8 @@ from neurules.kb.loading import base_of, parse_base, read_source
 from neurules.kb.printer import print_conclusion
 from neurules.kb.statements import Rule
 from neurules.learners.neurule.merging import Merging, merge_rules
-from neurules.learning.splicing import Replacement, spliced, with_line_ends_of
+from neurules.learning.splicing import spliced, with_line_ends_of
+from neurules.loading import open_model
 
 
 def merge_file(path: Path, output: Path | None, force: bool) -> None:
@@ -21,13 +22,8 @@ def merge_file(path: Path, output: Path | None, force: bool) -> None:
         refuse_to_replace(output, force)
     source = read_source(path)
     base = base_of(source)
-    merging = merge_rules(base, lambda rule: rule.place.source is source)
-    replacements: list[Replacement] = [
-        (rule, [] if position else [merger.neurule])
-        for merger in merging.mergers
-        for position, rule in enumerate(merger.rules)
-    ]
-    text = spliced(source, replacements, output)
+    merging = merge_rules(base, lambda statement: statement.place.source is source, open_model)
+    text = spliced(source, list(merging.replacements()), output)
     merged = parse_base(text, str(output or path))
     if output:
         write_text(output, with_line_ends_of(path, text))
@@ -46,8 +42,9 @@ def _report(merging: Merging, before: int, after: int) -> None:
     for reason, labels in by_reason.items():
         say(f"Left alone {listing(labels)}: {'for each, ' * (len(labels) > 1)}{reason}.")
     if merging.mergers:
-        say(f"{before:,} rules became {after:,}, verified to give the same result on every complete case.")
-        say("With facts missing, a neurule may give a provisional value, unless its variable is 'strict'.")
+        if strict := [variable.name for variable in merging.made_strict]:
+            say(f"Declared {listing(strict)} 'strict', so that the neurules make no estimates.")
+        say(f"{before:,} rules became {after:,}, verified to give the same result on every case.")
     elif merging.left:
         say("Nothing was merged.")
     else:

@@ -16,12 +16,11 @@ from neurules.engine.spellings import Spellings
 from neurules.engine.values import (
     NOTHING,
     SEPARATOR,
-    UnlistedError,
     read_several,
     read_value,
     value_for_truth,
 )
-from neurules.engine.vectorised.tables import misfits
+from neurules.engine.vectorised.tables import suspects as misfits
 from neurules.kb.errors import FactError
 from neurules.kb.spelling import is_number
 from neurules.kb.statements import Kind, Variable
@@ -155,12 +154,7 @@ class CellReader:
             return None
         if variable.kind is Kind.DATE:
             return None if text.lower() == NOTHING else self._dates.read(text)
-        try:
-            return read_value(variable, text)
-        except UnlistedError:
-            if variable.open:
-                return text  # the engine takes it as unknown, and counts it
-            raise
+        return read_value(variable, text)
 
     def _listed(self, variable: Variable, text: str) -> str | None:
         """The declared value that a text spells: in any case, or as another form of a number, yes or no."""

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from neurules.engine.compiling.quantities import constant_of
+from neurules.engine.compiling.quantities import as_number, constant_of
 from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.explaining.wording import value_text
 from neurules.engine.result import Result
 from neurules.engine.system import System
-from neurules.engine.values import as_number, text_of
+from neurules.engine.values import text_of
 from neurules.engine.verdicts import Status
 from neurules.kb.conditions import Is, IsUnknown
 from neurules.kb.printer import print_condition
@@ -55,9 +55,9 @@ def facts_of(system: System, test: CaseTest) -> dict[str, Any]:
         name = fact.variable
         if isinstance(fact, Is) and name in system.intake.askable:
             rest = None if IsUnknown(name) in test.given else False
-            facts.setdefault(name, dict.fromkeys(system.intake.askable[name], rest))[
-                fact.value
-            ] = not fact.negated
+            truths = facts.setdefault(name, dict.fromkeys(system.intake.askable[name], rest))
+            if fact.value in truths:  # or else it is `none`
+                truths[fact.value] = not fact.negated
         elif isinstance(fact, Is) and name in system.inputs:
             facts[name] = fact.value
     return facts
@@ -83,7 +83,7 @@ def _is_met(system: System, result: Result, expectation: Expectation) -> bool:
     elif fact.value == NO_CONCLUSION:
         holds = value is None or value == frozenset()
     else:
-        holds = value is not None and as_number(value) == as_number(constant_of(fact.value))  # type: ignore[arg-type]
+        holds = value is not None and as_number(value) == as_number(constant_of(fact.value))
     strength = Status.CERTAIN if status is Status.NONE else status
     return holds != fact.negated and expectation.status in ("", strength)
 

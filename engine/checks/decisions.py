@@ -37,6 +37,7 @@ class DecisionCheck:
         self.subject = subject
         self.variable = variable
         self.overlaps = 0
+        self._has_rules = any(clause.rule for clause in self.clauses)
         self._testing: dict[int, dict[int, int]] = defaultdict(lambda: defaultdict(int))
         self._giving: dict[int, int] = defaultdict(int)
         self._ordinary = 0
@@ -119,6 +120,9 @@ class DecisionCheck:
         )
         culprits = [one] if (one := next(alone, None)) else earlier
         names = list(dict.fromkeys(rule_name(clause.rule) for clause in culprits if clause.rule))
+        if not names:
+            message = f"{name} can never fire: whenever it holds, '{self.variable.name}' does not apply."
+            return Problem("never-fires", message, rule.place, case)
         by = names[0] if len(names) == 1 else f"an earlier rule ({listing(names)})"
         message = f"{name} is shadowed: whenever it holds, {by} has already settled '{self.subject}'."
         return Problem("shadowed", message, rule.place, case)
@@ -175,20 +179,22 @@ class DecisionCheck:
 
     def _gap(self) -> Iterator[Problem]:
         plan, name = self.finder.plan, self.variable.name
-        open_ended = self.decision.may_not_conclude and self.decision.index not in plan.covered
+        open_ended = self.decision.open_ended and self.decision.index not in plan.covered
         # Cluster rules leave strange cases without a conclusion on purpose.
-        if open_ended and self.clauses and name not in plan.choices:
+        if open_ended and self._has_rules and name not in plan.choices:
             case = self.finder.example(gap_in(self.decision))
             if case is not None:
                 message = (
-                    f"There is a gap: in some cases nothing concludes '{name}'. Add a rule, or a default."
+                    f"There is a gap: in some cases nothing concludes '{name}'. Add a rule for them, or, if "
+                    "it has no meaning there, say when it applies with 'only if'. A default fills every gap, "
+                    "meant or not."
                 )
                 yield Problem("gap", message, locate(self.variable, name), case)
 
     def _never_concluded(self, alive: set[int]) -> Iterator[Problem]:
         variable, member = self.variable, self.subject.value
         if variable.kind is Kind.NUMBER:
-            if not self.clauses:
+            if not self._has_rules:
                 yield Problem(
                     "never-concluded",
                     f"No rule concludes '{variable.name}'.",

@@ -10,8 +10,8 @@ import numpy as np
 
 from neurules.engine.checks.trials import Trials, as_facts, is_whole, plainest, stretch_of
 from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.plan import FALSE, Absence, Decision, Input, Points, Slot, cells_in, runs_in
-from neurules.engine.compiling.search import Demand, Outcome, Possible, Search, starting_cells
+from neurules.engine.compiling.plan import FALSE, Absence, Input, Slot, cells_in, runs_in
+from neurules.engine.compiling.search import SEEN_THROUGH, Demand, Outcome, Possible, Search, starting_cells
 from neurules.engine.vectorised.bitsets import unpack
 
 TRIAL_CELLS = 2**23  # rows times slots
@@ -71,9 +71,7 @@ class Finder:
         reads = [self.plan.slots[read] for clause, _ in demands for read in clause.reads()]
         if isinstance(found, Possible):
             slots = [self.plan.slots[index] for index in found]
-            if not self._asks_about_absence and all(
-                type(slot) in (Input, Decision, Points) for slot in slots
-            ):
+            if not self._asks_about_absence and all(type(slot) in (Input, *SEEN_THROUGH) for slot in slots):
                 return as_facts(
                     self.plan, {s.index: plainest(s, found[s.index]) for s in slots if type(s) is Input}
                 )
@@ -96,7 +94,9 @@ class Finder:
         if rows := trials.meeting(demands):
             return trials.row(rows, trials.columns)
         aims = [
-            s for s in slots if s.index in found and s.cuts is not None and type(s) not in (Input, Points)
+            s
+            for s in slots
+            if s.index in found and s.cuts is not None and type(s) not in (Input, *SEEN_THROUGH)
         ]
         for aim in aims:
             others = trials.run.every

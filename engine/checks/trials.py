@@ -139,7 +139,7 @@ def as_facts(plan: Plan, values: Mapping[int, float]) -> dict[str, Any]:
         if slot.subject and slot.subject.value is not None:
             facts.setdefault(variable.name, {})[slot.subject.value] = value == TRUE
         elif slot.cuts is None:
-            facts[variable.name] = variable.choices[int(value)]
+            facts[variable.name] = variable.offered[int(value)]
         else:
             facts[variable.name] = plain_number(value, variable.kind is Kind.DATE)
     return dict(sorted(facts.items(), key=lambda fact: plan.positions[fact[0]]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
@@ -16,18 +17,22 @@ from neurules.engine.compiling.plan import (
     TRUE,
     Absence,
     Clause,
+    Conditional,
     Decision,
     Forecast,
     Input,
+    Operation,
     Pick,
     Points,
+    Sameness,
     Share,
     Slot,
     Test,
     WeightedSum,
     cells_in,
+    makes_estimates,
 )
-from neurules.engine.compiling.quantities import Quantities, constant_of, range_of
+from neurules.engine.compiling.quantities import Quantities, as_number, constant_of, range_of
 from neurules.engine.compiling.search import covered_decisions
 from neurules.engine.models import ModelLoader
 from neurules.kb.base import KnowledgeBase
@@ -67,6 +72,10 @@ _INPUT_ORDER = {Kind.ONE_OF: 0, Kind.YES_NO: 0, Kind.NUMBER: 1, Kind.DATE: 2, Ki
 S = TypeVar("S", bound=Slot)
 
 
+def _branches(logic: Logic) -> Sequence[Logic]:
+    return logic.parts if type(logic) is Junction and not logic.every else (logic,)
+
+
 class Plan:
     """The slots of a base. Inputs come first: those with one named value, then numbers, then the rest.
 
@@ -93,13 +102,20 @@ class Plan:
         self._logic: tuple[dict[int, Logic], dict[int, Logic]] = ({}, {})  # plain, negated; by the atom's id
         self._shares: dict[tuple[object, ...], Share] = {}
         self._absences: dict[str, Slot] = {}
+        self._samenesses: dict[tuple[str, str], Slot] = {}
+        self.gates: dict[str, Test] = {}  # for each variable with `only if`, the test of whether it applies
         self._load_model = load_model
 
         goals = [subject for name in base.outputs for subject in graph.subjects(name)]
         self._add_inputs()
         for subject in graph.order:
-            if subject not in self.slot_of:
+            declared, given = self.declarations[subject.name], self.slot_of.get(subject)
+            if isinstance(declared, Variable) and declared.only_if and declared.name not in self.gates:
+                self.gates[declared.name] = self._test(self.logic(declared.only_if))
+            if given is None:
                 self._name(subject, self._compile(subject))
+            elif isinstance(given, Input) and subject.name in self.gates:
+                self._name(subject, self._conditional(given))
         self.goals = [self.slot_of[subject] for subject in goals]
         self.needed = self.leading_to(self.goals)
 
@@ -117,7 +133,36 @@ class Plan:
         return covered_decisions(self.slots)
 
     def is_covered(self, decision: Decision) -> bool:
-        return decision.may_not_conclude and decision.index in self.covered
+        return decision.open_ended and decision.index in self.covered
+
+    @cached_property
+    def gated_inputs(self) -> list[Conditional]:
+        return [slot for slot in self.slots if type(slot) is Conditional]
+
+    @cached_property
+    def may_be_absent(self) -> frozenset[int]:
+        """The inputs behind the `is unknown` conditions."""
+        return frozenset(s.index for s in self.leading_to(self._absences.values()) if type(s) is Input)
+
+    @cached_property
+    def wary(self) -> list[Slot]:
+        """The slots whose estimates turn on the causes of doubt. See `neurules.engine.doubts`."""
+        fallible: set[int] = set()
+        wary: list[Slot] = []
+        for slot in self.slots:
+            behind = not fallible.isdisjoint(slot.reads)
+            if behind or (type(slot) in (Operation, Pick, Forecast) and slot.reads):
+                fallible.add(slot.index)
+            if isinstance(slot, Decision) and any(clause.absences for clause in slot.clauses[1:]):
+                wary.append(slot)
+            elif isinstance(slot, Decision | Forecast) and behind and makes_estimates(slot):
+                wary += [slot] * (not slot.strict)
+        return wary
+
+    @cached_property
+    def traced(self) -> frozenset[int]:
+        """The wary slots, and all behind them."""
+        return frozenset(slot.index for slot in self.leading_to(self.wary))
 
     @cached_property
     def behind(self) -> list[int]:
@@ -129,6 +174,18 @@ class Plan:
                 inputs |= behind[read]
             behind.append(inputs)
         return behind
+
+    def variable_of(self, slot: Slot) -> Variable:
+        declared = self.declarations[slot.subject.name] if slot.subject else None
+        assert isinstance(declared, Variable)
+        return declared
+
+    def decision_of(self, subject: Subject) -> Decision:
+        """The decision among the rules that conclude a subject."""
+        slot = self.slot_of[subject]
+        decision = self.slots[slot.reads[0]] if type(slot) is Pick else slot
+        assert isinstance(decision, Decision)
+        return decision
 
     def inputs_behind(self, slot: Slot) -> list[Input]:
         return [self.inputs[index] for index in cells_in(self.behind[slot.index])]
@@ -159,18 +216,45 @@ class Plan:
                     (math.ceil(low), math.floor(high)) if variable.whole else (low, high)
                 )
             else:
-                size = 2 if variable.kind is Kind.ANY_OF else len(variable.choices)
+                size = 2 if variable.kind is Kind.ANY_OF else len(variable.offered)
                 slot = Input(variable=variable, size=size, full=(1 << size) - 1)
             self.inputs.append(self._add(slot))
             self._name(subject, slot)
         self.input_sizes = [slot.size for slot in self.inputs]
+
+    def _conditional(self, given: Input) -> Slot:
+        variable, default = given.variable, None
+        if variable.default is None:
+            fallback = given.size
+        elif given.cuts is None:
+            fallback = self._cells[variable.name][variable.default]
+        else:
+            default = as_number(constant_of(variable.default))
+            fallback = bisect_right(given.cuts, default)
+        gate = self.gates[variable.name]
+        conditional = Conditional(
+            gate=gate,
+            given=given.index,
+            fallback=fallback,
+            default=default,
+            reads=(gate.slot, given.index),
+            cuts=given.cuts,
+            size=max(given.size, fallback + 1),
+            full=given.full | 1 << fallback,
+            may_not_conclude=variable.default is None,
+        )
+        return self._add(conditional)
+
+    def _unless_it_applies(self, variable: Variable, cell: int) -> list[Clause]:
+        gate = self.gates.get(variable.name)
+        return [] if gate is None else [Clause((self._test(self._negation(gate)),), cell)]
 
     def _compile(self, subject: Subject) -> Slot:
         declared = self.declarations[subject.name]
         if isinstance(declared, Let):
             return self._quantities.named(Name(declared.name), declared.expression)
         if isinstance(declared, Score):
-            weighted = self._weighted(Decimal(0), declared.terms)
+            weighted = self.weighted(Decimal(0), declared.terms)
             reads = tuple(share.slot for share in weighted.shares)
             return self._add(
                 Points(weighted=weighted, reads=reads, **self._quantities.cells(Name(declared.name)))
@@ -184,12 +268,16 @@ class Plan:
             return self._number(declared)
         if declared.kind is Kind.ANY_OF:
             ways = [(rule, TRUE) for rule, _ in self.graph.rules.get(subject, ())]
-            return self._decision(self._clauses(ways), 2, FALSE, strict=declared.strict)
+            gate = self._unless_it_applies(declared, 2)
+            return self._decision(
+                gate + self._clauses(ways), 2 + len(gate), FALSE, declared.strict, may_not_conclude=bool(gate)
+            )
         return self._category(declared)
 
     def _category(self, variable: Variable) -> Slot:
         cells = self._cells[variable.name]
-        clauses: list[Clause] = []
+        fallback = len(cells) if variable.default is None else cells[variable.default]
+        clauses = self._unless_it_applies(variable, fallback)
         for rule, conclusion in self.graph.rules.get(Subject(variable.name), ()):
             if isinstance(rule, Rule | Neurule):
                 clauses += self._clauses([(rule, cells[conclusion.value])])  # type: ignore[index]
@@ -197,10 +285,9 @@ class Plan:
                 choice = self.choices[variable.name] = self._choice(variable)
                 concluded = cells_in(choice.full & ~(1 << len(cells)))
                 clauses += [Clause((Test(choice.index, 1 << cell),), cell, rule) for cell in concluded]
-        if variable.default is not None:
-            return self._decision(clauses, len(cells), cells[variable.default], strict=variable.strict)
+        gap = variable.default is None
         return self._decision(
-            clauses, len(cells) + 1, len(cells), strict=variable.strict, may_not_conclude=True
+            clauses, len(cells) + gap, fallback, variable.strict, may_not_conclude=gap, open_ended=gap
         )
 
     def _choice(self, variable: Variable) -> Slot:
@@ -223,10 +310,9 @@ class Plan:
             ways.append((rule, options.setdefault(value, len(options))))
         default = variable.default
         fallback = len(options) if default is None else options.setdefault(constant_of(default), len(options))
-        clauses = self._clauses(ways)
-        which = self._decision(
-            clauses, len(options) + 1, fallback, strict=variable.strict, may_not_conclude=default is None
-        )
+        gap = default is None
+        clauses = self._unless_it_applies(variable, fallback + gap) + self._clauses(ways)
+        which = self._decision(clauses, len(options) + 2, fallback, variable.strict, open_ended=gap)
         reads = (which.index, *(self._quantities.slot(option).index for option in options))
         return self._add(
             Pick(reads=reads, may_not_conclude=True, **self._quantities.cells(Name(variable.name), spare=1))
@@ -236,13 +322,22 @@ class Plan:
         clauses = []
         for rule, cell in ways:
             if isinstance(rule, Rule):
-                clauses += [
-                    Clause(tests, cell, rule) for tests in self._alternatives(self.logic(rule.condition))
-                ]
+                for branch in _branches(self.logic(rule.condition)):
+                    clauses.append(Clause(self._tests(branch), cell, rule, None, None, self._absent(branch)))
             elif isinstance(rule, Neurule):
-                weighted = self._weighted(rule.bias, rule.terms)
-                clauses.append(Clause((), cell, rule, weighted, ways_to_fire(weighted)))
+                weighted = self.weighted(rule.bias, rule.terms)
+                helping = (self.logic(t.condition) for t in rule.terms if self._absences and t.factor > 0)
+                absences = tuple(chain.from_iterable(map(self._absent, helping)))
+                clauses.append(Clause((), cell, rule, weighted, ways_to_fire(weighted), absences))
         return clauses
+
+    def _absent(self, logic: Logic) -> tuple[int, ...]:
+        """The slots of the `x is unknown` conditions within."""
+        if not self._absences:
+            return ()
+        if isinstance(logic, Junction):
+            return tuple(chain.from_iterable(map(self._absent, logic.parts)))
+        return (logic.slot,) * (type(self.slots[logic.slot]) is Absence and logic.mask == 1 << TRUE)
 
     def _decision(
         self,
@@ -250,7 +345,9 @@ class Plan:
         size: int,
         fallback: int,
         strict: bool = False,
+        *,
         may_not_conclude: bool = False,
+        open_ended: bool = False,
     ) -> Decision:
         decision = Decision(
             clauses=tuple(clauses),
@@ -261,10 +358,11 @@ class Plan:
             weighted=any(clause.weighted for clause in clauses),
             strict=strict,
             may_not_conclude=may_not_conclude,
+            open_ended=open_ended,
         )
         return self._add(decision)
 
-    def _weighted(self, bias: Decimal, terms: Sequence[Term]) -> WeightedSum:
+    def weighted(self, bias: Decimal, terms: Sequence[Term]) -> WeightedSum:
         (whole_bias, *factors), scale = scaled([bias, *[term.factor for term in terms]])
         groups: dict[int, tuple[tuple[int, int], ...]] = {}
         for term, factor in zip(terms, factors, strict=True):
@@ -277,10 +375,10 @@ class Plan:
 
     def _alternatives(self, logic: Logic) -> list[tuple[Test, ...]]:
         """The branches of the outermost `or`. A deeper `or` gets a slot, so nothing is multiplied out."""
-        branches = logic.parts if type(logic) is Junction and not logic.every else (logic,)
-        return [
-            tuple(map(self._test, b.parts)) if type(b) is Junction else (self._test(b),) for b in branches
-        ]
+        return list(map(self._tests, _branches(logic)))
+
+    def _tests(self, branch: Logic) -> tuple[Test, ...]:
+        return tuple(map(self._test, branch.parts)) if type(branch) is Junction else (self._test(branch),)
 
     def _test(self, logic: Logic) -> Test:
         if type(logic) is Test:
@@ -308,7 +406,11 @@ class Plan:
 
     def _atom(self, atom: Atom) -> Logic:
         if self._quantities.is_about_numbers(atom):
-            return self._quantities.test(atom)
+            test = self._quantities.test(atom)
+            sides = (atom.left, atom.right) if self.gates and isinstance(atom, Comparison) else ()
+            gated = [self.slot_of[Subject(s.name)] for s in sides if type(s) is Name and s.name in self.gates]
+            applying = [Test(s.index, s.mask_of_span(None)) for s in gated if s.may_not_conclude]
+            return join(True, [test, *applying]) if applying else test
         logic: Logic
         match atom:
             case In(name, values):
@@ -322,9 +424,21 @@ class Plan:
                 logic = Test(self._absences[name].index, 1 << TRUE)
             case Comparison(Name(left), operator, Name(right)):
                 shared = [value for value in self._cells[left] if value in self._cells[right]]
-                logic = join(False, [join(True, [self._has(left, v), self._has(right, v)]) for v in shared])
+                ways = [join(True, [self._has(left, v), self._has(right, v)]) for v in shared]
+                logic = join(False, [*ways, *self._same_though_unlisted(left, right, shared)])
                 negated = operator == "!="
         return self._negation(logic) if negated else logic
+
+    def _same_though_unlisted(self, left: str, right: str, shared: list[str]) -> list[Logic]:
+        if not any(getattr(self.declarations[name], "open", False) for name in (left, right)):
+            return []
+        tests = []
+        for name in (left, right):
+            slot, listed = self.slot_of[Subject(name)], sum(self._has(name, v).mask for v in shared)
+            tests.append(Test(slot.index, slot.full & ~listed & ~(slot.may_not_conclude << slot.size - 1)))
+        if (left, right) not in self._samenesses:
+            self._samenesses[left, right] = self._add(Sameness(reads=tuple(test.slot for test in tests)))
+        return [join(True, [*tests, Test(self._samenesses[left, right].index, 1 << TRUE)])]
 
     def _has(self, name: str, value: str) -> Test:
         if slot := self.slot_of.get(Subject(name)):

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from neurules.engine.compiling.clusters import NearestCluster
 from neurules.engine.compiling.plan import Choice, Forecast, Slot
-from neurules.engine.models import Model, ModelLoader, Prediction
+from neurules.engine.models import Model, ModelLoader, Prediction, classes_of
 from neurules.kb.errors import FileError, NeurulesError, Problem, RuleFileError, listing
 from neurules.kb.graph import Subject
+from neurules.kb.spelling import composed
 from neurules.kb.statements import AnyRule, ClusterRule, CostTable, Declaration, ModelRule, Variable
 
 # A row's last bits can depend on how many rows share a matrix product, and a result must not.
@@ -36,15 +37,16 @@ def forecast_slot(
         model, names = _open(statement, variables, load_model), statement.inputs
     codes = []
     for name, known in zip(names, model.categories, strict=True):
-        code_of = {value: float(code) for code, value in enumerate(known or ())}
+        code_of = {composed(value): float(code) for code, value in enumerate(known or ())}
         choices = variables[name].choices if known is not None else ()
-        codes.append((*(code_of.get(value, math.nan) for value in choices), math.nan) if choices else None)
+        spare = (math.nan,) * 2  # for an unlisted value, and for no conclusion
+        codes.append((*(code_of.get(value, math.nan) for value in choices), *spare) if choices else None)
     return Forecast(
         model=model,
         names=names,
         reads=tuple(slot_of[Subject(name)].index for name in names),
         codes=tuple(codes),
-        cells=tuple(map(variable.choices.index, model.classes)),
+        cells=tuple(map(variable.choices.index, classes_of(model))),
         clusters=statement is None,
         strict=variable.strict,
     )
@@ -63,7 +65,7 @@ def _open(statement: ModelRule, variables: Mapping[str, Variable], load_model: M
                 learned = "a number" if known is None else f"one of {listing(known)}"
                 raise FileError(f"The model learned the input in the place of '{name}' as {learned}.")
         if strangers := [
-            value for value in model.classes if value not in variables[statement.variable].choices
+            value for value in classes_of(model) if value not in variables[statement.variable].choices
         ]:
             raise FileError(f"The model can give {listing(strangers)}, which '{statement.variable}' lacks.")
     except NeurulesError as error:
@@ -72,7 +74,7 @@ def _open(statement: ModelRule, variables: Mapping[str, Variable], load_model: M
 
 
 def choice_slot(variable: Variable, forecast: Forecast, which: Slot, tables: Sequence[CostTable]) -> Choice:
-    classes = np.array(forecast.model.classes, dtype=object)
+    classes = np.array(classes_of(forecast.model), dtype=object)
     errors = 1.0 - np.eye(len(classes))
     matrices = []
     for table in tables:

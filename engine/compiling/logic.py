@@ -86,14 +86,14 @@ def share_of(slot: int, full: int, terms: Sequence[tuple[int, int]]) -> Share:
     return Share(slot, tuple(terms), sums[0], tuple(stairs))
 
 
-def ways_to_fire(weighted: WeightedSum) -> tuple[tuple[Test, ...], ...] | None:
+def ways_to_fire(weighted: WeightedSum, most: int = 0) -> tuple[tuple[Test, ...], ...] | None:
     """A neurule as conjunctions, if it takes few. They are true, false and undecided just when it is."""
-    shares = weighted.shares
-    if len(shares) > MOST_WAYS:
+    shares, most = weighted.shares, most or MOST_WAYS
+    if len(shares) > most:
         return None
     lacking = -weighted.bias - sum([share.floor for share in shares])
     steps = _enough(
-        MOST_WAYS, lacking, tuple([tuple([rise for _, rise in share.stairs]) for share in shares])
+        most, lacking, tuple([tuple([rise for _, rise in share.stairs]) for share in shares])
     )
     if steps is None:
         return None

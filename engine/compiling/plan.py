@@ -13,7 +13,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,12 @@ TRUE, FALSE = 0, 1
 
 Span = tuple[float, float]
 """The lowest and highest value that a number can have."""
+
+
+class Masks(Protocol):
+    """The cells that each slot can still have."""
+
+    def __getitem__(self, slot: int, /) -> int: ...
 
 
 class Test(NamedTuple):
@@ -71,7 +77,14 @@ class WeightedSum(NamedTuple):
     shares: tuple[Share, ...]
     scale: int
 
-    def bounds(self, possible: Sequence[int] | dict[int, int]) -> tuple[int, int]:
+    def tests(self) -> list[Test]:
+        """The sum is settled just when all of these are."""
+        return [Test(share.slot, mask) for share in self.shares for mask, _ in share.stairs]
+
+    def estimate(self, possible: Masks) -> int:
+        return self.bias + sum(share.estimate(possible[share.slot]) for share in self.shares)
+
+    def bounds(self, possible: Masks) -> tuple[int, int]:
         low = high = self.bias
         for share in self.shares:
             least, most = share.bounds(possible[share.slot])
@@ -87,7 +100,8 @@ class WeightedSum(NamedTuple):
 class Clause(NamedTuple):
     """One way to reach a cell: all of `tests` hold, or for a neurule, `weighted` is above zero.
 
-    A short neurule also has its `ways`: every smallest set of tests that is enough to fire it.
+    A short neurule also has its `ways`: every smallest set of tests that is enough to fire it. `absences`
+    has the slots of the `x is unknown` conditions that speak for the clause.
     """
 
     tests: tuple[Test, ...]
@@ -95,6 +109,10 @@ class Clause(NamedTuple):
     rule: AnyRule | None = None
     weighted: WeightedSum | None = None
     ways: tuple[tuple[Test, ...], ...] | None = None
+    absences: tuple[int, ...] = ()
+
+    def all_tests(self) -> Sequence[Test]:
+        return self.weighted.tests() if self.weighted else self.tests
 
     def conjunctions(self) -> tuple[tuple[Test, ...], ...]:
         """The clause holds when all the tests of one of these do. Not for a long neurule."""
@@ -141,16 +159,39 @@ class Input(Slot):
 
 
 @dataclass(eq=False, kw_only=True)
+class Conditional(Slot):
+    """An input with `only if`: what is `given` where the `gate` holds, and `fallback` where it fails.
+
+    While the gate is undecided it can be anything, whatever is given. `default` is a number's fallback.
+    """
+
+    gate: Test
+    given: int
+    fallback: int
+    default: float | None
+
+
+@dataclass(eq=False, kw_only=True)
+class Sameness(Slot):
+    """Whether two variables have the same text, for when one of them may have an unlisted value."""
+
+
+@dataclass(eq=False, kw_only=True)
 class Absence(Slot):
     """`x is unknown`: false once a slot that it reads is known, and true only as an estimate."""
 
 
 @dataclass(eq=False, kw_only=True)
 class Decision(Slot):
-    """The cell of the first clause that holds, else `fallback`. An `or` is one of these, with no subject."""
+    """The cell of the first clause that holds, else `fallback`. An `or` is one of these, with no subject.
+
+    With `only if`, the first clause has no rule, and holds where the variable does not apply. An `open_ended`
+    decision has no default, so its fallback is a gap in the rules.
+    """
 
     clauses: tuple[Clause, ...]
     fallback: int
+    open_ended: bool = False
     weighted: bool = False
     strict: bool = False
 
@@ -182,8 +223,14 @@ class Points(Slot):
 class Pick(Slot):
     """A number that rules conclude. It reads the decision among them, then the number that each gives.
 
-    The decision's last cell, like this slot's own, stands for no conclusion.
+    The decision has two more cells. In the first no rule fires, which leaves a *hole*: there is no
+    conclusion, and yet every cell of this slot stays possible, so that no comparison is decided. In the
+    second the number does not apply, and this slot has its last cell.
     """
+
+    @property
+    def hole(self) -> int:
+        return len(self.reads) - 1
 
 
 @dataclass(eq=False, kw_only=True)

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from neurules.engine.arithmetic import calculate
 from neurules.engine.compiling.plan import Chance, Forecast, Operation, Slot, Test
+from neurules.engine.models import classes_of
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import (
     Arithmetic,
@@ -41,6 +42,10 @@ _ZERO = Decimal(0)
 
 def constant_of(text: str) -> Decimal | datetime.date:
     return read_date(text) if is_date(text) else Decimal(text)
+
+
+def as_number(value: Any) -> float:
+    return float(value.toordinal() if isinstance(value, datetime.date) else value)
 
 
 def range_of(variable: Variable) -> tuple[float, float]:
@@ -205,7 +210,7 @@ class Quantities:
         if isinstance(leaf, Probability):
             forecast = self._slot_of[Subject(leaf.variable, model=True)]
             assert isinstance(forecast, Forecast)
-            classes = forecast.model.classes
+            classes = classes_of(forecast.model)
             column = classes.index(leaf.value) if leaf.value in classes else None
             return self._add(Chance(reads=(forecast.index,), column=column, size=1, full=1, cuts=[]))
         constant, kind = self._constant(leaf) or 0.0, "date" if isinstance(leaf, datetime.date) else "number"

@@ -14,13 +14,23 @@ from enum import Enum
 from fractions import Fraction
 from typing import NamedTuple
 
-from neurules.engine.compiling.plan import Clause, Decision, Points, Slot, WeightedSum, runs_in
+from neurules.engine.compiling.plan import (
+    Clause,
+    Conditional,
+    Decision,
+    Points,
+    Slot,
+    Test,
+    WeightedSum,
+    runs_in,
+)
 
 # Budgets count tests looked at, not time, so that a base means the same on every machine.
 BASE_BUDGET = 5000
 BUDGET_A_TEST = 40
 BACKWARD_BUDGET = 600
 EXACT_SUMS = 2**48
+SEEN_THROUGH = (Conditional, Decision, Points)  # the slots that the search chains backward through
 
 Demand = tuple[Clause, bool]
 """A clause, and whether it must hold."""
@@ -61,10 +71,11 @@ def starting_cells(slots: Sequence[Slot], covered: frozenset[int] = frozenset())
 def covered_decisions(slots: Sequence[Slot]) -> frozenset[int]:
     start, covered = starting_cells(slots), set()
     for slot in slots:
-        open_ended = isinstance(slot, Decision) and slot.may_not_conclude
-        if open_ended and Search(slots, start).run(gap_in(slot)) is Outcome.IMPOSSIBLE:  # type: ignore[arg-type]
+        if not (isinstance(slot, Decision) and slot.open_ended):
+            continue
+        if Search(slots, start).run(gap_in(slot)) is Outcome.IMPOSSIBLE:
             covered.add(slot.index)
-            start[slot.index] &= ~(1 << slot.size - 1)
+            start[slot.index] = sum({1 << clause.cell for clause in slot.clauses})
     return frozenset(covered)
 
 
@@ -101,9 +112,7 @@ class Search:
             if still_open:
                 stack.append(self._split(_Branch(possible, still_open, branch.explained)))
             elif still_open is not None:
-                behind = [
-                    s for s in possible if s < branch.explained and type(self.slots[s]) in (Decision, Points)
-                ]
+                behind = [s for s in possible if s < branch.explained and type(self.slots[s]) in SEEN_THROUGH]
                 if not behind:
                     return possible
                 slot = self.slots[max(behind)]
@@ -185,6 +194,10 @@ def _ways(slot: Slot, cells: int) -> Iterator[list[Demand]]:
                 others.append((clause, False))
         if cells >> slot.fallback & 1:
             yield others
+    elif isinstance(slot, Conditional):
+        yield [(Clause((slot.gate, Test(slot.given, cells)), 0), True)]
+        if cells >> slot.fallback & 1:
+            yield [(Clause((slot.gate,), 0), False)]
     elif isinstance(slot, Points) and max(slot.weighted.reach(), slot.weighted.scale) < EXACT_SUMS:
         cuts = slot.cuts or []
         for first, past in runs_in(cells):

@@ -70,7 +70,7 @@ def read_entry(question: Question, text: str, today: datetime.date) -> Any:
     choice = picker.find(text) or text
     if choice not in question.choices and variable.kind is Kind.ONE_OF:
         choice = value_for_truth(question.choices, text) or text
-    return choice if variable.open else read_value(variable, choice)
+    return read_value(variable, choice)
 
 
 def matching(choices: Sequence[str], text: str) -> list[int]:

@@ -11,9 +11,10 @@ from typing import Any
 from neurules.engine.consultation import Consultation, Question, question_text
 from neurules.engine.dialogue.saved import Saved, SavedAnswer, checksum_of, read_saved, write_saved
 from neurules.engine.explaining.explanation import Explanation
+from neurules.engine.single.facts import as_dict
 from neurules.engine.system import System
 from neurules.engine.values import read_several, text_of
-from neurules.kb.errors import FactError, FileError
+from neurules.kb.errors import FactError, FileError, did_you_mean
 from neurules.kb.statements import Kind, Variable
 
 DONT_KNOW = "don't know"
@@ -41,8 +42,9 @@ class Interview(Consultation):
         faults = []
         for answer in saved.answers:
             try:
-                interview._history.append((answer.input, answers))
-                answers = answers | {answer.input: interview._restored(answer)}
+                input_ = interview._input(answer.input).name
+                interview._history.append((input_, answers))
+                answers = answers | {input_: interview._restored(answer)}
             except FactError as error:
                 faults.append(f"\n  {error}")
         if faults:
@@ -73,7 +75,7 @@ class Interview(Consultation):
             choices = tuple((not whole and self._answers.get(name)) or intake.askable[name])
             slots = [intake.askable[name][value] for value in choices]
         else:
-            choices, slots = variable.choices, [intake.slots[name]]
+            choices, slots = variable.offered, [intake.slots[name]]
         others = {other: said for other, said in self._answers.items() if other != name}
         memory = self.system.infer(others, today=self.today).memory
         return Question(name, question_text(variable), choices, variable, self.system, memory, slots)
@@ -87,8 +89,24 @@ class Interview(Consultation):
         else:
             self.answer(name, value)
 
+    def remark(self, name: str) -> str:
+        """What the user should know about an answer that was just given, if anything."""
+        variable, said = self.system.inputs[name], self._answers[name]
+        if self._is_ignored(name):
+            return f"{name} does not apply in this case, so that answer is ignored."
+        if name in self.result.unlisted and said not in variable.offered:
+            hint = did_you_mean(said, variable.values)
+            return f"'{said}' is not a listed value, so it counts as something else.{hint}"
+        return ""
+
+    def _is_ignored(self, name: str) -> bool:
+        return bool(self.system.inputs[name].only_if) and name in self.result.ignored
+
     def said(self, name: str) -> str:
         """An answer in words."""
+        return self._in_words(name) + " (ignored: it does not apply)" * self._is_ignored(name)
+
+    def _in_words(self, name: str) -> str:
         said = self._answers[name]
         if type(said) is dict:
             unsure = [f"{value}?" for value, holds in said.items() if holds is None]
@@ -96,8 +114,8 @@ class Interview(Consultation):
             return DONT_KNOW if len(unsure) == len(said) else ", ".join(true + unsure) or "none of these"
         if said is None:
             return DONT_KNOW
-        if name in self.result.unlisted:
-            return f"{said} (not listed, so unknown)"
+        if said not in self.system.inputs[name].offered and name in self.result.unlisted:
+            return f"{said} (not listed)"
         return f"{text_of(said)} {self.system.inputs[name].unit}".rstrip()
 
     def why_reopened(self, name: str) -> Explanation:
@@ -127,7 +145,7 @@ class Interview(Consultation):
         if not isinstance(given, Mapping):
             raise FactError(f"'{variable.name}' needs a yes or no for each of its values.")
         askable = self.system.intake.askable[variable.name]
-        known = read_several(variable, given, askable)
+        known, given = read_several(variable, given, askable), as_dict(given)
         earlier = self._answers.get(variable.name, {})
         return {
             value: known.get(value) if value in given else earlier[value]

@@ -10,6 +10,7 @@ from math import prod
 from neurules.engine.compiling.compiler import Plan
 from neurules.engine.compiling.plan import Decision, Forecast, Input, Points, cells_in
 from neurules.engine.single.memory import WorkingMemory
+from neurules.engine.single.plain import OneCase
 from neurules.engine.single.program import Program, known_inputs
 from neurules.engine.single.relevance import Relevance, missing_inputs
 from neurules.kb.statements import Kind
@@ -33,9 +34,13 @@ class Chooser:
     def choose(self, memory: WorkingMemory, asked: Container[int]) -> list[Input]:
         """The slots of the input to ask for: one, or the needed values of an `any of`. Empty at the end."""
         pull = self.relevance.pull(memory, self._plan.goals)
-        open_inputs = [slot for slot in missing_inputs(self._plan, pull) if slot.index not in asked]
+        unasked = [slot for slot in missing_inputs(self._plan, pull) if slot.index not in asked]
+        open_inputs = self._applying(unasked, memory)
+        wanted = open_inputs or self._for_estimates(memory, pull, asked)
+        if unasked and not wanted:  # their gates stay undecided, but may hold by estimate
+            wanted = self._applying(unasked, self._program.estimate(memory))
         by_name: dict[str, list[Input]] = defaultdict(list)
-        for slot in open_inputs or self._for_estimates(memory, pull, asked):
+        for slot in wanted:
             by_name[slot.variable.name].append(slot)
         questions = sorted(by_name.values(), key=lambda slots: self._plan.positions[slots[0].variable.name])
         for slots in questions:
@@ -45,6 +50,11 @@ class Chooser:
         if len(questions) > 1 and open_inputs and self._can_look_ahead(open_inputs):
             return [self._best(memory, [slots[0] for slots in questions])]
         return questions[0] if questions else []
+
+    def _applying(self, inputs: list[Input], memory: WorkingMemory) -> list[Input]:
+        """Leaves out those whose `only if` is undecided, or fails."""
+        gates, case = self._plan.gates, OneCase(self._plan, memory)
+        return [s for s in inputs if s.variable.name not in gates or case.test(gates[s.variable.name])[0]]
 
     def _for_estimates(
         self, memory: WorkingMemory, pull: dict[int, float], asked: Container[int]
@@ -60,7 +70,7 @@ class Chooser:
                 if estimates and not known & self._plan.behind[slot.index]
                 else []
             )
-            if unasked := [given for given in behind if given.index not in asked]:
+            if unasked := self._applying([given for given in behind if given.index not in asked], memory):
                 return unasked
         return []
 

@@ -70,6 +70,8 @@ def as_json(interview: Interview) -> str:
         "answers": {name: for_json(said) for name, said in interview.answers.items()},
         "outputs": outputs,
         "missing": result.missing,
+        "unlisted": result.unlisted,
+        "ignored": list(result.ignored),
         "settling": settling.to_dict() if settling else None,
         "changes": [change.to_dict() for change in what_if.changes().children],
     }
@@ -123,7 +125,7 @@ def _given(interview: Interview) -> Iterator[Is | IsUnknown]:
             yield from (Is(name, value, not holds) for value, holds in known.items())
             if len(known) < len(system.intake.askable[name]):
                 yield IsUnknown(name)
-        elif said is None or name in interview.result.unlisted:
+        elif said is None:
             yield IsUnknown(name)
         else:
             yield Is(name, _spelled(said))
@@ -141,7 +143,7 @@ def _expected(interview: Interview) -> Iterator[Expectation]:
             yield Expectation(IsUnknown(name))
         elif status is not Status.NONE:
             yield Expectation(Is(name, _spelled(value)), status.value)
-        elif NOTHING in named_values(system, name):  # there `is none` names the value
+        elif NOTHING in named_values(system, name):  # there, `is none` names the value
             yield from (Expectation(Is(name, other, True)) for other in named_values(system, name))
         else:
             yield Expectation(Is(name, NOTHING))

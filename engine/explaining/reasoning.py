@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from neurules.engine.compiling.compiler import Plan
 from neurules.engine.compiling.logic import Truth, truth
 from neurules.engine.compiling.plan import (
     TRUE,
-    Clause,
     Decision,
     Forecast,
     Pick,
@@ -18,6 +17,7 @@ from neurules.engine.compiling.plan import (
 )
 from neurules.engine.explaining.wording import rule_name, stretch, value_text
 from neurules.engine.single.memory import WorkingMemory
+from neurules.engine.single.plain import OneCase
 from neurules.engine.single.program import known_inputs
 from neurules.engine.single.relevance import masks_of
 from neurules.engine.verdicts import Status, plain_value, status_of, values_by_cell
@@ -45,16 +45,14 @@ class Standing(NamedTuple):
     cell: int
     fired: Truth
     weighted: WeightedSum | None
+    overruled: bool = False  # by a later rule for "don't know"
 
 
 class Reasoning:
-    def __init__(
-        self, plan: Plan, sound: WorkingMemory, estimated: WorkingMemory, unlisted: dict[str, object]
-    ) -> None:
+    def __init__(self, plan: Plan, sound: WorkingMemory, estimated: WorkingMemory) -> None:
         self.plan = plan
         self.sound = sound
         self.estimated = estimated
-        self.unlisted = unlisted
         self.sound_masks = masks_of(plan, sound)
         self.estimated_masks = masks_of(plan, estimated)
         self.known = known_inputs(plan, sound)
@@ -90,16 +88,43 @@ class Reasoning:
 
     def standings(self, decision: Decision) -> list[Standing]:
         """A decision's rules, as the pass that gave its value saw them."""
-        masks, guessing = self.masks(decision), self.guessed(decision)
+        case = OneCase(self.plan, self.sound if self.sound.is_settled(decision) else self.estimated)
+        guessing = self.guessed(decision)
+        judged = self.estimated.judged.get(decision.index) or [
+            (*case.holds(clause, guessing), 0) for clause in decision.clauses
+        ]
         standings: list[Standing] = []
-        for clause in decision.clauses:
-            assert clause.rule
-            fired = _fires(clause, masks, guessing)
+        for clause, (sure, perhaps, overruled) in zip(decision.clauses, judged, strict=True):
+            if clause.rule is None:
+                continue
+            fired = True if sure else None if perhaps else False
             if standings and standings[-1].rule is clause.rule and standings[-1].cell == clause.cell:
-                either = {standings.pop().fired, fired}  # branches of an `or`
+                other = standings.pop()  # a branch of the same `or`
+                either, overruled = {other.fired, fired}, overruled or other.overruled
                 fired = True if True in either else None if None in either else False
-            standings.append(Standing(clause.rule, clause.cell, fired, clause.weighted))
+            standings.append(
+                Standing(clause.rule, clause.cell, fired, clause.weighted, bool(overruled) and fired is False)
+            )
         return standings
+
+    def applies(self, slot: Slot) -> Truth:
+        gate = self.plan.gates.get(slot.subject.name) if slot.subject else None
+        return True if gate is None else truth(gate, self.masks(slot))
+
+    def ignored(self) -> dict[str, Any]:
+        """The facts given for inputs that do not apply."""
+        facts: dict[str, Any] = {}
+        for slot in self.plan.gated_inputs:
+            given = self.plan.inputs[slot.given]
+            if (
+                given.subject
+                and self.sound.is_settled(given)
+                and truth(slot.gate, self.estimated_masks) is False
+            ):
+                name, member, _ = given.subject
+                value = plain_value(self.plan, given, self.sound)
+                facts[name] = value if member is None else facts.get(name, {}) | {member: value}
+        return facts
 
     def masks(self, slot: Slot) -> list[int]:
         return self.sound_masks if self.sound.is_settled(slot) else self.estimated_masks
@@ -113,6 +138,8 @@ class Reasoning:
         assert slot.subject
         name, member, _ = slot.subject
         value = plain_value(self.plan, slot, self.estimated)
+        if value is None and self.applies(slot) is False:
+            return f"{name} does not apply"
         if self.status(slot) is Status.NONE:
             return f"{name} has no conclusion"
         if member is not None:
@@ -123,30 +150,19 @@ class Reasoning:
             )
         if value is not None:
             unit = getattr(self.plan.declarations[name], "unit", "")
-            return f"{name} is {value_text(value)} {unit}".rstrip()
+            unlisted = value == self.sound.unlisted.get(name) and value not in self.values(slot)
+            return f"{name} is {value_text(value)} {unit}".rstrip() + ", which is not listed" * unlisted
         if span := self.estimated.spans.get(slot.index):
             return f"{name} is {stretch(*span)}"
-        unlisted = f" ('{self.unlisted[name]}' is not a listed value)" if name in self.unlisted else ""
-        return f"{name} is unknown{unlisted}"
+        return f"{name} is unknown"
+
+    def gave_a_value(self, slot: Slot) -> bool:
+        return self.status(slot) in (Status.CERTAIN, Status.PROVISIONAL) and self.applies(slot) is True
 
     def fired_rules(self) -> Iterable[AnyRule]:
         """The rules that gave a value in this case. All that fire for an `any of` value do."""
         for slot in self.plan.slots:
             decision = self.plan.slots[slot.reads[0]] if type(slot) is Pick else slot
-            if slot.subject and isinstance(decision, Decision):
+            if slot.subject and isinstance(decision, Decision) and self.gave_a_value(slot):
                 fired = [standing.rule for standing in self.standings(decision) if standing.fired]
                 yield from fired if slot.subject.value is not None else fired[:1]
-
-
-def _fires(clause: Clause, masks: Sequence[int], guessing: bool) -> Truth:
-    if not clause.weighted:
-        truths = {truth(test, masks) for test in clause.tests}
-        return False if False in truths else None if None in truths else True
-    if guessing:
-        return estimate_of(clause.weighted, masks) > 0
-    low, high = clause.weighted.bounds(masks)
-    return None if low <= 0 < high else low > 0
-
-
-def estimate_of(weighted: WeightedSum, masks: Sequence[int]) -> int:
-    return weighted.bias + sum(share.estimate(masks[share.slot]) for share in weighted.shares)

@@ -10,6 +10,7 @@ from neurules.engine.compiling.logic import truth
 from neurules.engine.compiling.plan import (
     TRUE,
     Choice,
+    Conditional,
     Decision,
     Forecast,
     Input,
@@ -20,7 +21,7 @@ from neurules.engine.compiling.plan import (
     cells_in,
 )
 from neurules.engine.explaining.explanation import Explanation
-from neurules.engine.explaining.reasoning import Reasoning, Standing, estimate_of
+from neurules.engine.explaining.reasoning import Reasoning, Standing
 from neurules.engine.explaining.wording import figure, for_json, rule_details, rule_name, stretch, value_text
 from neurules.engine.single.steps import case_for
 from neurules.engine.verdicts import Status, plain_value, weakest
@@ -42,8 +43,8 @@ def how(case: Reasoning, name: str, slots: Sequence[Slot]) -> Explanation:
     status = weakest(map(case.status, slots))
     text = (
         f"{name}: {value_text(true)} ({status})"
-        if true or status is not Status.UNKNOWN
-        else f"{name} is unknown"
+        if true or status not in (Status.UNKNOWN, Status.NONE)
+        else f"{name} {'is unknown' if status is Status.UNKNOWN else 'does not apply'}"
     )
     details = {"kind": "variable", "variable": name, "value": for_json(true), "status": status.value}
     return writer.finish(Explanation(text, [writer.variable(slot) for slot in slots], details))
@@ -82,7 +83,7 @@ class _Writer:
             "value": for_json(value),
             "status": status.value,
         }
-        if type(slot) is Input:
+        if type(slot) is Input or (type(slot) is Conditional and self.case.applies(slot)):
             return Explanation(text + " (given)" * (value is not None), [], details | {"kind": "fact"})
         node = Explanation(text + f" ({status})" * (value is not None), [], details)
         if slot.index in self.met:
@@ -100,7 +101,8 @@ class _Writer:
         assert slot.subject
         name, member, _ = slot.subject
         cell = TRUE if member else self.plan.declarations[name].choices.index(value)  # type: ignore[union-attr]
-        if type(slot) is Input or self.case.estimated.states[slot.index] == cell:
+        given = type(slot) in (Input, Conditional)
+        if given or self.case.estimated.states[slot.index] == cell or self.case.applies(slot) is False:
             return self.variable(slot)
         assert isinstance(slot, Decision)
         self.met.add(slot.index)
@@ -111,12 +113,13 @@ class _Writer:
             f"{lead} ({status})" if member else f"{lead}: {self.case.statement(slot)} ({status})"
         )
         root.details = {"kind": "why not", "variable": name, "value": value, "status": status.value}
+        self._gate(root, slot)
         standings = self.case.standings(slot)
         winner = next((standing for standing in standings if standing.fired), None)
         beaten = outranked = False
         for standing in standings:
             if standing.cell == cell:
-                node = self._rule(root, slot, standing, outranked=beaten)
+                node = self._rule(root, slot, standing, beaten, waiting=status is Status.UNKNOWN)
                 outranked = outranked or (beaten and standing.fired is not False)
                 if winner and winner.rule is standing.rule:
                     node.text += ", and it chose another value"
@@ -127,7 +130,7 @@ class _Writer:
             root.add(f"No rule concludes {value}")
         for standing in standings if outranked or cell == slot.fallback or status is Status.UNKNOWN else ():
             if standing.cell != cell and standing.fired is not False:
-                self._rule(root, slot, standing)
+                self._rule(root, slot, standing, waiting=status is Status.UNKNOWN)
             if standing is winner:
                 break
         return root
@@ -135,6 +138,8 @@ class _Writer:
     def _reasons(self, node: Explanation, slot: Slot) -> None:
         assert slot.subject
         declared = self.plan.declarations[slot.subject.name]
+        if not self._gate(node, slot):
+            return
         if isinstance(declared, Let):
             node.add(f"{declared.name} = {print_expression(declared.expression)}", kind="formula")
             self._sources(node, [slot], own=slot)
@@ -150,6 +155,27 @@ class _Writer:
         else:
             self._decision(node, slot, slot)
 
+    def _gate(self, node: Explanation, slot: Slot) -> bool:
+        """Tells of an `only if` that fails or is undecided. Returns whether rules are left to tell of."""
+        applies = self.case.applies(slot)
+        if applies:
+            return True
+        variable = self.plan.variable_of(slot)
+        assert variable.only_if
+        line = self._condition(node, variable.only_if, self.case.masks(slot))
+        line.text = f"It applies only if {line.text}"
+        if applies is False and variable.default is not None:
+            node.add(f"So the default holds: {variable.default}", kind="default")
+        if isinstance(slot, Conditional) and self.case.sound.is_settled(
+            given := self.plan.inputs[slot.given]
+        ):
+            fact = value_text(plain_value(self.plan, given, self.case.sound))
+            node.add(
+                f"What was given, {fact}, {'is ignored' if applies is False else 'waits on that'}",
+                kind="note",
+            )
+        return applies is None and not isinstance(slot, Conditional)
+
     def _decision(self, node: Explanation, slot: Slot, decision: Slot) -> None:
         assert isinstance(decision, Decision)
         assert slot.subject
@@ -158,16 +184,15 @@ class _Writer:
         cell = self.case.estimated.states[decision.index]
         settled = cell < decision.size
         failed = [standing for standing in standings[:stop] if standing.fired is False]
-        standing = [
-            s for s in standings[:stop] if s.fired is None and not (settled and stop < len(standings))
-        ]
+        moot = settled and stop < len(standings)
+        standing = [s for s in standings[:stop] if s.overruled or (s.fired is None and not moot)]
         standing += standings[stop : stop + 1]
         if self.case.status(slot) is Status.UNKNOWN and slot.cuts is None and slot.subject.value is None:
             left = [self.case.values(slot)[cell] for cell in cells_in(self.case.sound_masks[slot.index])]
             node.add(f"Candidates: {listing(map(value_text, left))}", kind="candidates", candidates=left)
         shown = {id(s.rule): s for s in standing or failed}
         for one in shown.values():
-            self._rule(node, slot, one)
+            self._rule(node, slot, one, waiting=not settled)
         passed = dict.fromkeys(rule_name(s.rule) for s in failed if id(s.rule) not in shown)
         if passed and slot.subject.value is None:
             node.add(f"Did not fire: {listing(passed)}", kind="note")
@@ -178,12 +203,21 @@ class _Writer:
             node.add(f"No rule gives another value, so the default holds: {default}", kind="default")
         elif not standings:
             node.add("No rule concludes it", kind="note")
-        if not settled and decision.weighted and not self.case.guessed(decision):
-            reason = "it is declared strict" if decision.strict else "none of the inputs behind it is known"
+        if isinstance(slot, Pick) and cell == slot.hole:
+            node.add(f"This is a hole in {slot.subject}, so no comparison with it is decided", kind="hole")
+        if not settled and any(s.weighted and s.fired is None for s in standing):
+            reason = "none of the inputs behind it is known"
+            if decision.strict or self.case.guessed(decision):
+                reason = "it is declared strict" if decision.strict else "a condition cannot be worked out"
             node.add(f"No estimate is made, because {reason}", kind="note")
 
     def _rule(
-        self, parent: Explanation, slot: Slot, standing: Standing, outranked: bool = False
+        self,
+        parent: Explanation,
+        slot: Slot,
+        standing: Standing,
+        outranked: bool = False,
+        waiting: bool = False,
     ) -> Explanation:
         rule, fired = standing.rule, standing.fired
         if not isinstance(rule, Rule | Neurule):
@@ -191,9 +225,13 @@ class _Writer:
         verb = {True: "fired", False: "did not fire", None: "is undecided"}[fired]
         if outranked and fired is not False:
             verb = f"{'holds' if fired else 'may hold'}, but an earlier rule fired first"
+        elif waiting and fired:
+            verb = "holds, but what comes before it is undecided"
+        elif standing.overruled:
+            verb = "counts as failed, because a later rule is for when this is unknown"
         concluded = ", ".join(map(print_conclusion, rule.conclusions))
         node = parent.add(f"{rule_name(rule)} ({concluded}) {verb}", **rule_details(rule), fired=fired)
-        if rule.because:
+        if rule.because and verb == "fired":
             node.add(f"Because: {rule.because}", kind="because")
         decision = self.plan.slots[slot.reads[0]] if type(slot) is Pick else slot
         assert isinstance(decision, Decision)
@@ -207,13 +245,13 @@ class _Writer:
         weighted = standing.weighted
         assert weighted
         low, high = (end / weighted.scale for end in weighted.bounds(masks))
-        guessing = low <= 0 < high and fired is not None
+        guessing = low <= 0 < high and fired is not None and not standing.overruled
         node.text += f": its sum is {stretch(low, high)}"
         node.details |= {"low": low, "high": high}
         if guessing:
-            node.details["estimate"] = estimate_of(weighted, masks) / weighted.scale
+            node.details["estimate"] = weighted.estimate(masks) / weighted.scale
             node.text += f", estimated at {figure(node.details['estimate'])}"
-        node.text += "" if fired is None else ", above 0" if fired else ", not above 0"
+        node.text += "" if fired is None or standing.overruled else ", above 0" if fired else ", not above 0"
         node.add(f"{figure(float(rule.bias), '+')} bias", kind="bias", contribution=float(rule.bias))
         self._terms(node, rule.terms, masks, guessing)
         for share in weighted.shares if guessing and len(weighted.shares) < len(rule.terms) else ():
@@ -299,7 +337,7 @@ class _Writer:
             value_text(values[memory.states[choice.index]]) if memory.is_settled(choice) else "no answer"
         )
         node = parent.add(f"{who} gave {outcome}", **rule_details(rule))
-        if rule.because and not forecast.clusters:
+        if rule.because and not forecast.clusters and memory.is_settled(choice):
             node.add(f"Because: {rule.because}", kind="because")
         for table in (
             cells_in(memory.mask(which)) if choice.tables and memory.states[forecast.index] == TRUE else ()

@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any
 
-from neurules.engine.compiling.quantities import range_of
+from neurules.engine.compiling.quantities import as_number, range_of
 from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.explaining.outlook import named_values, value_in_words
 from neurules.engine.explaining.wording import value_text
 from neurules.engine.result import Result
 from neurules.engine.single.relevance import missing_inputs
 from neurules.engine.system import System
-from neurules.engine.values import as_number, text_of
+from neurules.engine.values import text_of
 from neurules.engine.verdicts import Status, plain_number
 from neurules.kb.errors import listing
 from neurules.kb.statements import Kind, Variable
@@ -118,7 +118,7 @@ class WhatIf:
                 if holds is not None:
                     yield value, said | {value: not holds}, "did not include" if holds else "included"
         else:
-            yield from ((v, v, "were") for v in self._system.inputs[name].choices if v != text_of(said))
+            yield from ((v, v, "were") for v in self._system.inputs[name].offered if v != text_of(said))
 
     def _group(
         self,

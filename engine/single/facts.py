@@ -11,13 +11,14 @@ from operator import getitem
 from typing import Any
 
 from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.plan import FALSE, TRUE, Forecast, Input, Operation, Pick
-from neurules.engine.compiling.quantities import range_of
+from neurules.engine.compiling.plan import FALSE, TRUE, Conditional, Forecast, Input, Operation, Pick
+from neurules.engine.compiling.quantities import as_number, range_of
 from neurules.engine.single.memory import WorkingMemory, getter
-from neurules.engine.values import UnlistedError, Value, as_number, read_several, read_value, yes_or_no
+from neurules.engine.values import read_several, read_value, yes_or_no
 from neurules.kb.conditions import TODAY
 from neurules.kb.errors import FactError, did_you_mean, listing
 from neurules.kb.graph import Subject
+from neurules.kb.spelling import LARGEST_WHOLE, composed
 from neurules.kb.statements import Kind, Variable
 from neurules.kb.typecheck import TODAY_INPUT
 
@@ -61,20 +62,22 @@ class Intake:
         self._quick = frozenset(chain(*self._names))
         self._books = [self.codebooks[slot.variable.name] for slot in named]
         self._rest = self._blank[len(named) :]
-        calculated = {read for s in plan.slots if type(s) in (Operation, Pick, Forecast) for read in s.reads}
+        readers = (Conditional, Operation, Pick, Forecast)
+        calculated = {read for s in plan.slots if type(s) in readers for read in s.reads}
         self._numbers = [
             (
                 s.index,
                 int if s.variable.whole else float,
-                *range_of(s.variable),
+                max(range_of(s.variable)[0], -LARGEST_WHOLE),
+                min(range_of(s.variable)[1], LARGEST_WHOLE),
                 s.cuts,
                 s.index in calculated,
             )
             for s in self._counted
         ]
 
-    def read(self, facts: Mapping[str, Any]) -> tuple[WorkingMemory, tuple[Any, ...], dict[str, object]]:
-        """Working memory; the numbers as given, for `fill_in`; and the unlisted values of open inputs."""
+    def read(self, facts: Mapping[str, Any]) -> tuple[WorkingMemory, tuple[Any, ...]]:
+        """Working memory, and the numbers as given, for `fill_in`."""
         if type(facts) is not dict:
             facts = as_dict(facts)
         try:
@@ -85,6 +88,8 @@ class Intake:
             only_those = facts.keys() <= self._quick
         others = [] if only_those else list(filterfalse(self._quick.__contains__, facts))
         if others:
+            if any(key != spelled_key(key) for key in others):
+                return self.read(as_dict(facts))
             self.check_keys(facts, others)
         try:
             states = [*map(getitem, self._books, categories), *self._rest]
@@ -92,27 +97,27 @@ class Intake:
             states = self._blank.copy()
             others += self._names[0]
         memory = WorkingMemory(states, {})
-        unlisted: dict[str, object] = {}
         for (slot, usual, low, high, cuts, calculated), number in zip(self._numbers, numbers):  # noqa: B905
             if (type(number) is usual or type(number) is int) and low <= number <= high:
                 states[slot] = bisect_right(cuts, number)  # type: ignore[arg-type]
                 if calculated:
                     memory.spans[slot] = (float(number),) * 2
             elif number is not None:
-                self._store(memory, self._plan.inputs[slot], number, unlisted)
+                self._store(memory, self._plan.inputs[slot], number)
         for key in others:
-            self._store_key(memory, key, facts.get(key), unlisted)
+            self._store_key(memory, key, facts.get(key))
         if self._plan.has_today and not memory.is_settled(self.slots[TODAY]):
-            self._store(memory, self.slots[TODAY], datetime.date.today(), unlisted)
-        return memory, numbers, unlisted
+            self._store(memory, self.slots[TODAY], datetime.date.today())
+        return memory, numbers
 
     def fill_in(self, memory: WorkingMemory, numbers: tuple[Any, ...]) -> WorkingMemory:
         """A memory with the inputs of another, and with the value of every number among them."""
         count = len(self._plan.inputs)
         spans = {slot: span for slot, span in memory.spans.items() if slot < count}
         filled = WorkingMemory(memory.states[:count] + self._blank[count:], spans)
+        filled.unlisted = memory.unlisted
         for slot, number in zip(self._counted, numbers, strict=True):
-            self._store(filled, slot, number, {})
+            self._store(filled, slot, number)
         return filled
 
     def check_keys(self, present: Collection[Any], keys: Iterable[Any], noun: str = "key") -> None:
@@ -156,9 +161,9 @@ class Intake:
                 absent[value if value in self.members and by_value else name] = None
         return list(absent)
 
-    def _store_key(self, memory: WorkingMemory, key: str, given: Any, unlisted: dict[str, object]) -> None:
+    def _store_key(self, memory: WorkingMemory, key: str, given: Any) -> None:
         if key in self.slots:
-            self._store(memory, self.slots[key], given, unlisted)
+            self._store(memory, self.slots[key], given)
         elif key in self.askable:
             for value, holds in read_several(self.variables[key], given, self.askable[key]).items():
                 memory.states[self.askable[key][value].index] = TRUE if holds else FALSE
@@ -167,28 +172,21 @@ class Intake:
             if truth is not None:
                 memory.states[self.members[key].index] = TRUE if truth else FALSE
 
-    def _store(self, memory: WorkingMemory, slot: Input, given: Any, unlisted: dict[str, object]) -> None:
-        value = self.value(slot.variable, given, unlisted)
-        if value is None:
-            return
+    def _store(self, memory: WorkingMemory, slot: Input, given: Any) -> None:
         if slot.cuts is None:
-            memory.states[slot.index] = self.codebooks[slot.variable.name][value]
-        else:
+            memory.states[slot.index], unlisted = self.state_of(slot, given)
+            if unlisted is not None:
+                memory.unlisted = {**memory.unlisted, slot.variable.name: unlisted}
+        elif (value := read_value(slot.variable, given)) is not None:
             number = as_number(value)
             memory.spans[slot.index] = number, number
             memory.states[slot.index] = bisect_right(slot.cuts, number)
 
-    def value(self, variable: Variable, given: Any, unlisted: dict[str, object]) -> Value | None:
-        """`read_value`, but an open input's unlisted value is unknown, and is noted."""
-        if type(given) is str and variable.kind is Kind.ONE_OF and given in self.codebooks[variable.name]:
-            return given
-        try:
-            return read_value(variable, given)
-        except UnlistedError:
-            if not variable.open:
-                raise
-            unlisted[variable.name] = given
-            return None
+    def state_of(self, slot: Input, given: Any) -> tuple[int, str | None]:
+        """The state that a fact gives a category, and its text if it is not a listed value."""
+        book = self.codebooks[slot.variable.name]
+        value = given if type(given) is str and given in book else read_value(slot.variable, given)
+        return (book[value], None) if value in book else (slot.size - 1, str(value))
 
 
 def _codebook(slot: Input) -> dict[Any, int]:
@@ -200,4 +198,16 @@ def _codebook(slot: Input) -> dict[Any, int]:
 def as_dict(facts: Any) -> dict[str, Any]:
     if not hasattr(facts, "keys"):
         raise FactError(f"The facts of a case are a dict of name to value, not a {type(facts).__name__}.")
-    return dict(facts)
+    return by_spelled_key(dict(facts))
+
+
+def spelled_key(key: Any) -> Any:
+    return composed(key) if isinstance(key, str) else key
+
+
+def by_spelled_key(named: dict[Any, Any]) -> dict[Any, Any]:
+    spelled = {spelled_key(key): value for key, value in named.items()}
+    if len(spelled) < len(named):
+        twice = next(key for key, count in Counter(map(spelled_key, named)).items() if count > 1)
+        raise FactError(f"'{twice}' is given twice, with its accents typed in two ways.")
+    return spelled

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial, reduce
+from itertools import islice
 from operator import and_, getitem, or_
 from typing import NamedTuple
 
@@ -54,12 +55,10 @@ def _estimate(share: Share, size: int, state: int) -> int:
 
 
 def bits_by_cell(plan: Plan, decision: Decision, bits: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Gathers bits by their cell. A decision whose rules cover every case cannot end without a conclusion."""
+    """Gathers bits by their cell. The first is the fallback's, which covering rules never come to."""
     gathered: dict[int, int] = defaultdict(int)
-    for cell, bit in bits:
+    for cell, bit in islice(bits, plan.is_covered(decision), None):
         gathered[1 << cell] |= bit
-    if plan.is_covered(decision):
-        del gathered[1 << decision.fallback]
     return list(gathered.items())
 
 

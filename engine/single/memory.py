@@ -6,8 +6,9 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
-from neurules.engine.compiling.plan import Input, Slot, Span
+from neurules.engine.compiling.plan import Input, Pick, Slot, Span
 from neurules.engine.models import Prediction
+from neurules.kb.statements import Variable
 
 V = TypeVar("V")
 MEMO_SIZE = 64
@@ -16,10 +17,13 @@ MEMO_SIZE = 64
 class WorkingMemory:
     """`states` has an entry a slot. `spans` and `predictions` have those of the slots that get one.
 
-    `wanted` has the forecasts that are worth making, and `last_start` saves a matcher some work.
+    `wanted` has the forecasts that are worth making, and `last_start` saves a matcher some work. `unlisted`
+    has the unlisted values of open inputs, and `judged` the truth of each clause where doubt was traced.
     """
 
-    # Most cases need none of these three, and a memory is made for every case.
+    # Most cases need none of these, and a memory is made for every case.
+    unlisted: Mapping[str, str] = {}
+    judged: Mapping[int, Sequence[tuple[int, int, int]]] = {}
     predictions: Mapping[int, Prediction] = {}  # replaced, never changed
     wanted: Container[int] = ()
     last_start: tuple[object, tuple[int, ...], int, int] | None = None
@@ -31,6 +35,7 @@ class WorkingMemory:
     def copy(self) -> WorkingMemory:
         twin = WorkingMemory(self.states.copy(), self.spans.copy())
         twin.predictions, twin.wanted, twin.last_start = self.predictions, self.wanted, self.last_start
+        twin.unlisted = self.unlisted
         return twin
 
     def __getstate__(self) -> dict[str, object]:
@@ -42,14 +47,23 @@ class WorkingMemory:
     def is_settled(self, slot: Slot) -> bool:
         """Whether the slot has one value. A number can be unsettled within one cell."""
         if self.states[slot.index] >= slot.size:
-            return False
+            return type(slot) is Pick and self.has_no_conclusion(slot)
         if slot.cuts is None or type(slot) is Input or self.has_no_conclusion(slot):
             return True
         span = self.spans.get(slot.index)
         return span is not None and span[0] == span[1]
 
     def has_no_conclusion(self, slot: Slot) -> bool:
+        if type(slot) is Pick and self.states[slot.reads[0]] == slot.hole:
+            return True
         return slot.may_not_conclude and self.states[slot.index] == slot.size - 1
+
+    def text(self, slot: Slot, variable: Variable) -> str | None:
+        """The named or unlisted value of a `one of` or yes/no variable, if it has one."""
+        state, choices = self.states[slot.index], variable.choices
+        if state < len(choices):
+            return choices[state]
+        return self.unlisted.get(variable.name) if variable.open and state == len(choices) else None
 
 
 class Memo(dict[int, V], Generic[V]):

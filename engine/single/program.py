@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
 from operator import itemgetter, lt
 
 from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.plan import Decision, Forecast, Input, Slot, makes_estimates
+from neurules.engine.compiling.plan import (
+    Absence,
+    Decision,
+    Forecast,
+    Input,
+    Operation,
+    Pick,
+    Slot,
+    makes_estimates,
+)
+from neurules.engine.doubts import faulty
 from neurules.engine.single.matching import Matcher
 from neurules.engine.single.memory import WorkingMemory
+from neurules.engine.single.plain import OneCase, estimate_plainly
 from neurules.engine.single.relevance import Relevance
 from neurules.engine.single.steps import Steps
 from neurules.engine.single.summing import Summer
@@ -33,7 +45,8 @@ class Program:
         self._plan = plan
         self._goals = goals
         self._lazy = lazy
-        slots = [slot for slot in plan.leading_to(goals) if type(slot) is not Input]
+        self._slots = plan.leading_to(goals)
+        slots = [slot for slot in self._slots if type(slot) is not Input]
         self._stages = list(_stages(plan, slots))
         self._runs = [stage.run for stage in self._stages]
         self._forecasts = {slot.index for slot in slots if type(slot) is Forecast}
@@ -57,12 +70,29 @@ class Program:
         estimated, known = memory.copy(), known_inputs(self._plan, memory)
         for stage in self._stages:
             stage.estimate(estimated, memory, known)
+        if self._troubles and self._is_troubled(memory, estimated):
+            return estimate_plainly(self._plan, self._slots, memory, known)
         return estimated
+
+    @cached_property
+    def _troubles(self) -> list[Slot]:
+        """The slots in which a fault or an `is unknown` can arise that a wary slot would have to heed."""
+        kinds = (Absence, Operation, Pick, Forecast)
+        return [s for s in self._slots if type(s) in kinds and s.reads and s.index in self._plan.traced]
+
+    def _is_troubled(self, sound: WorkingMemory, estimated: WorkingMemory) -> bool:
+        case = OneCase(self._plan, estimated)
+        return any(
+            not sound.is_settled(slot) if type(slot) is Absence else faulty(slot, case)
+            for slot in self._troubles
+        )
 
 
 def known_inputs(plan: Plan, memory: WorkingMemory) -> int:
-    """A bit for each input that is known, to go with `Plan.behind`."""
-    flags = bytes(map(lt, memory.states, plan.input_sizes))
+    """A bit for each input that is known, and known to apply, to go with `Plan.behind`."""
+    flags = bytearray(map(lt, memory.states, plan.input_sizes))
+    for slot in plan.gated_inputs:
+        flags[slot.given] &= OneCase(plan, memory).test(slot.gate)[0]
     return int(flags[::-1].translate(_DIGITS) or b"0", 2)
 
 

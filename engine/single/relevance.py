@@ -5,12 +5,22 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from heapq import heapify, heappop, heappush
-from itertools import compress
+from itertools import compress, dropwhile
 from operator import ne
 from typing import NamedTuple
 
 from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.plan import Clause, Decision, Input, Pick, Points, Slot, WeightedSum, cells_in
+from neurules.engine.compiling.plan import (
+    Clause,
+    Conditional,
+    Decision,
+    Input,
+    Pick,
+    Points,
+    Slot,
+    WeightedSum,
+    cells_in,
+)
 from neurules.engine.single.memory import WorkingMemory, getter
 
 Pulls = list[tuple[int, float]]
@@ -101,6 +111,12 @@ class Relevance:
         if type(slot) is Points:
             low, high, widths = _widths(slot.weighted, possible)
             return [(read, (1 + width / (high - low)) / 2) for read, width in widths]
+        if type(slot) is Conditional:
+            undecided = possible[slot.gate.slot] & ~slot.gate.mask
+            unknown = not memory.is_settled(self._plan.slots[slot.given])
+            return [(slot.gate.slot, 1.0)] * bool(undecided) + [
+                (slot.given, 0.5 if undecided else 1.0)
+            ] * unknown
         reads = (self._plan.slots[read] for read in _reads(slot, possible))
         return [(read.index, 1.0) for read in reads if not memory.is_settled(read)]
 
@@ -147,6 +163,9 @@ class Relevance:
                 last = standing[-1][0].cell
         while standing and standing[-1][0].cell == last:
             standing.pop()
+        if standing and self._plan.may_be_absent:  # a rule for "don't know" works wherever it stands
+            later = dropwhile(lambda prospect: prospect is not standing[-1], prospects)
+            standing += [p for p in list(later)[1:] if p and p[2] and p[0].absences]
         return standing
 
     def _weighed(self, decision: Decision, prospects: list[Prospect | None]) -> Pulls:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +18,12 @@ from neurules.engine.compiling.plan import (
     Absence,
     Chance,
     Choice,
+    Conditional,
     Forecast,
     Operation,
     Pick,
     Points,
+    Sameness,
     Slot,
     Span,
     cells_in,
@@ -48,7 +51,9 @@ class Steps:
     def __init__(self, plan: Plan, slots: Sequence[Slot]) -> None:
         self._plan = plan
         self._slots = plan.slots
-        methods = {
+        self._methods: dict[type[Slot], Callable[[Any, WorkingMemory], None]] = {
+            Conditional: self._conditional,
+            Sameness: self._sameness,
             Operation: self._operation,
             Points: self._points,
             Pick: self._pick,
@@ -58,24 +63,41 @@ class Steps:
             Choice: self._choice,
         }
         self._constants = {s.index: (s.constant,) * 2 for s in slots if type(s) is Operation and not s.reads}
-        self._steps = [(methods[type(slot)], slot) for slot in slots if slot.index not in self._constants]
+        self._steps = [(self._methods[type(s)], s) for s in slots if s.index not in self._constants]
 
     def run(self, memory: WorkingMemory) -> None:
         memory.spans.update(self._constants)
         for work_out, slot in self._steps:
-            work_out(slot, memory)  # type: ignore[operator]
+            work_out(slot, memory)
 
     def estimate(self, memory: WorkingMemory, sound: WorkingMemory, known: int) -> None:
-        for work_out, slot in self._steps:
-            if memory.is_settled(slot):
-                continue
-            if type(slot) is Absence:
-                memory.states[slot.index] = TRUE
-            elif type(slot) is Forecast:
-                guess = bool(known & self._plan.behind[slot.index]) and not slot.strict
-                self._forecast(slot, memory, guess)
-            else:
-                work_out(slot, memory)  # type: ignore[operator]
+        for _, slot in self._steps:
+            if not memory.is_settled(slot):
+                self.estimate_slot(slot, memory, bool(known & self._plan.behind[slot.index]))
+
+    def estimate_slot(self, slot: Slot, memory: WorkingMemory, informed: bool) -> None:
+        if type(slot) is Forecast:
+            self._forecast(slot, memory, informed and not slot.strict)
+            return
+        if type(slot) is Absence:
+            memory.states[slot.index] = TRUE
+        self._methods[type(slot)](slot, memory)
+
+    def _conditional(self, slot: Conditional, memory: WorkingMemory) -> None:
+        gate = memory.mask(self._slots[slot.gate.slot])
+        if not gate & ~slot.gate.mask:
+            mask, span = memory.mask(self._slots[slot.given]), memory.spans.get(slot.given)
+        elif not gate & slot.gate.mask:
+            mask, span = 1 << slot.fallback, None if slot.default is None else (slot.default, slot.default)
+        else:
+            mask, span = slot.full, None
+        memory.states[slot.index], memory.spans[slot.index] = slot.state(mask), span
+
+    def _sameness(self, slot: Sameness, memory: WorkingMemory) -> None:
+        sides = [self._slots[read] for read in slot.reads]
+        if all(map(memory.is_settled, sides)):
+            one, other = (memory.text(side, self._plan.variable_of(side)) for side in sides)
+            memory.states[slot.index] = TRUE if one == other else FALSE
 
     def _store(self, slot: Slot, memory: WorkingMemory, span: Span | None) -> None:
         memory.spans[slot.index] = span
@@ -99,7 +121,8 @@ class Steps:
         mask, spans = 0, []
         for cell in cells_in(memory.mask(self._slots[which])):
             spans.append(memory.spans.get(options[cell]) if cell < len(options) else None)
-            mask |= slot.mask_of_span(spans[-1]) if cell < len(options) else 1 << slot.size - 1
+            lacking = slot.full if cell == slot.hole else 1 << slot.size - 1
+            mask |= slot.mask_of_span(spans[-1]) if cell < len(options) else lacking
         ends = [end for span in spans for end in span or ()]
         memory.spans[slot.index] = (min(ends), max(ends)) if all(spans) else None
         memory.states[slot.index] = slot.state(mask)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurules.engine.arithmetic import Interval
-from neurules.engine.compiling.plan import Slot, cells_in, runs_in
+from neurules.engine.compiling.plan import Conditional, Slot, cells_in, runs_in
 
 MOST_CELLS_COMPARED = 8  # past this, one look-up of every row beats a comparison a cell
 
@@ -31,6 +31,8 @@ class Rows(dict[int, tuple[int, int]]):
 
     doubtful: int
     unsettled: int
+    lacking = 0  # the rows that are sure to have no conclusion
+    unlisted: NDArray[np.object_] | None = None  # for an open input, each row's text where it is not listed
     span: Interval
 
     def __init__(self, slot: Slot, count: int) -> None:
@@ -73,6 +75,7 @@ class ByCell(Rows):
             self.doubtful |= seen & rows
             seen |= rows
         self.unsettled = self.doubtful
+        self.lacking = cells[-1] & ~self.doubtful if slot.may_not_conclude else 0
 
     def reaching(self, mask: int) -> int:
         rows = 0
@@ -108,6 +111,32 @@ class ByCode(Rows):
         for cell in cells_in(mask):
             rows |= self._having(cell)
         return rows
+
+
+class ByGate(Rows):
+    """An input with `only if`. `gate` has the rows where it is sure to apply, and those where it may."""
+
+    def __init__(self, slot: Conditional, given: Rows, gate: tuple[int, int]) -> None:
+        super().__init__(slot, given.count)
+        self._given, self._applies, self._fallback = given, gate[0], slot.fallback
+        self._undecided, self._fails = gate[0] ^ gate[1], self.every ^ gate[1]
+        self.doubtful = self.unsettled = self._undecided | (self._applies & given.unsettled)
+        self.lacking = self._fails if slot.may_not_conclude else 0
+        self.unlisted = given.unlisted
+        if slot.cuts is not None:
+            default = np.where(unpack(self._fails, self.count), np.float64(slot.default), np.nan)
+            numbers = np.where(unpack(self._applies, self.count), given.span[0], default)
+            self.span = numbers, numbers
+        elif slot.size == 1 or given.slot.size == 1:  # what has but one value is settled by applying
+            self.doubtful = self.unsettled = self._undecided if slot.size > 1 else 0
+
+    def reaching(self, mask: int) -> int:
+        rows = self._applies & self._given.reaching(mask & self._given.slot.full)
+        return (
+            rows
+            | (self._undecided if mask & self.slot.full else 0)
+            | self._fails * (mask >> self._fallback & 1)
+        )
 
 
 class BySpan(Rows):

@@ -19,19 +19,22 @@ from neurules.engine.compiling.plan import (
     Chance,
     Choice,
     Clause,
+    Conditional,
     Decision,
     Forecast,
     Input,
     Operation,
     Pick,
     Points,
+    Sameness,
     Share,
     Slot,
     Test,
     WeightedSum,
     makes_estimates,
 )
-from neurules.engine.vectorised.bitsets import ByCell, BySpan, Rows, pack, unpack
+from neurules.engine.doubts import Doubts
+from neurules.engine.vectorised.bitsets import ByCell, ByGate, BySpan, Rows, pack, unpack
 
 EXACT_IN_FLOATS = 2**53
 SURE, POSSIBLE, HALVES = range(3)
@@ -56,33 +59,66 @@ class Pass:
         self.probabilities: dict[int, NDArray[np.float64]] = {}
         self._informed: dict[int, int] = {}  # the rows where an input behind the slot is known
         self._flags: dict[tuple[int, int, int], NDArray[np.int8]] = {}
+        self._doubts = Doubts(plan, self, sound) if sound and plan.traced else None
 
     def run(self, slots: Sequence[Slot]) -> Pass:
         sound = self.sound
         for slot in slots:
+            doubts = self._doubts if self._doubts and slot.index in self.plan.traced else None
             if sound:
-                self._inform(slot)
-            if type(slot) is Input:
-                continue
-            if sound and not self._may_change(slot, sound):
+                self._inform(slot, sound)
+            if type(slot) is Decision and doubts and sound and sound.unsettled(slot.index):
+                verdicts = doubts.judge(slot, self._guessing(slot))
+                self.rows[slot.index] = self._decision(slot, [verdict[:2] for verdict in verdicts])
+            elif sound and not self._may_change(slot, sound):
                 self.rows[slot.index] = sound.rows[slot.index]
                 if slot.index in sound.probabilities:
                     self.probabilities[slot.index] = sound.probabilities[slot.index]
-            else:
+            elif type(slot) is not Input:
                 self.rows[slot.index] = self._work_out(slot)
+            if doubts:
+                doubts.note(slot)
         return self
 
-    def _inform(self, slot: Slot) -> None:
+    def test(self, test: Test) -> tuple[int, int]:
+        return self.rows[test.slot][test.mask]
+
+    def unsettled(self, slot: int) -> int:
+        return self.rows[slot].unsettled
+
+    def lacking(self, slot: int) -> int:
+        return self.rows[slot].lacking
+
+    def zero(self, slot: int) -> int:
+        low, high = self.rows[slot].span
+        return pack((low == 0) & (high == 0))
+
+    def texts(self, slot: Slot) -> NDArray[np.object_]:
+        """Each row's named or unlisted value, or None."""
+        rows, variable = self.rows[slot.index], self.plan.variable_of(slot)
+        codes = rows.codes()
+        texts: NDArray[np.object_] = np.array([*variable.offered, None, None], object)[codes]
+        return (
+            texts if rows.unlisted is None else np.where(codes == len(variable.values), rows.unlisted, texts)
+        )
+
+    def _inform(self, slot: Slot, sound: Pass) -> None:
+        informed = self._informed
+        if type(slot) is Conditional:
+            informed[slot.given] &= sound.test(slot.gate)[0]
         given = type(slot) is Input and self.plan.behind[slot.index]
         known = self.every ^ self.rows[slot.index].unsettled if given else 0
-        self._informed[slot.index] = reduce(or_, map(self._informed.__getitem__, slot.reads), known)
+        informed[slot.index] = reduce(or_, map(informed.__getitem__, slot.reads), known)
 
     def _may_change(self, slot: Slot, sound: Pass) -> bool:
         changed = any(self.rows[read] is not sound.rows[read] for read in slot.reads)
         return bool(sound.rows[slot.index].unsettled) and (makes_estimates(slot) or changed)
 
     def _guessing(self, slot: Decision | Forecast) -> int:
-        return self._informed[slot.index] if self.sound and not slot.strict else 0
+        if not self.sound or slot.strict:
+            return 0
+        spoiled = self._doubts.spoiled(slot) if self._doubts and type(slot) is Forecast else 0
+        return self._informed[slot.index] & ~spoiled
 
     def _work_out(self, slot: Slot) -> Rows:
         match slot:
@@ -100,6 +136,13 @@ class Pass:
                 return self._chance(slot)
             case Choice():
                 return self._choice(slot)
+            case Conditional():
+                return ByGate(slot, self.rows[slot.given], self.test(slot.gate))
+            case Sameness():
+                one, other = (self.plan.slots[read] for read in slot.reads)
+                same = pack(self.texts(one) == self.texts(other))
+                doubt = self.unsettled(one.index) | self.unsettled(other.index)
+                return ByCell(slot, self.count, [same | doubt, (self.every ^ same) | doubt])
         absent = self.every
         for read in slot.reads:
             absent &= self.rows[read].unsettled
@@ -130,10 +173,10 @@ class Pass:
                 sure, perhaps = sure & surely, perhaps & possibly
         return sure, perhaps
 
-    def _decision(self, decision: Decision) -> Rows:
+    def _decision(self, decision: Decision, judged: Sequence[tuple[int, ...]] = ()) -> Rows:
         cells, undecided, guessing = [0] * decision.size, self.every, self._guessing(decision)
-        for clause in decision.clauses:
-            sure, perhaps = self.holds(clause, guessing and guessing & undecided)
+        for place, clause in enumerate(decision.clauses):
+            sure, perhaps = judged[place] if judged else self.holds(clause, guessing and guessing & undecided)
             reached = perhaps & undecided
             cells[clause.cell] |= reached
             undecided ^= reached if sure is perhaps else sure & undecided
@@ -202,7 +245,8 @@ class Pass:
 
     def _pick(self, slot: Pick) -> Rows:
         which, *options = (self.rows[read] for read in slot.reads)
-        cells = [0] * (slot.size - 1) + [which.reaching(1 << len(options))]
+        holes = which.reaching(1 << slot.hole)
+        cells = [holes] * (slot.size - 1) + [holes | which.reaching(2 << slot.hole)]
         low = np.where(unpack(cells[-1], self.count), np.nan, np.inf)
         high = -low
         for index, option in enumerate(options):
@@ -213,7 +257,8 @@ class Pass:
             np.maximum(high, option.span[1], out=high, where=unpack(chosen, self.count))
         rows = ByCell(slot, self.count, cells)
         rows.span = low, high
-        rows.unsettled = pack(low != high) & ~rows[1 << slot.size - 1][0]
+        rows.lacking |= which[1 << slot.hole][0]
+        rows.unsettled = pack(low != high) & ~rows.lacking
         return rows
 
     def _forecast(self, slot: Forecast) -> Rows:

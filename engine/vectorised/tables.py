@@ -6,7 +6,7 @@ import datetime
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from itertools import chain
 from operator import countOf, iadd
 from typing import Any, TypeVar
@@ -16,13 +16,14 @@ from numpy.typing import NDArray
 
 from neurules.engine.columns import Coded, Column, as_column, named_columns
 from neurules.engine.compiling.plan import FALSE, TRUE, Input
-from neurules.engine.compiling.quantities import range_of
-from neurules.engine.single.facts import Intake, as_dict
+from neurules.engine.compiling.quantities import as_number, range_of
+from neurules.engine.single.facts import Intake, as_dict, by_spelled_key, spelled_key
 from neurules.engine.single.memory import getter
-from neurules.engine.values import as_number, read_several, read_value, yes_or_no
+from neurules.engine.values import read_several, read_value, yes_or_no
 from neurules.engine.vectorised.bitsets import ByCode, BySpan, Rows
 from neurules.kb.conditions import TODAY
 from neurules.kb.errors import DataError, FactError, did_you_mean, listing
+from neurules.kb.spelling import LARGEST_WHOLE
 from neurules.kb.statements import Kind, Variable
 from neurules.kb.typecheck import TODAY_INPUT
 
@@ -37,7 +38,7 @@ class Cases:
     count: int
     numbers: dict[int, NDArray[np.float64]] = field(default_factory=dict)
     categories: dict[int, tuple[Codes, NDArray[np.intp]]] = field(default_factory=dict)
-    unlisted: dict[str, Counter[Any]] = field(default_factory=dict)
+    unlisted: dict[int, NDArray[np.object_]] = field(default_factory=dict)  # the text of each code
 
     def rows(self, slot: Input, part: slice) -> Rows:
         count = len(range(self.count)[part])
@@ -47,20 +48,30 @@ class Cases:
         if slot.index not in self.categories:
             return ByCode(slot, np.zeros(count, np.uint8), np.array([slot.size]))
         codes, states = self.categories[slot.index]
-        return ByCode(slot, codes[part], states)
+        rows = ByCode(slot, codes[part], states)
+        if slot.index in self.unlisted:
+            rows.unlisted = self.unlisted[slot.index][codes[part]]
+        return rows
+
+    def count_unlisted(self, slot: Input) -> Counter[str]:
+        texts, counts = self.unlisted[slot.index], Counter[str]()
+        for text, count in zip(texts, np.bincount(self.categories[slot.index][0]).tolist(), strict=False):
+            if text is not None and count:
+                counts[text] += count
+        return counts
 
 
 def read_table(
     intake: Intake, table: Any, unknown: Collection[str], today: datetime.date | str | None
 ) -> Cases:
-    unknown = [unknown] if isinstance(unknown, str) else unknown
+    unknown = list(map(spelled_key, [unknown] if isinstance(unknown, str) else unknown))
     for name in unknown:
         if name not in intake.variables and name not in intake.members:
             raise FactError(f"'{name}' is not an input.{did_you_mean(name, intake.variables)}")
     if hasattr(table, "collect") and hasattr(table, "collect_schema") and not hasattr(table, "height"):
         table = table.collect()  # a lazy frame of polars
     if isinstance(table, Mapping) or hasattr(table, "columns"):
-        columns = named_columns(table)
+        columns = by_spelled_key(named_columns(table))
         present = {*columns, *unknown}
         intake.check_keys(present, columns, "column")
         if absent := intake.absent(present):
@@ -122,6 +133,8 @@ def _columns_of_records(intake: Intake, records: list[Any]) -> dict[Any, Any]:
         if not intake.slots.keys() >= set(keys):
             for row, record in enumerate(records):
                 shapes.setdefault(tuple(record), row)
+    if any(key != spelled_key(key) for key in keys):
+        return _columns_of_records(intake, list(map(as_dict, records)))
     for shape, row in shapes.items():
         _at_row(row, lambda: intake.check_keys(set(shape), shape))  # noqa: B023
     return {key: cells[position :: len(keys)] for position, key in enumerate(keys)}
@@ -177,19 +190,11 @@ def _read_column(intake: Intake, key: str, data: Any, cases: Cases) -> None:
         values = _each_cell(coded, lambda cell: read_value(variable, cell), None)
         _store(cases, intake.members[key], coded, [_TRUTH_STATES[value] for value in values])
     else:
-        slot, book = intake.slots[key], intake.codebooks[key]
-        notes: list[dict[str, object]] = []
-
-        def read(cell: object) -> Any:
-            notes.append({})
-            return intake.value(variable, cell, notes[-1])
-
-        _store(cases, slot, coded, [min(book[value], slot.size) for value in _each_cell(coded, read, None)])
-        if any(notes):
-            counts = np.bincount(coded.codes, minlength=len(notes)).tolist()
-            for note, count in zip(notes, counts, strict=True):
-                if note and count:
-                    cases.unlisted.setdefault(key, Counter())[note[key]] += count
+        slot = intake.slots[key]
+        read = _each_cell(coded, partial(intake.state_of, slot), intake.state_of(slot, None))
+        _store(cases, slot, coded, [min(state, slot.size) for state, _ in read])
+        if any(text is not None for _, text in read):
+            cases.unlisted[slot.index] = np.array([text for _, text in read], object)
 
 
 _TRUTH_STATES: dict[Any, int] = {True: TRUE, False: FALSE, None: 2}
@@ -210,13 +215,13 @@ def _numbers(variable: Variable, column: Column) -> NDArray[np.float64]:
         by_code = [np.nan if value is None else as_number(value) for value in values]
         return np.array(by_code, np.float64).take(coded.codes)
     numbers = np.ascontiguousarray(column, np.float64)
-    for row in np.flatnonzero(misfits(variable, numbers))[:1]:
+    for row in np.flatnonzero(suspects(variable, numbers)):
         _at_row(int(row), lambda: read_value(variable, column[row].item()))  # noqa: B023
     return numbers
 
 
-def misfits(variable: Variable, numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """The numbers that a declaration does not allow."""
+def suspects(variable: Variable, numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """The numbers that a declaration does not allow, and those that may be too long to hold."""
     low, high = range_of(variable)
-    outside = (numbers < low) | (numbers > high)
+    outside = (numbers < max(low, -LARGEST_WHOLE)) | (numbers > min(high, LARGEST_WHOLE))
     return outside | (numbers > np.floor(numbers)) if variable.whole else outside

@@ -1,4 +1,8 @@
-"""Ordinary rules with one conclusion, as fewer neurules that give the same result on every complete case."""
+"""Ordinary rules with one conclusion, as fewer neurules that give the same result on every case.
+
+That includes cases with facts missing. So a neurule must be true, false and undecided just when its rules
+are, and its variable becomes `strict`, since the rules made no estimates.
+"""
 
 from __future__ import annotations
 
@@ -6,38 +10,36 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from itertools import chain, islice, product
 
-import networkx as nx
 import numpy as np
 
+from neurules.engine.compiling.compiler import Plan
+from neurules.engine.compiling.logic import Logic, ways_to_fire
+from neurules.engine.compiling.plan import Clause, Decision, Test, WeightedSum
+from neurules.engine.compiling.search import Possible
+from neurules.engine.models import ModelLoader
 from neurules.kb.base import KnowledgeBase
-from neurules.kb.conditions import (
-    And,
-    Arithmetic,
-    Call,
-    Comparison,
-    Condition,
-    Expression,
-    Is,
-    IsUnknown,
-    Negative,
-    Not,
-    Or,
-    atoms,
-)
+from neurules.kb.conditions import Atom, In, Is, IsUnknown, atoms
 from neurules.kb.graph import Subject
-from neurules.kb.statements import AnyRule, Assignment, Kind, Let, Neurule, Role, Rule, Score, Term
+from neurules.kb.statements import Neurule, Rule, Statement, Term, Variable
 from neurules.learners.neurule import adaline
-from neurules.learners.neurule.truth_table import Truth, TruthTable, conditions_of
+from neurules.learners.neurule.truth_table import Conjunction, Truth, TruthTable
 
 MOST_COMBINATIONS = 2**16
+MOST_CONJUNCTIONS = 4096
 
 TESTS_UNKNOWN = "it tests whether a fact is unknown"
-MAY_BE_UNDECIDED = "it rests on a division, a model or a number that rules may not give"
+NOT_STRICT = "a neurule would estimate, and its variable cannot be made 'strict' here without other changes"
+TRACED = "a rule for \"don't know\" or an estimate turns on which facts it lacks"
+TANGLED = "its conditions are too tangled for a neurule to leave undecided just what it does"
 TOO_WIDE = f"with the others it has more than {MOST_COMBINATIONS:,} combinations to verify"
 BLOCKED = "a rule with another conclusion stands between it and the others, and may fire with it"
-INSEPARABLE = "no neurule was found that can stand for it and another"
+INSEPARABLE = "no neurule was found that can stand for it and another, with and without missing facts"
 ALWAYS_FIRES = "with the others it covers every case, which is what 'default' is for"
+UNPROVED = "merging would change what can be proved about gaps in the rules"
+
+Replacement = tuple[Statement, Sequence[Statement]]
 
 
 @dataclass(frozen=True)
@@ -52,185 +54,215 @@ class Merger:
 class Merging:
     """`left` gives, for each rule that shares its conclusion and was not merged, the reason."""
 
+    base: KnowledgeBase
     mergers: list[Merger] = field(default_factory=list)
     left: list[tuple[Rule, str]] = field(default_factory=list)
 
+    @property
+    def made_strict(self) -> list[Variable]:
+        names = {conclusion.variable for merger in self.mergers for conclusion in merger.neurule.conclusions}
+        return [variable for variable in self.base.all(Variable) if variable.name in names and not variable.strict]
 
-def merge_rules(base: KnowledgeBase, may_change: Callable[[Rule], bool]) -> Merging:
-    """Each merger is proved against the rules that it replaces, in all combinations of conditions."""
-    merging, doubtful = Merging(), _may_be_undecided(base)
-    alike: dict[frozenset[object], list[Rule]] = defaultdict(list)
-    for rule in base.all(Rule):
-        if may_change(rule):
-            alike[frozenset(rule.conclusions)].append(rule)
-    for rules in (rules for rules in alike.values() if len(rules) > 1):
-        faults = [_fault(rule, base, doubtful) for rule in rules]
-        merging.left += [(rule, fault) for rule, fault in zip(rules, faults, strict=True) if fault]
-        runs = _runs([rule for rule, fault in zip(rules, faults, strict=True) if not fault], base, doubtful)
-        for run in runs:
-            batches = _batches(run, base)
-            for batch in batches:
-                if len(batch) > 1:
-                    _merge_batch(batch, base, merging)
-                elif len(batches) > 1 or len(runs) > 1:
-                    merging.left.append((batch[0], TOO_WIDE if len(batches) > 1 else BLOCKED))
+    def replacements(self) -> Iterator[Replacement]:
+        yield from ((variable, [replace(variable, strict=True)]) for variable in self.made_strict)
+        for merger in self.mergers:
+            yield from ((rule, [] if place else [merger.neurule]) for place, rule in enumerate(merger.rules))
+
+    def merged_base(self) -> KnowledgeBase:
+        new = {id(old): statements for old, statements in self.replacements()}
+        return KnowledgeBase(s for old in self.base.statements for s in new.get(id(old), [old]))
+
+
+@dataclass(frozen=True, eq=False)
+class _Spelled:
+    """A rule as an `or` of conjunctions, and a simple condition for each test that it is made of."""
+
+    rule: Rule
+    conjunctions: list[Conjunction]
+    conditions: dict[Test, Atom]
+
+
+def merge_rules(base: KnowledgeBase, may_change: Callable[[Statement], bool], load: ModelLoader) -> Merging:
+    merging, alike = Merging(base), defaultdict(list)
+    prover = _Prover(Plan(base, load), merging, may_change)
+    for rule in filter(may_change, base.all(Rule)):
+        alike[frozenset(rule.conclusions)].append(rule)
+    for rules in alike.values():
+        if len(rules) > 1:
+            prover.merge(rules)
+    # The proof that rules cover every case has a budget, so it could come out otherwise for a neurule.
+    while merging.mergers and (changed := _covered(prover.plan) ^ _covered(Plan(merging.merged_base(), load))):
+        behind = base.graph.behind(changed)
+        suspects = [m for m in merging.mergers if behind & set(map(base.graph.subject, m.neurule.conclusions))]
+        for merger in suspects or list(merging.mergers):
+            merging.mergers.remove(merger)
+            merging.left += [(rule, UNPROVED) for rule in merger.rules]
     return merging
 
 
-def _fault(rule: Rule | Neurule, base: KnowledgeBase, doubtful: set[Subject]) -> str:
-    """Why a rule's conditions may be neither true nor false on a complete case; empty if they cannot."""
-    for condition in conditions_of(rule):
-        if any(isinstance(atom, IsUnknown) for atom in atoms(condition)):
-            return TESTS_UNKNOWN
-        if _divides(condition) or not doubtful.isdisjoint(base.graph.read_by(condition)):
-            return MAY_BE_UNDECIDED
-    return ""
+def _covered(plan: Plan) -> set[Subject]:
+    return {subject for subject in plan.graph.rules if plan.is_covered(plan.decision_of(subject))}
 
 
-def _may_be_undecided(base: KnowledgeBase) -> set[Subject]:
-    """The subjects that can be unknown although every input is known."""
-    sources = {subject for subject in base.graph.edges if subject.model}
-    for name, declared in base.declarations.items():
-        if isinstance(declared, Let):
-            doubtful = _divides(declared.expression)
-        elif isinstance(declared, Score):
-            doubtful = any(_divides(term.condition) for term in declared.terms)
-        else:
-            doubtful = (
-                declared.kind is Kind.NUMBER and declared.role is not Role.INPUT and declared.default is None
-            )
-        if doubtful:
-            sources.add(Subject(name))
-    for subject, concluding in base.graph.rules.items():
-        for rule, conclusion in concluding:
-            parts = conditions_of(rule) if isinstance(rule, Rule | Neurule) else []
-            if any(map(_divides, parts)) or (
-                isinstance(conclusion, Assignment) and _divides(conclusion.value)
-            ):
-                sources.add(subject)
-    readers = base.graph.edges.reverse(copy=False)
-    return {subject for layer in nx.bfs_layers(readers, list(sources)) for subject in layer}
+def _conjunctions(logic: Logic) -> list[Conjunction] | None:
+    """Multiplies a condition out. None if that is too long, or would judge tests together that were not."""
+    if isinstance(logic, Test):
+        return [(logic,)]
+    parts = [found for part in logic.parts if (found := _conjunctions(part)) is not None]
+    if len(parts) < len(logic.parts):
+        return None
+    combined = (tuple(chain(*ways)) for ways in product(*parts)) if logic.every else chain(*parts)
+    found = list(islice(combined, MOST_CONJUNCTIONS + 1))
+    distinct = all(len({test.slot for test in tests}) == len(tests) for tests in found)
+    return found if distinct and len(found) <= MOST_CONJUNCTIONS else None
 
 
-def _divides(part: Condition | Expression) -> bool:
-    """Whether it divides by something that may be zero."""
-    match part:
-        case Arithmetic(operands, operators):
-            divisors = (operand for operand, sign in zip(operands[1:], operators, strict=True) if sign == "/")
-            return any(not (isinstance(d, Decimal) and d) for d in divisors) or any(map(_divides, operands))
-        case Call(_, operands) | And(operands) | Or(operands):
-            return any(map(_divides, operands))
-        case Negative(operand) | Not(operand):
-            return _divides(operand)
-        case Comparison(left, _, right):
-            return _divides(left) or _divides(right)
-    return False
+class _Prover:
+    def __init__(self, plan: Plan, merging: Merging, may_change: Callable[[Statement], bool]) -> None:
+        self.plan = plan
+        self._merging = merging
+        self._may_change = may_change
+        self._places = {id(rule): place for place, rule in enumerate(plan.base.rules)}
+        self._full = [slot.full for slot in plan.slots]
+        self._made: list[Atom] = []  # the plan knows a condition by its id, so these must live as long
 
+    def merge(self, rules: list[Rule]) -> None:
+        """`rules` have the same conclusions."""
+        decisions = [self.plan.decision_of(self.plan.graph.subject(c)) for c in rules[0].conclusions]
+        fault, left = self._fault(rules[0], decisions), self._merging.left
+        spelled = [fault or self._spell(rule) for rule in rules]
+        left += [(rule, found) for rule, found in zip(rules, spelled, strict=True) if isinstance(found, str)]
+        runs = self._runs([found for found in spelled if isinstance(found, _Spelled)], decisions)
+        for run in runs:
+            batches = self._batches(run)
+            for batch in batches:
+                if len(batch) > 1:
+                    self._merge_batch(batch)
+                elif len(batches) > 1 or len(runs) > 1:
+                    left.append((batch[0].rule, TOO_WIDE if len(batches) > 1 else BLOCKED))
 
-def _runs(rules: list[Rule], base: KnowledgeBase, doubtful: set[Subject]) -> list[list[Rule]]:
-    """Groups in which each rule can move up to the first, as it never fires with a rival that it passes."""
-    if not rules:
-        return []
-    places = {id(rule): place for place, rule in enumerate(base.rules)}
-    wanted = {base.graph.subject(conclusion): conclusion for conclusion in rules[0].conclusions}
-    rivals = [
-        (places[id(rule)], rule)
-        for subject, conclusion in wanted.items()
-        for rule, other in base.graph.rules[subject]
-        if other != conclusion
-    ]
-    runs: list[list[Rule]] = []
-    for rule in rules:
-        first = places[id(runs[-1][0])] if runs else 0
-        passed = (rival for place, rival in rivals if first < place < places[id(rule)])
-        if runs and all(_never_together(rule, rival, base, doubtful) for rival in passed):
-            runs[-1].append(rule)
-        else:
-            runs.append([rule])
-    return runs
+    def _fault(self, rule: Rule, decisions: list[Decision]) -> str:
+        graph = self.plan.graph
+        for name in (conclusion.variable for conclusion in rule.conclusions):
+            variable = self.plan.declarations[name]
+            others = [other for subject in graph.subjects(name) for other, _ in graph.rules.get(subject, ())]
+            estimates = not all(isinstance(other, Rule) for other in others)
+            if isinstance(variable, Variable) and not variable.strict and (estimates or not self._may_change(variable)):
+                return NOT_STRICT
+        return TRACED if any(decision.index in self.plan.traced for decision in decisions) else ""
 
+    def _spell(self, rule: Rule) -> _Spelled | str:
+        conditions: dict[Test, Atom] = {}
+        for atom in atoms(rule.condition):
+            if isinstance(atom, IsUnknown):
+                return TESTS_UNKNOWN
+            simple: list[Atom] = [Is(atom.variable, v) for v in atom.values] if isinstance(atom, In) else [atom]
+            self._made += simple
+            for condition in simple:
+                if not isinstance(test := self.plan.logic(condition), Test):
+                    return TANGLED
+                conditions.setdefault(test, condition)
+        conjunctions = _conjunctions(self.plan.logic(rule.condition))
+        return TANGLED if conjunctions is None else _Spelled(rule, conjunctions, conditions)
 
-def _never_together(rule: Rule, rival: AnyRule, base: KnowledgeBase, doubtful: set[Subject]) -> bool:
-    if not isinstance(rival, Rule | Neurule) or _fault(rival, base, doubtful) == MAY_BE_UNDECIDED:
-        return False
-    if isinstance(rival, Rule):
-        needs = dict(_needs(rule, base))
-        if any(needs.get(name, value) != value for name, value in _needs(rival, base)):
-            return True
-    table = TruthTable([rule, rival], base.declarations)
-    return table.size <= MOST_COMBINATIONS and not (table.fires(rule) & table.fires(rival)).any()
+    def _runs(self, rules: list[_Spelled], decisions: list[Decision]) -> list[list[_Spelled]]:
+        """Groups in which each rule can move up to the first, as it never fires with a rival that it passes."""
+        if not rules:
+            return []
+        rivals = []
+        for decision in decisions:
+            cell = next(clause.cell for clause in decision.clauses if clause.rule is rules[0].rule)
+            rivals += [(self._places[id(c.rule)], c) for c in decision.clauses if c.rule and c.cell != cell]
+        runs = [rules[:1]]
+        for spelled in rules[1:]:
+            first, own = self._places[id(runs[-1][0].rule)], self._places[id(spelled.rule)]
+            passed = (rival for place, rival in rivals if first < place < own)
+            if all(self._rules_out(tests, rival) for rival in passed for tests in spelled.conjunctions):
+                runs[-1].append(spelled)
+            else:
+                runs.append([spelled])
+        return runs
 
+    def _rules_out(self, tests: Conjunction, rival: Clause) -> bool:
+        possible = Possible(self._full, dict(tests))
+        if rival.weighted:
+            return rival.weighted.bounds(possible)[1] <= 0
+        return any(not possible[slot] & mask for slot, mask in rival.tests)
 
-def _needs(rule: Rule, base: KnowledgeBase) -> Iterator[tuple[str, str]]:
-    """The single values that a rule insists on. Most pairs of rules differ in one, which is quick to see."""
-    for part in rule.condition.parts if isinstance(rule.condition, And) else [rule.condition]:
-        kind = getattr(base.declarations.get(getattr(part, "variable", "")), "kind", None)
-        if isinstance(part, Is) and not part.negated and kind in (Kind.ONE_OF, Kind.YES_NO):
-            yield part.variable, part.value
+    def _table(self, rules: Sequence[_Spelled]) -> TruthTable:
+        return TruthTable(self.plan.slots, (test for rule in rules for test in rule.conditions))
 
+    def _batches(self, rules: list[_Spelled]) -> list[list[_Spelled]]:
+        """Groups that are small enough to verify."""
+        if self._table(rules).size <= MOST_COMBINATIONS:
+            return [rules]
+        batches: list[list[_Spelled]] = []
+        for rule in rules:
+            if batch := next((b for b in batches if self._table([*b, rule]).size <= MOST_COMBINATIONS), None):
+                batch.append(rule)
+            else:
+                batches.append([rule])
+        return batches
 
-def _batches(rules: list[Rule], base: KnowledgeBase) -> list[list[Rule]]:
-    """Groups that are small enough to verify."""
-    if TruthTable(rules, base.declarations).size <= MOST_COMBINATIONS:
-        return [rules]
-    batches: list[list[Rule]] = []
-    for rule in rules:
-        roomy = (b for b in batches if TruthTable([*b, rule], base.declarations).size <= MOST_COMBINATIONS)
-        if batch := next(roomy, None):
-            batch.append(rule)
-        else:
-            batches.append([rule])
-    return batches
+    def _merge_batch(self, rules: Sequence[_Spelled]) -> None:
+        """Each rule joins the first neurule that can take it. That may fire wherever any of the rules does."""
+        table, left = self._table(rules), self._merging.left
+        firings = {rule: table.any_holds(rule.conjunctions) for rule in rules}
+        anywhere = np.logical_or.reduce(list(firings.values()))
+        if anywhere.all() or not anywhere.any():
+            left += [(one.rule, ALWAYS_FIRES if anywhere.any() else INSEPARABLE) for one in rules]
+            return
+        conditions = {test: atom for rule in reversed(rules) for test, atom in rule.conditions.items()}
+        tests = list(dict.fromkeys(test for rule in rules for test in rule.conditions))
+        truths = np.array(list(map(table.holds, tests)), dtype=np.float64)
 
+        def neurule_for(members: list[_Spelled], successes: Truth) -> Neurule | None:
+            if not successes.any() or table.shown_inseparable(successes, ~anywhere):
+                return None
+            rows = np.flatnonzero(successes), np.flatnonzero(~anywhere)
+            factors = adaline.train(lambda _: truths, len(truths), *rows, sparse=True)
+            if factors is None:
+                return None
+            bias, *rest = (Decimal(int(factor)) for factor in factors)
+            terms = tuple(Term(conditions[test], f) for test, f in zip(tests, rest, strict=True) if f)
+            proved = self._stands_for(self.plan.weighted(bias, terms), members, rules, table)
+            return Neurule(bias, terms, ()) if proved else None
 
-def _merge_batch(rules: Sequence[Rule], base: KnowledgeBase, merging: Merging) -> None:
-    """Each rule joins the first neurule that can take it. That may fire wherever any of the rules does."""
-    table = TruthTable(rules, base.declarations)
-    firings = [table.fires(rule) for rule in rules]
-    anywhere = np.logical_or.reduce(firings)
-    if anywhere.all() or not anywhere.any():
-        merging.left += [(rule, ALWAYS_FIRES if anywhere.any() else INSEPARABLE) for rule in rules]
-        return
-    conditions = table.simple_conditions
-    truths = np.array([table.holds(condition) for condition in conditions], dtype=np.float64)
-    failures = np.flatnonzero(~anywhere)
+        pending = list(rules)
+        while pending:
+            members = pending
+            neurule = neurule_for(members, np.logical_or.reduce([firings[rule] for rule in members]))
+            if neurule is None:
+                members, successes = pending[:1], firings[pending[0]]
+                for rule in pending[1:]:
+                    if wider := neurule_for([*members, rule], successes | firings[rule]):
+                        members, successes, neurule = [*members, rule], successes | firings[rule], wider
+            pending = [rule for rule in pending if rule not in members]
+            merged = tuple(member.rule for member in members)
+            if neurule and len(merged) > 1:
+                reasons = " ".join(dict.fromkeys(rule.because for rule in merged if rule.because))
+                named = replace(neurule, conclusions=merged[0].conclusions, name=merged[0].name, because=reasons)
+                self._merging.mergers.append(Merger(merged, named))
+            else:
+                left += [(rule, INSEPARABLE) for rule in merged]
 
-    def neurule_for(successes: Truth) -> Neurule | None:
-        if not successes.any() or table.shown_inseparable(successes, ~anywhere):
-            return None
-        factors = adaline.train(
-            lambda _: truths, len(truths), np.flatnonzero(successes), failures, sparse=True
+    def _stands_for(
+        self, weighted: WeightedSum, members: list[_Spelled], rules: Sequence[_Spelled], table: TruthTable
+    ) -> bool:
+        """The proof: the neurule is sure to fire wherever a member is, and only where one of the rules is.
+
+        It must also read all that they do, as an estimate further up needs a known input behind it.
+        """
+        replaced = [tests for member in members for tests in member.conjunctions]
+        ways = ways_to_fire(weighted, MOST_CONJUNCTIONS)
+        if ways is None or {t.slot for tests in replaced for t in tests} - {s.slot for s in weighted.shares}:
+            return False
+        live = (tests for tests in replaced if all(mask for _, mask in tests))
+        if any(weighted.bounds(Possible(self._full, dict(tests)))[0] <= 0 for tests in live):
+            return False
+        allowed = [tests for rule in rules for tests in rule.conjunctions]
+        return all(
+            any(all(not known.get(s, self._full[s]) & ~mask for s, mask in tests) for tests in allowed)
+            for way in ways
+            for known in table.least_known(way)
         )
-        if factors is None:
-            return None
-        bias, *rest = (Decimal(int(factor)) for factor in factors)
-        return Neurule(bias, tuple(Term(c, f) for c, f in zip(conditions, rest, strict=True) if f), ())
-
-    pending = list(range(len(rules)))
-    while pending:
-        successes = np.logical_or.reduce([firings[index] for index in pending])
-        members, neurule = pending, neurule_for(successes)
-        if neurule is None:
-            members, successes = pending[:1], firings[pending[0]]
-            fired = np.zeros(table.size, dtype=bool)
-            for index in pending[1:]:
-                wider = successes | firings[index]
-                if neurule is None or (wider & ~fired).any():
-                    if not (candidate := neurule_for(wider)):
-                        continue
-                    neurule, fired = candidate, table.fires(candidate)
-                members, successes = [*members, index], wider
-        taken = set(members)
-        pending = [index for index in pending if index not in taken]
-        merged = tuple(rules[index] for index in members)
-        if neurule and len(merged) > 1 and _is_between(successes, table.fires(neurule), anywhere):
-            reasons = " ".join(dict.fromkeys(rule.because for rule in merged if rule.because))
-            named = replace(neurule, conclusions=merged[0].conclusions, name=merged[0].name, because=reasons)
-            merging.mergers.append(Merger(merged, named))
-        else:
-            merging.left += [(rule, INSEPARABLE) for rule in merged]
-
-
-def _is_between(least: Truth, fired: Truth, most: Truth) -> bool:
-    """The proof: the neurule as written fires wherever its rules did, and only where some rule did."""
-    return not (least & ~fired).any() and not (fired & ~most).any()

@@ -22,7 +22,9 @@ output out: one of x, y, z
 """
 CASES = [
     dict(zip(["a", "b", "c", "colour", "n"], cells, strict=True))
-    for cells in itertools.product(*[[True, False]] * 3, ["red", "green", "blue"], [0, 1, 1.5, 2, 3])
+    for cells in itertools.product(
+        *[[True, False, None]] * 3, ["red", "green", "blue", None], [0, 1, 1.5, 2, 3, None]
+    )
 ]
 
 
@@ -51,7 +53,7 @@ def test_two_out_of_three_becomes_one_neurule_and_all_other_text_stays():
         "R3: if b is yes and c is yes then out is x\n"
         "R4:   else if n>2   then out is y  # as typed\n"
     )
-    assert result.stdout == DECLARATIONS + (
+    assert result.stdout == DECLARATIONS.replace("y, z", "y, z strict") + (
         "# Any two will do.\n"
         "R1: (-1) if a is yes (1), b is yes (1), c is yes (1) then out is x\n"
         '    because "Two signs."\n'
@@ -71,7 +73,9 @@ def test_two_out_of_three_becomes_one_neurule_and_all_other_text_stays():
             "stands between",
         ),
         ("if a is unknown then out is x\nif b is yes then out is x\n", "unknown"),
-        ("let r = 1 / n\nif r > 1 then out is x\nif b is yes then out is x\n", "division"),
+        ("(-1) if n > 1 (2) then out is y\nif a is yes then out is x\nif b is yes then out is x\n", "strict"),
+        # With `a` unknown the rules are undecided, where a neurule on `b` alone would fire.
+        ("if a is yes, b is yes then out is x\nif a is no, b is yes then out is x\n", "no neurule was found"),
         ("if a is yes then out is x\nif a is no then out is x\n", "covers every case"),
         ("if a is yes then out is x\nif b is yes then out is y\n", "no two ordinary rules"),
     ],
@@ -92,7 +96,7 @@ def test_too_many_conditions_for_one_proof_are_merged_in_parts():
     assert system.infer(nothing).status("out") == "none"
 
 
-def test_random_bases_give_the_same_values_and_statuses_on_every_complete_case():
+def test_random_bases_give_the_same_values_and_statuses_on_every_case():
     atoms = [
         "a is yes",
         "b is no",
@@ -116,12 +120,14 @@ def test_random_bases_give_the_same_values_and_statuses_on_every_complete_case()
         text += "".join(
             rules(["mid is p", "mid isnot q", "mid is q"], ["out is x", "out is x", "out is y"], 4)
         )
-        text += "(-0.5) if a is yes (0.4), n > 2 (0.2) then out is z\n"
+        text += "(-0.5) if a is yes (0.4), n > 2 (0.2) then out is z\n" * (seed % 4 == 0)
+        text += "output top: yes/no default no\n"
+        text += "(-1) if out is x (3), c is yes (1) then top is yes\n" * (seed % 2)
         text += "".join(rules(["mid is p"], ["out is x", "tags is s", "tags is s, out is y"], 6))
         after = neurules.loads(merge(text).stdout)
         assert results(after) == results(neurules.loads(DECLARATIONS + text)), seed
-        merged += len(after.base.all(Neurule)) - 1
-    assert merged > 60
+        merged += len(after.base.all(Neurule)) - text.count(") if")
+    assert merged > 30
 
 
 def test_included_rules_stay_and_the_include_follows_the_new_file():
@@ -137,17 +143,18 @@ def test_included_rules_stay_and_the_include_follows_the_new_file():
         merge("", "-o", "sub/out.rules")
 
 
-def test_merging_keeps_every_complete_case_of_bases_that_mix_all_constructs(cli):
+def test_merging_keeps_every_case_of_bases_that_mix_all_constructs(cli):
     merged = 0
     for seed in range(int(os.environ.get("NEURULES_RANDOM_BASES", "40"))):
         made = RandomBase(seed)
         extra = [f"if {made.atom()} and {made.atom()} then z is {made.pick('aab')}" for _ in range(6)]
-        text = "\n".join([made.text, "output z: one of a, b", *extra])
+        text = "\n".join([made.text, f"output z: one of a, b{' strict' * (seed % 2)}", *extra])
+        text += f"\n(-1) if {made.terms()} then z is b\n{extra[0]} and z2 is yes output z2: yes/no" * (seed % 2)
         Path("b.rules").write_text(text)
         code, after, _ = cli("merge", "b.rules")
         systems = neurules.loads(text), neurules.loads(after or text)
         merged += len(systems[0].base.rules) - len(systems[1].base.rules)
-        cases = [made.case() for _ in range(300)]
+        cases = [made.case(unknown) for unknown in (0, 0.2, 0.5) for _ in range(150)]
         one, other = (system.infer_batch(cases, today=TODAY).to_dict() for system in systems)
         assert code == 0
         assert all(list(one[name]) == list(other[name]) for name in one), f"seed {seed}\n{text}\n\n{after}"

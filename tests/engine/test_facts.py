@@ -37,7 +37,7 @@ FULL = {"age": 30, "kids": 0, "wet": True, "doors": "2", "colour": "green", "sig
         ({"wet": False, "colour": "red", "sign": "fever; cough"}, "b"),
         ({"wet": False, "colour": "red", "sign": ["fever"]}, "c"),
         ({"wet": False, "colour": "red", "sign": {"fever": True}}, None),
-        ({"wet": False, "colour": "teal", "sign": ["cough"]}, None),
+        ({"wet": False, "colour": "teal", "sign": ["cough"]}, "c"),
         ({"id": 7}, "a"),
     ],
 )
@@ -90,7 +90,7 @@ def test_a_mistyped_key_never_passes_as_unknown():
 def test_an_unlisted_value_of_an_open_input_is_reported():
     facts = FULL | {"colour": "teal", "wet": False, "sign": ["cough"]}
     assert SYSTEM.infer(facts).unlisted == {"colour": "teal"}
-    assert "'teal' is not a listed value" in str(SYSTEM.infer(facts).how("y"))
+    assert "colour is teal, which is not listed" in str(SYSTEM.infer(facts).how("y"))
     assert SYSTEM.infer_batch([facts, FULL, facts]).unlisted == {"colour": {"teal": 2}}
 
 

@@ -35,7 +35,7 @@ def verdicts(system, value_of, status_of):
     for subject in (subject for name in system.outputs for subject in system.base.graph.subjects(name)):
         value, status = value_of(subject.name), status_of(subject.name, subject.value)
         if subject.value is not None:
-            value = None if status == "unknown" else subject.value in (value or ())
+            value = None if status in ("unknown", "none") else subject.value in (value or ())
         elif isinstance(value, bool):
             value = "yes" if value else "no"
         found[subject] = value, str(status)
@@ -179,15 +179,18 @@ def test_coverage_and_findings_match_a_trial_of_every_case(seeds):
         open_ended = [
             n for n in made.categories if n not in made.domains and base.declarations[n].default is None
         ]
-        gaps = {name for name in open_ended if any(None in one.values(Subject(name)) for one in passes)}
+        gaps = {
+            n for n in open_ended if any(one.applies(n) and None in one.values(Subject(n)) for one in passes)
+        }
         assert covered_names(system) == set(open_ended) - gaps, context
         reported = {f.message.split("'")[1]: f.case for f in findings if "nothing concludes" in f.message}
         assert reported.keys() == gaps, context
         for name, case in reported.items():
             assert system.infer(case).status(name) == "none", context
         dead = set()
-        for rules in base.graph.rules.values():
-            winners = {next((rule.place for rule, _ in rules if holds(one, rule)), None) for one in passes}
+        for subject, rules in base.graph.rules.items():
+            applying = [one for one in passes if one.applies(subject.name)]
+            winners = {next((rule.place for rule, _ in rules if holds(one, rule)), None) for one in applying}
             dead |= {rule.place for rule, _ in rules} - winners
         assert {f.place for f in findings if f.kind in ("never-fires", "shadowed", "duplicate")} == dead, (
             context

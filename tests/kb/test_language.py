@@ -12,6 +12,7 @@ from neurules.kb.formatter import format_source
 from neurules.kb.loading import parse_base, read_base
 from neurules.kb.mentions import mentions
 from neurules.kb.printer import print_statements
+from neurules.kb.spelling import composed
 from neurules.kb.statements import Comment, DecisionTable, Kind, Role, Row, Rule, Title, Variable
 
 EVERY_STATEMENT = Path(__file__).parent / "samples" / "every-statement.rules"
@@ -34,6 +35,7 @@ def test_the_sample_of_every_statement_opens_and_prints_back():
 
 @pytest.mark.parametrize("word", AWKWARD)
 def test_any_text_can_be_a_name_a_value_or_a_label(word):
+    word = composed(word)
     result = Variable(
         Role.OUTPUT, word + "!", Kind.ONE_OF, (word, "other"), default=word, advice=((word, word),)
     )

@@ -1,0 +1,188 @@
+"""Traces doubt back to its causes, for the two steps of the estimating pass that turn on them.
+
+An estimate stands in only for a missing input, and never for a *fault*: a division by zero, an overflow, a
+hole in a number, or a case that is strange to a model. And a rule for "don't know" overrules the earlier
+rules that are undecided only through what it says is unknown.
+
+A set of rows is an integer with a bit for each, so the same code serves a batch and a single case.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import or_
+from typing import NamedTuple, Protocol
+
+from neurules.engine.compiling.compiler import Plan
+from neurules.engine.compiling.plan import (
+    Clause,
+    Conditional,
+    Decision,
+    Forecast,
+    Input,
+    Operation,
+    Pick,
+    Points,
+    Slot,
+    Test,
+)
+
+FAULT, OTHER_INPUT = -1, -2
+Causes = dict[int, int]
+"""The rows that each cause leaves in doubt: `FAULT`, an input that `is unknown` tests, or `OTHER_INPUT`."""
+
+
+class Knowledge(Protocol):
+    """What one pass knows so far."""
+
+    every: int
+
+    def test(self, test: Test) -> tuple[int, int]:
+        """The rows where a test is sure to hold, and those where it may."""
+
+    def holds(self, clause: Clause, guessing: int = 0) -> tuple[int, int]:
+        """The same for a clause. A neurule is estimated in the rows `guessing`."""
+
+    def unsettled(self, slot: int) -> int: ...
+
+    def lacking(self, slot: int) -> int:
+        """The rows that are sure to have no conclusion."""
+
+    def zero(self, slot: int) -> int: ...
+
+
+class Judged(NamedTuple):
+    """The rows where a clause holds, where it may, and where a rule for "don't know" made it fail."""
+
+    sure: int
+    perhaps: int
+    overruled: int = 0
+
+
+def faulty(slot: Slot, known: Knowledge) -> int:
+    """The rows where a fault arises in this very slot."""
+    if type(slot) is Pick:
+        which, *options = slot.reads
+        rows = known.test(Test(which, 1 << len(options)))[0]
+        for cell, option in enumerate(options):
+            rows |= known.test(Test(which, 1 << cell))[1] & known.lacking(option)
+        return rows
+    unsettled = known.unsettled(slot.index)
+    if not unsettled or type(slot) not in (Operation, Forecast):
+        return 0
+    rows = known.every ^ reduce(or_, map(known.unsettled, slot.reads), 0)
+    if type(slot) is Operation:
+        rows |= reduce(or_, map(known.lacking, slot.reads), 0)
+        rows |= known.zero(slot.reads[-1]) if slot.operator == "/" else 0
+    return rows & unsettled
+
+
+class Doubts:
+    """Follows the estimating pass: `judge` a decision to work it out, and `note` each slot once it is."""
+
+    def __init__(self, plan: Plan, known: Knowledge, sound: Knowledge) -> None:
+        self._plan = plan
+        self._known = known
+        self._sound = sound
+        self._causes: dict[int, Causes] = defaultdict(dict)
+        self.judged: dict[int, list[Judged]] = {}
+
+    def spoiled(self, forecast: Forecast) -> int:
+        """The rows where a model would have to marginalise a fault."""
+        return reduce(or_, (self._causes[read].get(FAULT, 0) for read in forecast.reads), 0)
+
+    def judge(self, decision: Decision, guessing: int) -> list[Judged]:
+        known, verdicts = self._known, []
+        by_rules: Causes = defaultdict(int)
+        by_any: Causes = defaultdict(int)
+        for clause in reversed(decision.clauses):
+            sure, perhaps = known.holds(clause)
+            certain, overruled = sure, 0
+            if sure != perhaps and clause.rule and (by_any or clause.weighted):
+                causes = self._of_tests(clause.all_tests())
+                # An author's rule goes before a neurule's estimate. Neurules are learned with theirs.
+                overruled = (sure ^ perhaps) & _only_through(causes, by_rules)
+                sure, perhaps = known.holds(clause, guessing & ~overruled & ~causes.get(FAULT, 0))
+                overruled |= (sure ^ perhaps) & _only_through(causes, by_any)
+            verdicts.append(Judged(sure, perhaps & ~overruled, overruled))
+            through = certain & ~self._sound.holds(clause)[0] if clause.absences else 0
+            for absence in clause.absences if through else ():
+                for cause, rows in self._of_absence(absence).items():
+                    by_any[cause] |= rows & through
+                    by_rules[cause] |= 0 if clause.weighted else rows & through
+        self.judged[decision.index] = verdicts[::-1]
+        return self.judged[decision.index]
+
+    def note(self, slot: Slot) -> None:
+        known, causes = self._known, self._causes[slot.index]
+        unsettled = known.unsettled(slot.index)
+        if unsettled:
+            for found, rows in self._behind(slot):
+                _gather(causes, found, rows & unsettled)
+        _gather(causes, {FAULT: known.every}, faulty(slot, known))
+        _gather(causes, {OTHER_INPUT: unsettled}, ~reduce(or_, causes.values(), 0))
+
+    def _behind(self, slot: Slot) -> Iterable[tuple[Causes, int]]:
+        """The causes that a slot takes over, each set with the rows in which it does."""
+        known, causes = self._known, self._causes
+        match slot:
+            case Input() if slot.index in self._plan.may_be_absent:
+                yield {slot.index: known.every}, known.every
+            case Decision():
+                for clause, rows in self._open_clauses(slot):
+                    yield self._of_tests(clause.all_tests()), rows
+            case Points():
+                yield self._of_tests(slot.weighted.tests()), known.every
+            case Conditional():
+                yield self._of_tests([slot.gate]), known.every
+                yield causes[slot.given], known.test(slot.gate)[0]
+            case Pick():
+                which, *options = slot.reads
+                yield causes[which], known.every
+                for cell, option in enumerate(options):
+                    yield causes[option], known.test(Test(which, 1 << cell))[1]
+            case _:
+                yield from ((causes[read], known.every) for read in slot.reads)
+
+    def _open_clauses(self, decision: Decision) -> Iterable[tuple[Clause, int]]:
+        """Each clause with the rows where it is undecided, and another value may come after it."""
+        left, reached = self._known.every, []
+        for clause, (sure, perhaps, _) in zip(decision.clauses, self.judged[decision.index], strict=True):
+            reached.append((clause, perhaps & left, sure))
+            left &= ~sure
+        later = defaultdict(int, {decision.fallback: 0 if self._plan.is_covered(decision) else left})
+        some, several = later[decision.fallback], 0
+        for clause, rows, sure in reversed(reached):
+            another = several | (some & ~later[clause.cell])
+            if rows & ~sure & another:
+                yield clause, rows & ~sure & another
+            several |= rows & another
+            some |= rows
+            later[clause.cell] |= rows
+
+    def _of_tests(self, tests: Sequence[Test]) -> Causes:
+        causes: Causes = {}
+        for test in tests:
+            sure, perhaps = self._known.test(test)
+            _gather(causes, self._causes[test.slot], sure ^ perhaps)
+        return causes
+
+    def _of_absence(self, absence: int) -> Causes:
+        causes: Causes = {}
+        for read in self._plan.slots[absence].reads:
+            _gather(causes, self._causes[read], self._known.test(Test(absence, 1))[0])
+        return {cause: rows for cause, rows in causes.items() if cause >= 0}
+
+
+def _gather(causes: Causes, more: Causes, within: int) -> None:
+    for cause, rows in more.items() if within else ():
+        if rows & within:
+            causes[cause] = causes.get(cause, 0) | (rows & within)
+
+
+def _only_through(causes: Causes, excused: Causes) -> int:
+    """The rows that have causes, all of them excused."""
+    others = reduce(or_, (rows & ~excused.get(cause, 0) for cause, rows in causes.items()), 0)
+    return reduce(or_, causes.values(), 0) & ~others
