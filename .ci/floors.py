@@ -11,7 +11,17 @@ from pathlib import Path
 FLOORS = {
     "kb": {"lark", "networkx", "platformdirs"},
     "engine": {"numpy"},
-    "learners": {"networkx", "numpy", "scipy", "sklearn", "threadpoolctl", "skimage", "PIL", "tifffile"},
+    "learners": {
+        "networkx",
+        "numpy",
+        "scipy",
+        "sklearn",
+        "threadpoolctl",
+        "skimage",
+        "PIL",
+        "tifffile",
+        "imagecodecs",
+    },
     "tui": {"textual", "rich"},
 }
 

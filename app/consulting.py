@@ -17,11 +17,13 @@ import platformdirs
 from neurules.collector import starting_up
 from neurules.console import say, show
 from neurules.engine.dialogue.interview import Interview
-from neurules.engine.dialogue.saved import read_saved
+from neurules.engine.dialogue.saved import Store
 from neurules.engine.system import System
 from neurules.kb.errors import FileError
+from neurules.kb.files import is_special
 
 LAST = "last"
+UNFINISHED = "unfinished-"  # opens the name of a file that nobody asked for, which goes when it is finished
 
 
 def has_screen() -> bool:
@@ -42,22 +44,32 @@ class Sitting:
     saving: bool = True
 
     def start(self, file: Path | None = None) -> Interview:
-        if file is None and self.saving:
+        if file is None and self.saving and sys.stdin and sys.stdin.isatty():
             with suppress(OSError):  # the first save says what is wrong
                 for folder in (self._folder.parent, self._folder):
                     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            file = self._folder / f"{datetime.datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}.json"
-        return Interview(self.system, self.base.name, self.today, file)
+            file = (
+                self._folder
+                / f"{UNFINISHED}{datetime.datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}.json"
+            )
+        return Interview(self.system, self.base.name, self.today, self._store(file) if file else None)
+
+    def saved_file(self, file: Path) -> Path:
+        if str(file) != LAST or file.exists():
+            return file
+        if (latest := self._latest()) is None:
+            raise FileError(f"No unfinished consultation of {self.typed} has been saved.")
+        return latest
 
     def resume(self, file: Path) -> Interview:
-        if str(file) == LAST and not file.exists():
-            if (latest := self._latest()) is None:
-                raise FileError(f"No consultation of {self.typed} has been saved.")
-            file = latest
-        interview = Interview.resume(self.system, self.base.name, file)
-        if not self.saving or not file.is_file():
-            interview.file = None
+        interview = Interview.resume(self.system, self.base.name, self._store(file))
+        if not self.saving or is_special(file):
+            interview.store = None
         return interview
+
+    def _store(self, file: Path) -> Store:
+        is_ours = file.name.startswith(UNFINISHED) and file.parent.resolve() == self._folder.resolve()
+        return Store(file, until_finished=is_ours)
 
     def run(self, interview: Interview, plain: bool = False) -> Interview:
         """Returns the interview that the user ended on."""
@@ -83,10 +95,10 @@ class Sitting:
                 show(result_in_lines(interview))
             return interview
         finally:
-            if interview.file and os.path.exists(interview.file):  # noqa: PTH110 (never raises)
-                verb = "go on" if interview.next_question() else "reopen them"
-                command = self._command(LAST if interview.file == self._latest() else interview.file)
-                say(f"\nThe answers are in {interview.file}\nTo {verb}: {command}")
+            if interview.store and interview.store.is_written:
+                file, verb = interview.store.path, "go on" if interview.next_question() else "reopen them"
+                command = self._command(LAST if file == self._latest() else file)
+                say(f"\nThe answers are in {file}\nTo {verb}: {command}")
 
     @property
     def _folder(self) -> Path:
@@ -104,7 +116,7 @@ class Sitting:
             return "The rules have changed since these answers were saved. The result follows the new rules."
         with suppress(FileError):
             latest = None if interview.answers or not has_screen() else self._latest()
-            if latest and (saved := read_saved(latest)).answers and not saved.finished:
+            if latest and (saved := Store(latest).read()).answers and not saved.finished:
                 return f"The last consultation was not finished. To go on with it: {self._command(LAST)}"
         return ""
 

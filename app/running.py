@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 from neurules.engine.batch import BatchResult
 from neurules.engine.columns import Coded, Column
 from neurules.engine.system import System
-from neurules.engine.values import text_of
-from neurules.engine.verdicts import STATUSES
+from neurules.engine.values import NOTHING, SEPARATOR
+from neurules.engine.verdicts import STATUSES, kind_of
 from neurules.kb.conditions import TODAY
 from neurules.kb.errors import DataError, FactError, counted, did_you_mean, listing
-from neurules.kb.statements import Kind, Role, Variable
-from neurules.tables.cells import CellReader, Faults
+from neurules.kb.spelling import composed
+from neurules.kb.statements import NO, YES, Kind, Role, Variable
+from neurules.tables.cells import CellReader
 from neurules.tables.files import Block, TableFile
 from neurules.tables.options import TableOptions
 from neurules.tables.reading import keys_of, match_headings
@@ -31,7 +32,8 @@ def output_keys(system: System) -> dict[str, Variable]:
     """The columns that can hold the expected value of an output."""
     declared = [system.base.declarations[name] for name in system.outputs]
     variables = [
-        d if isinstance(d, Variable) else Variable(Role.OUTPUT, d.name, Kind.NUMBER) for d in declared
+        d if isinstance(d, Variable) else Variable(Role.OUTPUT, d.name, kind_of(system.plan, d.name))
+        for d in declared
     ]
     keys = keys_of(replace(variable, open=variable.kind is Kind.ONE_OF) for variable in variables)
     inputs = input_keys(system)
@@ -49,6 +51,7 @@ class Run:
     def __init__(
         self, system: System, table: TableFile, options: TableOptions, unknown: Collection[str], today: str
     ) -> None:
+        unknown = list(map(composed, unknown))
         self._system, self._table, self._unknown, self._today = system, table, unknown, today
         inputs, outputs = input_keys(system), output_keys(system)
         headings = match_headings(table, inputs.keys() | outputs.keys())
@@ -60,7 +63,15 @@ class Run:
         self._answers = CellReader(
             {heading: outputs[key] for key, heading in self._expected.items()}, table, options
         )
+        taken = set(system.infer_batch([]).to_dict())
+        renamed = {heading: key for key, heading in self._expected.items() if key in taken}
+        self._titles = [_unused(renamed.get(title, title), taken) for title in table.header]
+        numeric = {h for key, h in headings.items() if (inputs | outputs)[key].kind is Kind.NUMBER}
+        self.untyped = {
+            new: old in numeric for old, new in zip(table.header, self._titles, strict=True) if table.is_text
+        }
         self.rows = self.bad_rows = 0
+        self._ignored: Counter[str] = Counter()
         self._faults: list[str] = []
         self._compared: Counter[str] = Counter()
         self._agreed: Counter[str] = Counter()
@@ -78,14 +89,17 @@ class Run:
                 f"Rename a column to match, or run without it by adding --unknown '{absent[0]}'."
             )
 
-    def blocks(self) -> Iterator[pl.DataFrame]:
+    def blocks(self, spelled: bool) -> Iterator[pl.DataFrame]:
+        """Results have their own types. If `spelled`, booleans and lists are text, as in the rules."""
         for block in self._table.blocks:
-            yield self._with_results(block)
+            yield self._with_results(block, spelled)
         if not self._statuses:  # there was no block, and the header must still be written
             nothing = pl.DataFrame(schema=dict.fromkeys(self._table.header, pl.String))
-            yield self._with_results(Block(nothing, pl.Series(dtype=pl.Int64), pl.Series(dtype=pl.Boolean)))
+            yield self._with_results(
+                Block(nothing, pl.Series(dtype=pl.Int64), pl.Series(dtype=pl.String)), spelled
+            )
 
-    def _with_results(self, block: Block) -> pl.DataFrame:
+    def _with_results(self, block: Block, spelled: bool) -> pl.DataFrame:
         columns, faults = self._facts.read(block)
         facts = {key: columns[heading] for key, heading in self._inputs.items()}
         today: str | None = self._today
@@ -103,27 +117,23 @@ class Run:
                 self._unlisted[name].update(counts)
             else:
                 self._unlisted[name]["others"] += counts.total()
+        self._ignored.update(batch.ignored)
         self._compare(block, batch, good)
-        results = [column for name in self._system.outputs for column in self._columns(name, batch, faults)]
-        taken = {column.name for column in results}
-        headings = {heading: key for key, heading in self._expected.items() if key in taken}
-        given = block.cells.clone()
-        given.columns = [_unused(headings.get(title, title), taken) for title in given.columns]
-        return given.hstack(results)
-
-    def _columns(self, name: str, batch: BatchResult, faults: Faults) -> Iterator[pl.Series]:
-        bad = faults.codes > 0
-        texts, statuses = batch.texts(name), batch.coded_status(name)
-        counts = np.bincount(statuses.codes[~bad], minlength=len(STATUSES))
-        self._statuses[name].update(dict(zip(STATUSES, counts.tolist(), strict=True)))
-        yield _series(name, [*texts.cells, None], np.where(bad, np.intp(len(texts.cells)), texts.codes))
-        errors = [f"error: {message}" for message in faults.messages]
-        codes = np.where(bad, faults.codes + len(STATUSES), statuses.codes)
-        yield _series(f"{name}.status", [*statuses.cells, *errors], codes)
-        for value, chances in (batch.probabilities(name) or {}).items():
-            yield pl.Series(
-                f"{name}.probability.{text_of(value)}", np.where(bad, np.nan, chances), nan_to_null=True
+        for name in self._system.outputs:
+            tally = np.bincount(batch.coded_status(name).codes[good], minlength=len(STATUSES))
+            self._statuses[name].update(dict(zip(STATUSES, tally.tolist(), strict=True)))
+        results = spelled_results(self._system, batch) if spelled else batch.to_polars()
+        if not good.all():
+            errors = pl.Series([m and f"error: {m}" for m in faults.messages], dtype=pl.String).gather(
+                faults.codes
             )
+            statuses = {f"{name}.status" for name in self._system.outputs}
+            results = pl.DataFrame(
+                cells.zip_with(pl.Series(good), errors if cells.name in statuses else cells.clear(len(cells)))
+                for cells in results
+            )
+        given = (cells.alias(title) for cells, title in zip(block.cells, self._titles, strict=True))
+        return pl.DataFrame([*given, *results])
 
     def _compare(self, block: Block, batch: BatchResult, good: NDArray[np.bool_]) -> None:
         expected = self._answers.read(block)[0]
@@ -156,6 +166,7 @@ class Run:
         return known, wanted[expected.codes] == got[found.codes]
 
     def report(self) -> Iterator[str]:
+        yield from self._table.notes
         blank = self._table.blank_rows
         yield counted(self.rows, "row") + (f" ({counted(blank, 'empty row')} left out)" if blank else "")
         for name, counts in self._statuses.items():
@@ -170,15 +181,26 @@ class Run:
                 yield f"{key}: agreement with the table {share} ({agreed:,} of {compared:,} rows)"
         for name, values in self._unlisted.items():
             rows = counted(values.total(), "row")
-            yield f"{name}: {rows} had unlisted values, taken as unknown: {listing(values)}"
+            yield f"{name}: {rows} had a value that is not listed: {listing(values)}"
+        for name, count in self._ignored.items():
+            yield f"{name}: ignored in {counted(count, 'row')}, where it does not apply"
         yield from self._faults
         if self.bad_rows:
             rows = counted(self.bad_rows, "row")
             yield f"{rows} could not be run. Each is kept, with the reason as its status."
 
 
-def _series(name: str, cells: list[str | None], codes: NDArray[np.integer]) -> pl.Series:
-    return pl.Series(name, cells, pl.String).gather(codes)
+def spelled_results(system: System, batch: BatchResult) -> pl.DataFrame:
+    """The results for a file without booleans or lists."""
+    columns = []
+    for cells in batch.to_polars():
+        if cells.dtype == pl.Boolean:
+            cells = cells.replace_strict({True: YES, False: NO}, return_dtype=pl.String)
+        elif cells.dtype == pl.List:
+            nothing = NOTHING * (NOTHING not in getattr(system.declared(cells.name), "values", ()))
+            cells = cells.list.join(SEPARATOR).replace("", nothing)
+        columns.append(cells)
+    return pl.DataFrame(columns)
 
 
 def _unused(title: str, taken: set[str]) -> str:

@@ -10,6 +10,13 @@ from functools import cached_property, lru_cache
 
 from neurules.kb.spelling import composed
 
+MISSING = frozenset({"?", "na", "n/a", "#n/a", "<na>", "n.a.", "nan", "null", r"\n"})
+"""What programs write for a missing value. These are unknown even where nothing is declared."""
+_UNKNOWN_WORDS = frozenset(
+    {"unknown", "missing", "not known", "not available", "not recorded", "no data", "not sure", "unsure"}
+    | {"don't know", "dont know", "do not know", "i don't know", "i dont know", "i do not know", "no idea"}
+    | {"dunno", "idk", "skip", "", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+)
 _GAPS = re.compile(r"(?<=\w)[\s_-]+(?=\w)")
 
 
@@ -43,3 +50,14 @@ class Spellings:
 @lru_cache(maxsize=256)
 def spellings_of(values: tuple[str, ...]) -> Spellings:
     return Spellings(values)
+
+
+def means_unknown(text: str, *, may_be_a_value: bool = False) -> bool:
+    """Whether a cell or an answer that is no declared value says "I don't know".
+
+    Where the text `may_be_a_value` all the same, as for an `open` input, DK is Denmark.
+    """
+    word = " ".join(text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").casefold().split())
+    if word in MISSING or word.removesuffix(".") in _UNKNOWN_WORDS:
+        return True
+    return not may_be_a_value and (word in ("dk", "nat") or text.strip() == "None")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from neurules.engine.compiling.quantities import range_of
-from neurules.engine.spellings import spellings_of
+from neurules.engine.spellings import means_unknown, spellings_of
 from neurules.kb.errors import FactError, did_you_mean, listing
 from neurules.kb.printer import print_type
 from neurules.kb.spelling import LARGEST_WHOLE, TOO_LONG, composed, is_number, is_too_long, read_date
@@ -92,7 +92,7 @@ def value_for_truth(values: Collection[str], text: str) -> str | None:
     return next((value for value in values if SPELLINGS[value.lower()] is truth), None)
 
 
-def _category(variable: Variable, given: object) -> str:
+def _category(variable: Variable, given: object) -> str | None:
     if isinstance(given, float | np.floating) and abs(float(given)) > LARGEST_WHOLE:
         raise _refuse(
             variable, given, " A float has lost the last digits of a code this long. Give it as text."
@@ -114,8 +114,9 @@ def _category(variable: Variable, given: object) -> str:
         return alike[0]
     if not variable.open:
         raise _refuse(variable, given, did_you_mean(text, variable.values))
-    # `UK` for `uk` is no other country, and taking it for one would give a wrong result that looks certain.
-    return spellings_of(variable.values).find(text) or text
+    # Neither `UK` nor `N/A` is another country, and taking it for one would make a wrong result certain.
+    listed = spellings_of(variable.values).find(text)
+    return listed or (None if means_unknown(text, may_be_a_value=True) else text)
 
 
 def _number(variable: Variable, given: object) -> float:
@@ -172,7 +173,7 @@ def yes_or_no(variable: Variable, value: object) -> Variable:
 
 def _askable(variable: Variable, given: object, askable: Collection[str]) -> str:
     value = _category(variable, given)
-    if value not in askable:
+    if value is None or value not in askable:
         raise FactError(
             f"'{variable.name} is {value}' is worked out by rules, so it cannot be given as a fact."
         )

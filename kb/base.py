@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TypeVar
 
 from neurules.kb.errors import Problem, RuleFileError
@@ -14,6 +15,7 @@ from neurules.kb.statements import (
     CostTable,
     DecisionTable,
     Declaration,
+    ModelRule,
     Role,
     Statement,
     Title,
@@ -65,6 +67,12 @@ class KnowledgeBase:
     @cached_property
     def outputs(self) -> tuple[str, ...]:
         return tuple(name for name, declared in self.declarations.items() if declared.role is Role.OUTPUT)
+
+    @property
+    def files(self) -> set[Path]:
+        """The rule file, those that it includes, and its models."""
+        models = {Path(rule.place.source.name).parent / rule.file for rule in self.all(ModelRule)}
+        return models | set(map(Path, {statement.place.source.name for statement in self.statements}))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, KnowledgeBase) and self.statements == other.statements

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 MOST_LISTED = 12
 WIDEST_EXCERPT = 100
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+_CONTROL = re.compile(rf"{CONTROL}|[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, eq=False)

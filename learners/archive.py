@@ -24,7 +24,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from neurules.kb.errors import DataError, FileError, did_you_mean, listing
-from neurules.kb.files import StrPath, replacing, write_text
+from neurules.kb.files import StrPath, is_special, replacing, write_text
 from neurules.learners.layout import flatten, rebuild
 from neurules.learners.posterior import PosteriorModel
 
@@ -89,9 +89,11 @@ def save_model(path: StrPath, model: PosteriorModel, rules: Callable[[str, str],
     checksum = hashlib.sha256(content).hexdigest()
     archive = path.parent / f"{path.stem}.{checksum[:NAME_DIGITS]}.npz"
     text = rules(archive.name, checksum)
+    if is_special(path):
+        raise FileError(f"{path}: a model is two files, so it needs an ordinary name, such as risk.rules.")
     superseded = _archives_named_in(path, path.stem) - {archive.name}
     is_new = not archive.exists()
-    with replacing(archive) as stream:
+    with replacing(archive, private=bool(model.rows_kept)) as stream:
         stream.write(content)
     try:
         write_text(path, text)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,10 @@ from neurules.engine.values import is_unknown, text_of
 from neurules.kb.errors import DataError
 from neurules.kb.files import StrPath, write_text
 from neurules.kb.printer import print_statements
+from neurules.kb.spelling import composed
 from neurules.kb.statements import Kind, Role, Statement, Variable
-from neurules.learners.features import Matrix, describe, encode, is_frame, unused_name
+from neurules.learners.features import Matrix, describe, encode, is_frame, unused_name, without_unlisted
+from neurules.learners.privacy import without_rare_values
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,12 @@ class TableEstimator(BaseEstimator):
     """An estimator that takes frames with categories and missing cells. List it after sklearn's mixins."""
 
     inputs_: tuple[Variable, ...]
+    _reads_unlisted = False  # or else an unlisted value is unknown
+
+    def set_units(self, units: Mapping[str, str]) -> None:
+        """After a fit, gives the units of some columns, for the rule file to declare."""
+        check_is_fitted(self)
+        self.inputs_ = tuple(replace(one, unit=units.get(one.name, one.unit)) for one in self.inputs_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -45,13 +53,14 @@ class TableEstimator(BaseEstimator):
 
     def _fit_cases(self, X: Any) -> Matrix:
         """Sets `inputs_`, `n_features_in_` and `feature_names_in_`, and gives X as a matrix."""
-        self.inputs_, cases = describe(self._checked(X, reset=True))
-        return cases
+        self.inputs_, cases = without_rare_values(*describe(self._checked(X, reset=True)))
+        return cases if self._reads_unlisted else without_unlisted(cases, self.inputs_)
 
     def _cases(self, X: Any) -> Matrix:
         """A later X as a matrix."""
         check_is_fitted(self)
-        return encode(self._checked(X, reset=False), self.inputs_)
+        cases = encode(self._checked(X, reset=False), self.inputs_)
+        return cases if self._reads_unlisted else without_unlisted(cases, self.inputs_)
 
     def _fit_target(self, y: Any, rows: int) -> Target:
         """Call it after `_fit_cases`. Sets `classes_`."""
@@ -65,7 +74,12 @@ class TableEstimator(BaseEstimator):
         if is_frame(X):
             if 0 in X.shape:
                 raise DataError(f"The table has {X.shape[0]} rows and {X.shape[1]} columns; it needs both.")
-            return validate_data(self, X, reset=reset, skip_check_array=True)
+            try:
+                return validate_data(self, X, reset=reset, skip_check_array=True)
+            except ValueError as error:  # other columns than were fitted, or in another order
+                raise DataError(str(error)) from None
+        if isinstance(X, np.ma.MaskedArray):
+            X = X.tolist()  # with None where it is masked
         if isinstance(X, list | tuple):  # numpy would turn the numbers of mixed rows into text
             X = np.array(X, dtype=object)
         array = check_array(X, dtype=None, ensure_all_finite=False, estimator=self, input_name="X")
@@ -103,13 +117,18 @@ def read_target(y: Any, rows: int, taken: Sequence[str]) -> Target:
     check_classification_targets(labels)
     classes, codes = np.unique(labels, return_inverse=True)
     texts = tuple(map(text_of, classes.tolist()))
-    name = unused_name("class" if name is None or name == "" else str(name), taken)
+    if len(set(texts)) < len(texts):  # one class, with its accents typed in two ways
+        classes, codes = np.unique(np.array(texts, object)[codes], return_inverse=True)
+        texts = tuple(classes.tolist())
+    name = unused_name("class" if name is None or name == "" else composed(str(name)), taken)
     if classes.dtype == bool:
         return Target(Variable(Role.OUTPUT, name, Kind.YES_NO), classes, texts, codes)
     return Target(Variable(Role.OUTPUT, name, Kind.ONE_OF, texts), classes, texts, codes)
 
 
 def _labels(y: Any) -> NDArray[Any]:
+    if isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
+        y = y.tolist()
     is_series = library_of(y) in ("pandas", "polars") and not is_frame(y)
     labels = column_or_1d(
         y.to_list() if is_series and str(y.dtype) == "boolean" else np.asarray(y), warn=True

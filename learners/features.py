@@ -1,12 +1,12 @@
 """From a frame or an array to input declarations and one matrix of floats.
 
-In the matrix a category is its index in the variable's `choices`, a date is its ordinal, and NaN is unknown.
+In the matrix a category is its index in the variable's `offered` values, of which the last stands for any
+unlisted one. A date is its ordinal, and NaN is unknown.
 """
 
 from __future__ import annotations
 
 import datetime
-import re
 from collections.abc import Collection, Sequence
 from decimal import Decimal
 from numbers import Real
@@ -19,20 +19,14 @@ from neurules.engine.columns import Coded, Column, as_column, library_of, named_
 from neurules.engine.compiling.quantities import as_number
 from neurules.engine.values import is_unknown, read_value, text_of
 from neurules.kb.errors import DataError, FactError
+from neurules.kb.spelling import composed
 from neurules.kb.statements import Kind, Role, Variable
 
 Matrix = NDArray[np.float64]
 
-FEWEST_ROWS_TO_JUDGE = 10
-DISTINCT_SHARE_OF_IDENTIFIER = 0.9
-_IDENTIFIER_HEADING = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|serial|row|rowid|no|nr|num|number|code)\.?$|^id[\W_]|^unnamed|^$|^#$)"
-    r"|[a-z](Id|ID)$"
-)
-
 
 def is_frame(table: object) -> bool:
-    return library_of(table) in ("pandas", "polars") and hasattr(table, "columns")
+    return bool(library_of(table)) and hasattr(table, "columns")
 
 
 def describe(table: Any) -> tuple[tuple[Variable, ...], Matrix]:
@@ -46,7 +40,7 @@ def describe(table: Any) -> tuple[tuple[Variable, ...], Matrix]:
 
 
 def encode(table: Any, variables: Sequence[Variable]) -> Matrix:
-    """A later table with the same columns in the same order. An unlisted category is unknown."""
+    """A later table with the same columns in the same order."""
     return _stack([column for _, column, _ in _columns(table)], variables)
 
 
@@ -75,27 +69,14 @@ def decode_column(values: NDArray[np.float64], variable: Variable) -> Column:
         days, codes = np.unique(values, return_inverse=True)
         dates = [None if np.isnan(day) else datetime.date.fromordinal(int(day)) for day in days]
         return Coded(dates, codes)
-    return Coded([*variable.choices, None], np.where(known, values, -1).astype(np.intp))
+    return Coded([*variable.offered, None], np.where(known, values, -1).astype(np.intp))
 
 
-def identifiers(variables: Sequence[Variable], cases: Matrix) -> list[int]:
-    """The columns that name rows rather than describe them.
-
-    Those are texts that hardly ever repeat, whole numbers that count the rows, and whole numbers that
-    hardly ever repeat under a heading such as `id`.
-    """
-    found = []
-    for index, variable in enumerate(variables):
-        values = cases[:, index][~np.isnan(cases[:, index])]
-        named_so = bool(_IDENTIFIER_HEADING.search(variable.name.strip()))
-        if len(values) < (2 if named_so else FEWEST_ROWS_TO_JUDGE) or variable.kind is Kind.DATE:
-            continue
-        if len(np.unique(values)) < DISTINCT_SHARE_OF_IDENTIFIER * len(values):
-            continue
-        counts_rows = bool((np.diff(np.sort(values)) == 1).all())
-        if variable.kind is Kind.ONE_OF or ((values % 1 == 0).all() and (named_so or counts_rows)):
-            found.append(index)
-    return found
+def without_unlisted(cases: Matrix, variables: Sequence[Variable]) -> Matrix:
+    """With unlisted values as unknown, as models and cluster rules take them."""
+    unlisted = np.array([len(variable.values) if variable.open else np.nan for variable in variables])
+    found = cases == unlisted
+    return np.where(found, np.nan, cases) if found.any() else cases
 
 
 def unused_name(wanted: str, taken: Collection[str]) -> str:
@@ -109,9 +90,13 @@ def _columns(table: Any) -> list[tuple[str, Column, bool]]:
     if not is_frame(table):
         return [(f"x{index}", as_column(column), False) for index, column in enumerate(table.T)]
     named = named_columns(table)
-    if len({str(name) for name in named}) < len(named):
+    names = [composed(str(name)) for name in named]
+    if len(set(names)) < len(named):
         raise DataError("The table has two columns whose names read the same.")
-    return [(str(name), as_column(series), str(series.dtype) == "category") for name, series in named.items()]
+    return [
+        (name, as_column(series), str(getattr(series, "dtype", "")) == "category")
+        for name, series in zip(names, named.values(), strict=True)
+    ]
 
 
 def _declare(name: str, column: Column, is_category: bool) -> Variable:
@@ -120,9 +105,11 @@ def _declare(name: str, column: Column, is_category: bool) -> Variable:
     cells = [column.cells[code] for code in np.unique(column.codes)]
     known = [cell for cell in cells if not is_unknown(cell)]
     flags = [isinstance(cell, bool | np.bool_) for cell in known]
+    if any(isinstance(cell, datetime.timedelta | np.timedelta64) for cell in known):
+        raise DataError(f"Column '{name}' holds lengths of time. Turn them into a number, such as of days.")
     if known and all(flags):
         return Variable(Role.INPUT, name, Kind.YES_NO)
-    if known and all(isinstance(cell, datetime.date) for cell in known):
+    if known and all(isinstance(cell, datetime.date | np.datetime64) for cell in known):
         return Variable(Role.INPUT, name, Kind.DATE)
     if not known or (
         not is_category and not any(flags) and all(isinstance(c, Real | Decimal) for c in known)
@@ -149,6 +136,6 @@ def _encode_cells(cells: Sequence[Any], variable: Variable) -> list[float]:
             raise DataError(str(error)) from None
         if value is None:
             return np.nan
-        return as_number(value) if variable.is_quantity else codes.get(text_of(value), np.nan)
+        return as_number(value) if variable.is_quantity else codes.get(text_of(value), len(codes))
 
     return [encoded(cell) for cell in cells]

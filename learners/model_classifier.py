@@ -19,9 +19,10 @@ from neurules.kb.statements import Comment, Kind, ModelRule, Statement, Variable
 from neurules.learners.archive import save_model
 from neurules.learners.costs import cost_matrix, cost_tables
 from neurules.learners.estimators import TableEstimator, generator
-from neurules.learners.features import Matrix, identifiers
+from neurules.learners.features import Matrix
 from neurules.learners.layout import Floats, Integers
 from neurules.learners.posterior import PosteriorModel
+from neurules.learners.privacy import identifiers
 from neurules.learners.scaling import varies
 from neurules.learners.training import Training, prepare
 
@@ -73,7 +74,7 @@ class ModelClassifier(ClassifierMixin, TableEstimator):
     def statements(self, file: str, checksum: str) -> list[Statement]:
         """The rule file that consults the model in the archive `file`."""
         inputs, model, output = [self.inputs_[index] for index in self.used_], self.model_, self.output_.name
-        kept = f"{model.rows_kept:,}" if model.rows_kept else "none"
+        kept = "all" if model.rows_kept == self.n_rows_ else "a sample" if model.rows_kept else "none"
         return [
             *inputs,
             self.output_,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import neurules
 from neurules.engine.dialogue.interview import Interview
+from neurules.engine.dialogue.saved import Store
 from neurules.tui.consultation import ConsultationPage
 from neurules.tui.shell import Shell
 
@@ -36,7 +37,7 @@ N2: (1) if sky is clear (-2), sky is stormy (4), warm is yes (-1.5) then plan is
 
 
 def interview_on(text, file=None):
-    return Interview(neurules.loads(text), "case.rules", TODAY, file)
+    return Interview(neurules.loads(text), "case.rules", TODAY, file and Store(file))
 
 
 def consultation_on(text, file=None):

@@ -13,7 +13,7 @@ def test_every_public_name_can_be_imported(package):
 
 
 def test_the_learners_import_without_the_cells_extra():
-    code = "import sys; sys.modules.update(skimage=None, PIL=None, tifffile=None)\n"
+    code = "import sys; sys.modules.update(imagecodecs=None, skimage=None, PIL=None, tifffile=None)\n"
     code += "from neurules.learners import *; import inspect, neurules.learners as l; inspect.getmembers(l)\n"
     code += "print(NeuruleClassifier.__name__)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).stdout == b"NeuruleClassifier\n"

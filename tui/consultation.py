@@ -16,7 +16,7 @@ from textual.widgets import Footer, Static
 from neurules.engine.consultation import Question
 from neurules.engine.dialogue.interview import Interview
 from neurules.engine.explaining.explanation import Explanation
-from neurules.kb.errors import FileError
+from neurules.kb.errors import FileError, printable
 from neurules.tui.answers import Answers
 from neurules.tui.background import Background
 from neurules.tui.candidates import Candidates, Prospect, prospects
@@ -84,6 +84,7 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         self._notice = Static(one_line(notice), id="notice")
         self._notice.display = bool(notice)
         self._state = Static(id="state")
+        self._whereabouts = Static(id="whereabouts", markup=False)
         self.card = QuestionCard(self._answer)
         self._why = ExplanationTree(id="why")
         self._answers = Answers()
@@ -100,6 +101,7 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         with Horizontal(id="body"):
             yield Vertical(self.card, self._why, id="main")
             yield Vertical(self._notice, self._candidates, self._answers, id="side")
+        yield self._whereabouts
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
@@ -213,7 +215,8 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         self._reopened, self._peeking = None, False
         self._notice.display = False
         try:
-            self.interview.save()
+            if notice := self.interview.save():
+                self.tell(notice, severity="warning", timeout=20)
             self._unsaved = False
         except FileError as error:
             if not self._unsaved:
@@ -238,7 +241,17 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         else:
             self._conclude()
         self._answers.show([(name, interview.said(name)) for name in names])
-        kept = "NOT SAVED" if self._unsaved else "saved" if interview.file and names else ""
+        kept = (
+            "NOT SAVED"
+            if self._unsaved
+            else "saved"
+            if interview.store and interview.store.is_written
+            else ""
+        )
+        whereabouts = interview.whereabouts()
+        self._whereabouts.display = bool(whereabouts)
+        if whereabouts != self._whereabouts.content:
+            self._whereabouts.update(printable(whereabouts))
         state = "Esc returns to the rules" if self._add_test else kept
         if state != self._state.content:
             self._state.update(state)

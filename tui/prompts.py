@@ -99,6 +99,8 @@ class Prompts:
         """Ends on `quit` or at the end of input, with the result so far."""
         tell(self._interview.title)
         tell("Type ? if you don't know, why to hear the reason, back to undo, or help for more.")
+        if whereabouts := self._interview.whereabouts():
+            tell(whereabouts)
         while not self._stopped:
             question = self._question()
             if self._moved:
@@ -215,7 +217,8 @@ class Prompts:
     def _changed(self) -> None:
         self._reopened, self._moved = None, True
         try:
-            self._interview.save()
+            if notice := self._interview.save():
+                tell(notice)
         except FileError as error:
             if not self._warned:
                 tell(f"The answers are not being saved. {error}")

@@ -21,10 +21,10 @@ from neurules.engine.dialogue.entries import (
     LONGEST_ENTRY,
     are_numbered,
     matching,
-    means_unknown,
     read_entry,
     what_to_type,
 )
+from neurules.engine.spellings import means_unknown
 from neurules.engine.values import text_of
 from neurules.kb.errors import FactError, printable
 from neurules.kb.statements import Kind
@@ -201,7 +201,11 @@ class QuestionCard(Vertical):
         self._listed = [*extras, *shown] if len(places) > ONE_KEY_CHOICES else [*shown, *extras]
         self.rows.set_options(self._prompts(self._listed))
         first = Extra.CONTINUE if confirms else shown[0]
-        if means_unknown(typed) and not (shown and means_unknown(choices[shown[0]])):
+        if (
+            len(typed) > 1
+            and means_unknown(typed, may_be_a_value=True)
+            and not (shown and means_unknown(choices[shown[0]]))
+        ):
             first = Extra.UNKNOWN if not shown or len(typed) > 3 else first
         self.rows.highlighted = self._listed.index(first)
         hidden = len(places) - len(shown)

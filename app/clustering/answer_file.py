@@ -55,5 +55,5 @@ class AnswerFile:
         self._write(self._text[:start] + self._text[end:].removeprefix("\n"))
 
     def _write(self, text: str) -> None:
-        write_text(self.path, text)
+        write_text(self.path, text, private=not self.path.exists())  # it names cases
         self._read(text)

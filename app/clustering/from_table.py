@@ -57,10 +57,13 @@ class Request:
 class Job:
     def __init__(self, request: Request) -> None:
         self.request = request
-        aside = [*request.ignore, *request.labelings, *filter(None, [request.oracle])]
-        self.frame = read_for_learning(
-            request.data, request.table, named=[*aside, *filter(None, [request.id_column])]
+        labels = [*request.labelings, *filter(None, [request.oracle])]
+        aside, named = [*request.ignore, *labels], [*labels, *filter(None, [request.id_column])]
+        self.frame, self.units, notes = read_for_learning(
+            request.data, request.table, named=named, ignored=request.ignore
         )
+        for note in notes:
+            say(note)
         self.id_column = request.id_column and find_column(self.frame, request.id_column)
         self.features = self.frame.drop({find_column(self.frame, name) for name in aside} - {self.id_column})
         if not self.features.width:
@@ -99,6 +102,7 @@ class Job:
                 f"--names has {len(names)}, but the number of clusters is {len(profiles)}: "
                 f"{listing(suggested_names(profiles))}. Name them in this order, or set --clusters."
             )
+        model.set_units(self.units)
         write_text(request.output, print_statements(model.statements(names, request.variable)))
         show_profiles(profiles, names)
         show_scatter(model.rulebook_)

@@ -24,7 +24,7 @@ class Method(StrEnum):
 
 @with_table_options
 def cluster(
-    data: Annotated[Path, typer.Argument(help="A table of cases: CSV, TSV, xlsx, Parquet or JSON Lines.")],
+    data: Annotated[Path, typer.Argument(help="A table of cases: CSV, TSV, xlsx, Parquet or JSON.")],
     output: Output,
     table: TableOptions,
     clusters: Annotated[
@@ -109,7 +109,9 @@ def cluster(
     ):
         if wrong:
             raise typer.BadParameter(message)
-    refuse_to_replace(output, force)
+    refuse_to_replace(output, force, filter(None, [data, links, kept]))
+    if ask:
+        refuse_to_replace(kept, force=True, inputs=filter(None, [data]))
 
     from neurules.clustering.from_table import Job, Request
 

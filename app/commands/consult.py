@@ -21,9 +21,9 @@ def consult(
         Path | None, typer.Option(metavar="FILE", help="Go on from saved answers; 'last' for the latest.")
     ] = None,
     save: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Keep the answers here, not in your state folder.")
+        Path | None, typer.Option(metavar="FILE", help="Keep the answers in this file, finished or not.")
     ] = None,
-    no_save: Annotated[bool, typer.Option("--no-save", help="Keep the answers nowhere.")] = False,
+    no_save: Annotated[bool, typer.Option("--no-save", help="Keep not even unfinished answers.")] = False,
     export: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="At the end, write a report (.md, .json) or test (.rules)."),
@@ -35,6 +35,7 @@ def consult(
     with starting_up():
         from neurules.bundled import find_base
         from neurules.consulting import Sitting
+        from neurules.engine.dialogue.saved import Store
         from neurules.kb.files import refuse_to_replace
         from neurules.loading import load_for_use
 
@@ -48,18 +49,20 @@ def consult(
         from neurules.engine.dialogue import reports
 
         reports.writer_for(export)
-    for path in (export, save if save != resume else None):
-        if path:
-            refuse_to_replace(path, force)
     with starting_up():
         sitting = Sitting(load_for_use(file), base, file, today, saving=not no_save)
+    resume = resume and sitting.saved_file(resume)
+    if save and resume and save.resolve() == resume.resolve():
+        save = None
+    for path in filter(None, (export, save)):
+        refuse_to_replace(path, force, [*sitting.system.base.files, *filter(None, [resume]), "-"])
     interview = sitting.resume(resume) if resume else sitting.start(save)
     if resume and today and today != interview.today.isoformat():
         raise typer.BadParameter(
             f"These answers were saved with {interview.today} as today. Leave out --today."
         )
     if resume and save:
-        interview.file = save
+        interview.store = Store(save)
         interview.save()
     interview = sitting.run(interview, plain)
     if export:

@@ -29,7 +29,7 @@ def examples(
         raise FileError(f"There is no example '{name}', only {listing(known)}.{did_you_mean(name, known)}")
     folder.mkdir(parents=True, exist_ok=True)
     for file in bundled.files_of(name):
-        refuse_to_replace(folder / file.name, force)
+        refuse_to_replace(folder / file.name, force, [file])
     for file in bundled.files_of(name):
         with replacing(folder / file.name) as copy:
             copy.write(file.read_bytes())

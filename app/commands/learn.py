@@ -93,12 +93,9 @@ def learn(
     for message in filter(misuses.get, misuses):
         raise typer.BadParameter(message)
 
-    from neurules.kb.errors import FileError
     from neurules.kb.files import refuse_to_replace
 
-    if output.exists() and data.exists() and output.samefile(data):
-        raise FileError(f"{output} is the table itself. Choose another name for the rule file.")
-    refuse_to_replace(output, force)
+    refuse_to_replace(output, force, filter(None, [data, initial]))
 
     from neurules.learning.from_initial import learn_from
     from neurules.learning.from_target import Recipe, learn_target

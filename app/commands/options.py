@@ -11,7 +11,8 @@ from typing import Annotated, Any
 import typer
 
 from neurules.bundled import find_base
-from neurules.tables.options import DateOrder, DecimalMark, TableOptions
+from neurules.engine.figures import DecimalMark
+from neurules.tables.options import DateOrder, TableOptions
 
 Base = Annotated[
     Path, typer.Argument(metavar="BASE", help="A rule file, or the name of an example.", callback=find_base)
@@ -28,6 +29,7 @@ _TABLE_OPTIONS: dict[str, tuple[Any, str]] = {
     "decimal": (DecimalMark, "The decimal mark, to settle numbers like 1,234."),
     "dates": (DateOrder, "The order of day and month, to settle dates like 03/04/2026."),
     "sheet": (str, "The sheet of a workbook."),
+    "header": (bool, "Whether a row names the columns. With none, they are called 1, 2, 3."),
 }
 
 
@@ -43,7 +45,7 @@ def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
     own = inspect.signature(command, eval_str=True).parameters
     parameters = [parameter.replace(kind=keyword) for name, parameter in own.items() if name != "table"]
     for name, (kind, text) in _TABLE_OPTIONS.items():
-        option = typer.Option(help=text, rich_help_panel="Reading the table")
+        option = typer.Option(help=text, rich_help_panel="Reading the table", show_default=False)
         parameters.append(
             inspect.Parameter(name, keyword, default=None, annotation=Annotated[kind | None, option])
         )

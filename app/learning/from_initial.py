@@ -10,7 +10,7 @@ import numpy as np
 from neurules.console import progress, say, show
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.errors import DataError, counted
-from neurules.kb.files import write_text
+from neurules.kb.files import refuse_to_replace, write_text
 from neurules.kb.loading import base_of, parse_base, read_source
 from neurules.kb.printer import print_conclusion
 from neurules.kb.statements import Kind, Neurule, Variable
@@ -30,6 +30,7 @@ FEWEST_ROWS_TO_HOLD_OUT = 20
 def learn_from(data: Path, options: TableOptions, path: Path, recipe: Recipe, output: Path) -> None:
     source = read_source(path)
     base = base_of(source)
+    refuse_to_replace(output, force=True, inputs=base.files)
     initials = [rule for rule in base.all(Neurule) if is_initial(rule)]
     if elsewhere := [rule for rule in initials if rule.place.source is not source]:
         raise DataError(
@@ -40,7 +41,9 @@ def learn_from(data: Path, options: TableOptions, path: Path, recipe: Recipe, ou
             f"{path} has no initial neurule to train. Write one with zero factors, such as: "
             "(0) if fever is yes (0), age > 65 (0) then risk is high"
         )
-    table = read_cases(data, base.all(Variable), options)
+    table, notes = read_cases(data, base.all(Variable), options)
+    for note in notes:
+        say(note)
     estimator = recipe.estimator()
 
     def train(examples: Examples) -> DecisionList:

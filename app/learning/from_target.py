@@ -16,8 +16,9 @@ from sklearn.model_selection import StratifiedKFold
 from neurules import learners
 from neurules.console import progress, say, show
 from neurules.kb.errors import DataError, counted, listing
-from neurules.learners.features import describe, identifiers
+from neurules.learners.features import describe
 from neurules.learners.neurule.classifier import METHODS, NeuruleClassifier
+from neurules.learners.privacy import identifiers, without_rare_values
 from neurules.learning.report import report_accuracy, report_neurules, report_questions
 from neurules.loading import load
 from neurules.tables.options import TableOptions
@@ -83,7 +84,9 @@ def learn_target(
     recipe: Recipe,
     output: Path,
 ) -> None:
-    frame = read_for_learning(data, options, named=[target, *ignore])
+    frame, units, notes = read_for_learning(data, options, named=[target], ignored=ignore)
+    for note in notes:
+        say(note)
     target = find_column(frame, target)
     labelled = frame[target].is_not_null()
     features = _features(frame.filter(labelled), target, ignore, keep) if labelled.any() else None
@@ -100,6 +103,7 @@ def learn_target(
         for done, (train, test) in enumerate(splits, 1):
             step(done, len(splits) + 1)
             held_out[test] = _held_out(recipe, features, classes, train, test, estimator.classes_)
+    estimator.set_units(units)
     estimator.save(output)
 
     rows, inputs = counted(features.height, "row"), counted(len(columns), "column")
@@ -110,7 +114,9 @@ def learn_target(
         report_accuracy(classes.to_numpy(), held_out, estimator.classes_, len(splits))
     if isinstance(estimator, NeuruleClassifier):
         report_neurules(estimator, classes, labelled.arg_true().to_numpy())
-    report_questions(load(output), features[columns])
+    report_questions(
+        estimator.system_ if isinstance(estimator, NeuruleClassifier) else load(output), features[columns]
+    )
     if not isinstance(estimator, NeuruleClassifier):
         from neurules.learning.model_report import report_model
 
@@ -122,24 +128,18 @@ def _features(frame: pl.DataFrame, target: str, ignore: Sequence[str], keep: Seq
     ignored, kept = ({find_column(frame, name) for name in names} for names in (ignore, keep))
     if target in ignored:
         raise DataError(f"'{target}' is the target, so it cannot be ignored.")
-    features = pl.DataFrame(
-        [_with_dates(column) for column in frame if column.name not in {target, *ignored}]
-    )
-    named = [features.columns[i] for i in identifiers(*describe(features))] if features.width else []
+    features = pl.DataFrame([column for column in frame if column.name not in {target, *ignored}])
+    variables, cases = describe(features) if features.width else ((), np.empty((0, 0)))
+    named = [features.columns[i] for i in identifiers(variables, cases)]
     if named := [name for name in named if name not in kept]:
         what = "it looks like an identifier" if len(named) == 1 else "they look like identifiers"
         say(f"Left out {listing(map(repr, named))}, as {what}. --keep COLUMN uses one all the same.")
     if len(named) == features.width:
         raise DataError(f"No column is left to learn '{target}' from.")
+    for every, common in zip(variables, without_rare_values(variables, cases)[0], strict=True):
+        if every.name not in named and (rare := len(every.values) - len(common.values)):
+            say(f"{rare:,} rare values of '{every.name}' are not listed, as they could single a person out.")
     return features[[name for name in features.columns if name not in named]]
-
-
-def _with_dates(column: pl.Series) -> pl.Series:
-    """ISO dates are ordered, so a threshold suits them better than a condition for each."""
-    if column.dtype != pl.String or not column.str.contains(r"^\d{4}-\d\d-\d\d$").all():
-        return column
-    dates = column.str.to_date("%Y-%m-%d", strict=False)
-    return dates if dates.count() == column.count() else column
 
 
 def _checked_classes(classes: pl.Series) -> pl.Series:

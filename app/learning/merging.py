@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections import defaultdict
 from pathlib import Path
 
 from neurules.console import say
-from neurules.kb.errors import listing
-from neurules.kb.files import refuse_to_replace, write_text
+from neurules.kb.errors import CONTROL, listing
+from neurules.kb.files import is_special, refuse_to_replace, write_text
 from neurules.kb.loading import base_of, parse_base, read_source
 from neurules.kb.printer import print_conclusion
+from neurules.kb.spelling import STRING
 from neurules.kb.statements import Rule
 from neurules.learners.neurule.merging import Merging, merge_rules
 from neurules.learning.splicing import spliced, with_line_ends_of
@@ -18,18 +20,31 @@ from neurules.loading import open_model
 
 
 def merge_file(path: Path, output: Path | None, force: bool) -> None:
-    if output:
-        refuse_to_replace(output, force)
     source = read_source(path)
     base = base_of(source)
+    if output:
+        refuse_to_replace(output, force, [path, *base.files])
     merging = merge_rules(base, lambda statement: statement.place.source is source, open_model)
     text = spliced(source, list(merging.replacements()), output)
     merged = parse_base(text, str(output or path))
+    if output is None or is_special(output):
+        text = _without_controls(text)
     if output:
         write_text(output, with_line_ends_of(path, text))
     else:
         sys.stdout.write(text)
     _report(merging, len(base.rules), len(merged.rules))
+
+
+def _without_controls(text: str) -> str:
+    """The same rules, fit for a terminal. Outside quotes and comments, such a character is white space."""
+
+    def shown(match: re.Match[str]) -> str:
+        if re.fullmatch(CONTROL, match[0]):
+            return " "
+        return re.sub(CONTROL, lambda control: f"\\u{ord(control[0]):04x}", match[0])
+
+    return re.sub(f"{STRING}|#.*|{CONTROL}", shown, text)
 
 
 def _report(merging: Merging, before: int, after: int) -> None:

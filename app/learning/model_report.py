@@ -73,12 +73,15 @@ def _say_what_is_kept(estimator: ModelClassifier) -> None:
     ]
     if unused:
         say(f"Left out, as they are constant or name rows: {listing(unused)}.")
+    if texts := [estimator.inputs_[at].name for at in estimator.used_ if estimator.inputs_[at].values]:
+        say(f"Both files list the values of {listing(texts)}. If one names people, use --ignore.")
     kept = estimator.model_.rows_kept
     if not kept:
         say("The .npz file keeps no training rows.")
         return
-    which = f"all {kept:,}" if kept == estimator.n_rows_ else f"{kept:,} of the {estimator.n_rows_:,}"
+    which = "all" if kept == estimator.n_rows_ else "a sample of the"
     say(
-        f"The .npz file keeps the measurements and classes of {which} training rows, without identifiers. "
-        "Share it only as you would share the data, or use --method adf-series, which keeps none."
+        f"The .npz file keeps the inputs and the class of {which} {estimator.n_rows_:,} training rows, "
+        "so only you can read it. Share it as you would share the data, or use --method adf-series, which "
+        "keeps none."
     )

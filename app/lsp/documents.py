@@ -78,7 +78,7 @@ class Document:
 
     def uses(self, variable: str, value: str | None) -> Iterator[Place]:
         word = variable if value is None else value
-        plain = quoted(word)[1:-1] == word
+        plain = word.isascii() and quoted(word)[1:-1] == word
         for statement in self.parsed.statements:
             source, start, end = statement.place
             if (

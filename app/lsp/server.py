@@ -19,7 +19,7 @@ from neurules.kb.errors import NeurulesError, Place, Problem, Source
 from neurules.kb.formatter import format_source
 from neurules.kb.loading import SUFFIX, read_source, source_of
 from neurules.kb.mentions import Mention
-from neurules.kb.spelling import STRING, spell_name, spell_value, unquoted
+from neurules.kb.spelling import STRING, composed, spell_name, spell_value, unquoted
 from neurules.kb.statements import ModelRule
 from neurules.lsp.documents import Document
 
@@ -36,7 +36,7 @@ _KINDS = {
 class RuleServer(LanguageServer):
     def __init__(self) -> None:
         super().__init__("neurules", neurules.__version__, lsp.TextDocumentSyncKind.Full)
-        self.documents: dict[str, Document] = {}
+        self.documents: dict[str, tuple[Document, dict[Path, str | None]]] = {}
         self.edits = 0
 
     def source(self, uri: str) -> Source:
@@ -54,9 +54,25 @@ class RuleServer(LanguageServer):
         return self.source(uri) if uri in self.workspace.text_documents else read_source(path)
 
     def document(self, uri: str) -> Document:
-        if uri not in self.documents:
-            self.documents[uri] = Document(self.source(uri), self.read)
-        return self.documents[uri]
+        """It is kept until the editor changes a text, or a file that it includes changes on disk."""
+        document, read = self.documents.get(uri, (None, {}))
+        if document is None or any(self._text(path) != text for path, text in read.items()):
+            read = {}
+
+            def noting(path: Path) -> Source:
+                read[path] = None
+                source = self.read(path)
+                read[path] = source.text
+                return source
+
+            document = Document(self.source(uri), noting)
+            self.documents[uri] = document, read
+        return document
+
+    def _text(self, path: Path) -> str | None:
+        with contextlib.suppress(NeurulesError):
+            return self.read(path).text
+        return None
 
     def range_of(self, place: Place) -> lsp.Range:
         ends = []
@@ -90,7 +106,10 @@ class RuleServer(LanguageServer):
             return
         home = Path(declared.place.source.name).resolve()
         own = Path(document.source.name).resolve()
-        nearby = {path.resolve() for path in Path(self.workspace.root_path or own.parent).rglob(f"*{SUFFIX}")}
+        folders = {to_fs_path(folder.uri) for folder in self.workspace.folders.values()}
+        roots = set(filter(None, {*folders, self.workspace.root_path})) or {own.parent}
+        nearby = {path.resolve() for root in roots for path in Path(root).rglob(f"*{SUFFIX}")}
+        nearby |= {Path(to_fs_path(uri) or uri).resolve() for uri in self.workspace.text_documents}
         for path in sorted(nearby - {own}):
             with contextlib.suppress(NeurulesError):
                 source = self.read(path)
@@ -191,7 +210,7 @@ def rename(params: lsp.RenameParams) -> lsp.WorkspaceEdit | None:
     if mention is None:
         return None
     new = unquoted(params.new_name) if re.fullmatch(STRING, params.new_name) else params.new_name.strip()
-    documents = list(server.sharing(document, mention))
+    new, documents = composed(new), list(server.sharing(document, mention))
     for one in documents:
         if refusal := _refusal(one, mention, new):
             raise JsonRpcException(refusal, REQUEST_FAILED)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,14 +66,18 @@ def _in_folder(folder: Path, one_of_several: bool) -> Iterator[ListedImage]:
 def _in_list(
     path: Path, options: TableOptions, image_column: str, class_column: str | None
 ) -> Iterator[ListedImage]:
-    if class_column is None:
-        with open_table(path, options, [image_column]) as table:
-            class_column = next(filter(None, map(Spellings(table.header).find, CLASS_HEADINGS)), None)
-    frame = read_for_learning(path, options, named=[image_column, *filter(None, [class_column])])
+    with open_table(path, options, [image_column]) as table:
+        class_column = class_column or next(
+            filter(None, map(Spellings(table.header).find, CLASS_HEADINGS)), None
+        )
+    named = [image_column, *filter(None, [class_column])]
+    frame = read_for_learning(path, options, named=named, ignored=table.header).frame
     names = frame[find_column(frame, image_column)]
     labels = frame[find_column(frame, class_column)] if class_column else [None] * len(frame)
     for name, label in zip(names, labels, strict=True):
         if name is not None:
-            yield ListedImage(path.parent / name.replace("\\", "/"), name, label)
+            spellings = (unicodedata.normalize(form, name.replace("\\", "/")) for form in ("NFD", "NFC"))
+            apart, joined = (path.parent / spelling for spelling in spellings)
+            yield ListedImage(apart if apart.exists() else joined, name, label)
         elif label is not None:
             raise DataError(f"{path}: a row of the class '{label}' names no image.")

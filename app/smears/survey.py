@@ -23,6 +23,7 @@ from neurules.learners.cells import Cell, cells_in, measure, read_image
 from neurules.learners.cells.images import Pixels
 from neurules.learners.cells.overlay import draw_overlay
 from neurules.learners.features import unused_name
+from neurules.running import spelled_results
 from neurules.smears.image_lists import OVERLAY_SUFFIX, ListedImage
 
 Row = dict[str, Any]
@@ -164,16 +165,13 @@ class Survey:
         batch = system.infer_batch(
             [{name: row[name] for name in read} for row in measured], unknown=self._unmeasured
         )
-        columns: dict[str, Any] = batch.to_dict()
-        for name in system.outputs:
-            texts = batch.texts(name)
-            columns[name] = [texts.cells[code] for code in texts.codes]
+        results = spelled_results(system, batch).rows(named=True)
         return [
             {"image": printable(image.name)}
             | dict(zip(("xmin", "ymin", "xmax", "ymax"), cell.box, strict=True))
             | {f"{self._output}.given": image.label}
-            | {name: None if column[at] != column[at] else column[at] for name, column in columns.items()}
-            for at, cell in enumerate(cells)
+            | result
+            for cell, result in zip(cells, results, strict=True)
         ]
 
     def _draw(self, folder: Path, name: str, rgb: Pixels, cells: list[Cell], rows: list[Row]) -> None:

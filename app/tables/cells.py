@@ -1,50 +1,35 @@
-"""Reads text cells by the declared type of their variable."""
+"""Reads cells by the declared type of their variable. Only text is parsed."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurules.engine.columns import Coded, Column, as_column
-from neurules.engine.spellings import Spellings
-from neurules.engine.values import (
-    NOTHING,
-    SEPARATOR,
-    read_several,
-    read_value,
-    value_for_truth,
-)
-from neurules.engine.vectorised.tables import suspects as misfits
-from neurules.kb.errors import FactError
+from neurules.engine.columns import Coded, Column, as_column, coded_cells
+from neurules.engine.figures import PERCENT, is_known_unit, usual_unit
+from neurules.engine.spellings import means_unknown, spellings_of
+from neurules.engine.values import NOTHING, SEPARATOR, is_unknown, read_several, read_value, value_for_truth
+from neurules.engine.vectorised.tables import as_coded, suspects
+from neurules.kb.errors import DataError, FactError
 from neurules.kb.spelling import is_number
 from neurules.kb.statements import Kind, Variable
 from neurules.tables.dates import DateReader
 from neurules.tables.files import Block, TableFile
-from neurules.tables.numbers import NumberReader, two_ways
+from neurules.tables.grid import Formatted, Uncalculated, cell_text
+from neurules.tables.guarding import unguarded
+from neurules.tables.numbers import NumberReader, texts_among
 from neurules.tables.options import TableOptions
 
-MISSING = frozenset({"?", "na", "n/a", "#n/a", "<na>", "n.a.", "nan", "null", r"\n"})
-"""Unknown in any column, unless declared as a value."""
-MISSING_IF_UNDECLARED = MISSING | {
-    "unknown",
-    "missing",
-    "none",
-    "nil",
-    "nat",
-    ".",
-    "-",
-    "--",
-    "\u2013",
-    "\u2014",
-}
-"""Unknown too, where the declaration shows that they are not values."""
-TOO_MANY_CELLS = "The row has more cells than the header. Put a cell that holds the separator in quotes."
+is_error = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|##+)|Err:\d+").fullmatch
 
 
 @dataclass
@@ -54,25 +39,70 @@ class Faults:
     codes: NDArray[np.intp]
     messages: list[str | None] = field(default_factory=lambda: [None])
 
-    def add(self, heading: str, codes: NDArray[Any], messages: Mapping[int, str]) -> None:
-        """`messages` says what is wrong with the rows that have each of these codes."""
-        if messages:
-            lookup = np.zeros(max(int(codes.max()), *messages) + 1, np.intp)
-            lookup[list(messages)] = len(self.messages) + np.arange(len(messages))
-            self.messages += [
-                f"column '{heading}': {text}" if heading else text for text in messages.values()
-            ]
-            self.codes = np.where(self.codes, self.codes, lookup[codes])
+    @classmethod
+    def of(cls, block: Block) -> Faults:
+        faults = cls(np.zeros(block.cells.height, np.intp))
+        if block.surplus.count():
+            faults.read(block.surplus.alias(""), _refuse_surplus)
+        return faults
+
+    def read(self, cells: pl.Series, read: Callable[[Any], Any], likely: Collection[str] = ()) -> Coded:
+        """Reads each distinct cell once. One that is refused is noted, and comes out as None."""
+        coded = (
+            coded_cells(cells.to_list())
+            if cells.dtype == pl.Object
+            else as_coded(as_column(cells, [*likely]))
+        )
+        values, lookup = [], np.zeros(len(coded.cells), np.intp)
+        for code, cell in enumerate(coded.cells):
+            try:
+                values.append(None if is_unknown(cell) else read(usable(cell)))
+            except FactError as error:
+                values.append(None)
+                lookup[code] = len(self.messages)
+                self.messages.append(f"column '{cells.name}': {error}" if cells.name else str(error))
+        if lookup.any():
+            self.codes = np.where(self.codes, self.codes, lookup[coded.codes])
+        return Coded(values, coded.codes)
 
     def listed(self, block: Block, table: TableFile) -> Iterator[str]:
         for row in np.flatnonzero(self.codes):
             yield f"{table.name}, row {block.numbers[int(row)]}, {self.messages[self.codes[row]]}"
 
 
-def distinct(cells: pl.Series, likely: Sequence[str] = ()) -> Coded:
-    column = as_column(cells, likely)
-    assert isinstance(column, Coded)
-    return column
+def _refuse_surplus(text: str) -> None:
+    raise FactError(
+        f"The row has more cells than the header ('{text}'). Put a cell that holds the separator in quotes."
+    )
+
+
+def usable(cell: Any) -> Any:
+    """A cell without its guard. Refuses what a spreadsheet failed to work out."""
+    if type(cell) is Uncalculated:
+        raise FactError(
+            f"The formula {cell} has no stored result. Open the workbook in a spreadsheet, and save it."
+        )
+    if type(cell) is str and is_error(cell.strip()):
+        raise FactError(f"The cell holds the spreadsheet's error {cell.strip()}.")
+    return unguarded(cell) if type(cell) is str else cell
+
+
+def read_numbers(
+    reader: NumberReader, variable: Variable, cells: pl.Series, faults: Faults
+) -> NDArray[np.float64]:
+    numbers = reader.plain(cells)
+    rows = np.flatnonzero((np.isnan(numbers) & cells.is_not_null().to_numpy()) | suspects(variable, numbers))
+    if not len(rows):
+        return numbers
+
+    def read(cell: Any) -> Any:
+        return None if type(cell) is str and means_unknown(cell) else reader.read(cells.name, variable, cell)
+
+    part = Faults(faults.codes[rows], faults.messages)
+    others = part.read(cells.gather(rows), read)
+    numbers = numbers.copy()
+    numbers[rows], faults.codes[rows] = np.array(others.cells, np.float64)[others.codes], part.codes
+    return numbers
 
 
 class CellReader:
@@ -92,98 +122,75 @@ class CellReader:
         self._askable = askable or {}
         self._numbers = NumberReader(options.decimal, table.decimal)
         self._dates = DateReader(options.dates)
-        self._spellings = {variable.name: Spellings(variable.values) for variable in variables.values()}
+        for heading, variable in variables.items():
+            units = table.units.get(heading, ""), variable.unit
+            if all(map(is_known_unit, units)) and len(set(map(usual_unit, units))) > 1:
+                raise DataError(
+                    f"{table.name}: the column '{heading}' is in {units[0]}, and the rules need {units[1]}."
+                )
+            if table.hides_formats and usual_unit(variable.unit) == PERCENT:
+                raise DataError(
+                    f"{table.name} does not show if '{heading}' holds 0.95 for 95%. Save it as .xlsx."
+                )
 
     def read(self, block: Block) -> tuple[dict[str, Column], Faults]:
-        faults = Faults(np.zeros(block.cells.height, np.intp))
-        if block.overlong.any():
-            faults.add("", block.overlong.to_numpy().astype(np.intp), {1: TOO_MANY_CELLS})
-        texts = {heading: block.cells.get_column(heading) for heading in self._variables}
+        faults = Faults.of(block)
         for heading, variable in self._variables.items():
             if variable.kind is Kind.NUMBER:
-                self._numbers.survey([texts[heading]])
+                self._numbers.survey([block.cells[heading]])
             elif variable.kind is Kind.DATE:
-                self._dates.survey(texts[heading].unique())
-        columns: dict[str, Column] = {}
-        for heading, variable in self._variables.items():
-            read = self._number_column if variable.kind is Kind.NUMBER else self._coded_column
-            columns[heading] = read(variable, texts[heading], faults)
+                self._dates.survey(texts_among(block.cells[heading]).unique())
+        columns: dict[str, Column] = {
+            heading: read_numbers(self._numbers, variable, block.cells[heading], faults)
+            if variable.kind is Kind.NUMBER
+            else faults.read(block.cells[heading], partial(self._cell, variable), variable.choices)
+            for heading, variable in self._variables.items()
+        }
         return columns, faults
 
-    def _number_column(self, variable: Variable, cells: pl.Series, faults: Faults) -> Column:
-        values, ambiguous = self._numbers.read(cells, variable.unit)
-        numbers = values.to_numpy()
-        refused = (np.isnan(numbers) & cells.is_not_null().to_numpy()) | misfits(variable, numbers)
-        if not refused.any():
-            return numbers
-        coded = distinct(cells.set(pl.Series(~refused), None))
-        messages = {}
-        for code, row in zip(*np.unique(coded.codes, return_index=True), strict=True):
-            text = (coded.cells[code] or "?").strip()
-            if ambiguous[int(row)] and coded.cells[code]:
-                messages[int(code)] = two_ways(text)
-            elif text.lower() not in MISSING_IF_UNDECLARED:
-                number = values[int(row)]
-                mark = f"'{text}' has another decimal mark than --decimal names."
-                messages[int(code)] = (
-                    _refusal(read_value, variable, text if number is None else number) or mark
-                )
-        faults.add(cells.name, coded.codes, messages)
-        return np.where(refused, np.nan, numbers)
-
-    def _coded_column(self, variable: Variable, cells: pl.Series, faults: Faults) -> Column:
-        coded = distinct(cells, variable.choices)
-        values, messages = [], {}
-        for code, text in enumerate(coded.cells):
-            try:
-                values.append(None if text is None else self._cell(variable, text))
-            except FactError as error:
-                values.append(None)
-                messages[code] = str(error)
-        faults.add(cells.name, coded.codes, messages)
-        return Coded(values, coded.codes)
-
-    def _cell(self, variable: Variable, text: str) -> Any:
-        value = self._listed(variable, text)
-        text = text.strip()
+    def _cell(self, variable: Variable, cell: Any) -> Any:
+        if isinstance(cell, Formatted):
+            cell = _listed(variable, str(cell)) or cell.number
         if variable.kind is Kind.ANY_OF:
-            return self._several(variable, text, value)
-        if value is not None:
+            return self._several(variable, cell)
+        if variable.kind is Kind.DATE and type(cell) is int:  # 20260331
+            cell = str(cell)
+        if not isinstance(cell, str):
+            return read_value(variable, cell)
+        if (value := _listed(variable, cell)) is not None:
             return value
-        if text.lower() in (MISSING if variable.open else MISSING_IF_UNDECLARED - {NOTHING}):
+        if means_unknown(cell, may_be_a_value=bool(variable.choices) and (variable.open or cell == "None")):
             return None
-        if variable.kind is Kind.DATE:
-            return None if text.lower() == NOTHING else self._dates.read(text)
-        return read_value(variable, text)
+        return (
+            self._dates.read(cell.strip())
+            if variable.kind is Kind.DATE
+            else read_value(variable, cell.strip())
+        )
 
-    def _listed(self, variable: Variable, text: str) -> str | None:
-        """The declared value that a text spells: in any case, or as another form of a number, yes or no."""
-        find = self._spellings[variable.name].find
-        value = find(text) or find(text.strip().removeprefix("'"))
-        number = text.strip().replace(",", ".")
-        if value is None and is_number(number):
-            value = find(number) or find(number.removesuffix(".0"))
-        return value or value_for_truth(variable.values, text)
-
-    def _several(self, variable: Variable, text: str, whole: str | None) -> dict[str, bool] | None:
-        given: Any
-        if whole is not None:
-            given = [whole]
-        elif text.lower() == NOTHING:
-            given = []
-        elif text.lower() in MISSING_IF_UNDECLARED:
-            return None
-        elif text.startswith('{"') and not _refusal(json.loads, text):
-            given = {value: truth for value, truth in json.loads(text).items() if truth is not None}
-        else:
-            parts = text.split(SEPARATOR if SEPARATOR in text else ",")
-            given = [self._listed(variable, part) or part.strip() for part in parts if part.strip()]
-        return read_several(variable, given, self._askable.get(variable.name, variable.values))
+    def _several(self, variable: Variable, cell: Any) -> dict[str, bool] | None:
+        if isinstance(cell, str):
+            text = cell.strip()
+            if whole := _listed(variable, text):
+                cell = [whole]
+            elif text.lower() == NOTHING:
+                cell = []
+            elif means_unknown(text):
+                return None
+            else:
+                cell = text.split(SEPARATOR if SEPARATOR in text else ",")
+                with suppress(ValueError, RecursionError):
+                    cell = json.loads(text) if text.startswith(("{", "[")) else cell
+        if isinstance(cell, list):
+            parts = (cell_text(part).strip() for part in cell)
+            cell = [_listed(variable, part) or part for part in parts if part]
+        return read_several(variable, cell, self._askable.get(variable.name, variable.values))
 
 
-def _refusal(read: Callable[..., object], *arguments: object) -> str:
-    try:
-        read(*arguments)
-    except ValueError as error:
-        return str(error)
-    return ""
+def _listed(variable: Variable, text: str) -> str | None:
+    """The declared value that a text spells: in any case, or as another form of a number, yes or no."""
+    find = spellings_of(variable.values).find
+    value = find(text) or find(text.strip().removeprefix("'"))
+    number = text.strip().replace(",", ".")
+    if value is None and is_number(number):
+        value = find(number) or find(re.sub(r"\.0+$", "", number))
+    return value or value_for_truth(variable.values, text)

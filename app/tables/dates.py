@@ -23,12 +23,12 @@ _MONTHS = "january february march april may june july august september october n
 
 
 def looks_like_a_date(text: str) -> bool:
-    """For a column whose type is not declared. A time of day or a short year makes it something else."""
+    """For a column whose type is not declared. A version such as 1.2.10 is no date."""
     named = _day_then_month.fullmatch(text) or _month_then_day.fullmatch(text)
     has_month = named and any(month.startswith(named["m"].lower()) for month in _MONTHS.split())
-    timeless = ":" not in text.removesuffix("00:00:00").removesuffix("00:00")
-    dated = has_month or _year_first(text) or _year_last(text)
-    return bool(timeless and dated and re.search(r"\d{4}", text))
+    short = _year_last(text)
+    is_version = short and short[2] == "." and len(short[1] + short[3] + short[4]) < 6
+    return bool(has_month or _year_first(text) or (short and not is_version))
 
 
 class DateReader:

@@ -1,51 +1,61 @@
-"""Reads text cells as numbers, with either decimal mark."""
+"""Reads columns as numbers. Typed cells are taken as they are, and text with either decimal mark."""
 
 from __future__ import annotations
 
-import re
+import datetime
 from collections.abc import Iterable
-from typing import NamedTuple
+from decimal import Decimal
+from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from neurules.tables.options import DecimalMark
+from neurules.engine.columns import as_column
+from neurules.engine.figures import (
+    PERCENT,
+    DecimalMark,
+    Figure,
+    converted,
+    figure_in,
+    figure_of_duration,
+    usual_unit,
+)
+from neurules.engine.values import read_value
+from neurules.kb.errors import FactError
+from neurules.kb.statements import Variable
+from neurules.tables.grid import Formatted
 
-_OTHER_GROUPS = r"[ \u00a0\u202f'\u2019]"
-_OTHER_FORMS = {"\N{MINUS SIGN}": "-"} | {
-    chr(ord(sign) + 0xFEE0): sign for sign in "0123456789+-.,"
-}  # full-width
-_TWO_WAYS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
-
-
-def _pattern(decimal: str, group: str) -> str:
-    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d{{0,2}}({_OTHER_GROUPS}\d{{3}})+)"
-    return rf"^[+-]?({whole}({decimal}\d*)?|{decimal}\d+)([eE][+-]?\d+)?$"
-
-
-_PATTERNS = {DecimalMark.POINT: _pattern(r"\.", ","), DecimalMark.COMMA: _pattern(",", r"\.")}
-
-
-class Numbers(NamedTuple):
-    """`values` is null where a cell is no number, or is `ambiguous`."""
-
-    values: pl.Series
-    ambiguous: pl.Series
+SURVEYED = 200  # cells of a column, for each mark
+SURE_OF_PERCENTAGES = 10  # a number that may go this high is not a share of 1
+_TWO_WAYS = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
 
 
-def _read_as(cells: pl.Series, mark: DecimalMark) -> pl.Series:
-    group = "," if mark is DecimalMark.POINT else r"\."
-    plain = cells.str.replace_all(f"{group}|{_OTHER_GROUPS}", "").str.replace(",", ".", literal=True)
-    return plain.cast(pl.Float64, strict=False).set(
-        ~cells.str.contains(_PATTERNS[mark]).fill_null(False), None
+def texts_among(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Object:
+        return pl.Series(cells.name, [cell for cell in cells.to_list() if type(cell) is str], pl.String)
+    return (
+        cells.cast(pl.String)
+        if cells.dtype in (pl.String, pl.Categorical, pl.Enum)
+        else pl.Series(dtype=pl.String)
     )
 
 
-def marks_shown(cells: pl.Series) -> set[DecimalMark]:
+def figure_of(cell: Any, unit: str = "") -> Figure | None:
+    """What a text or a duration says. None for any other cell."""
+    if isinstance(cell, datetime.timedelta):
+        return figure_of_duration(cell)
+    return figure_in(cell, unit) if isinstance(cell, str) else None
+
+
+def _marks_shown(cells: pl.Series) -> set[DecimalMark]:
     """The decimal marks that some cell can only be read with."""
-    marked = cells.head(20_000).str.strip_chars()
-    point, comma = (marked.str.contains(pattern) for pattern in _PATTERNS.values())
-    only = {DecimalMark.POINT: point & ~comma, DecimalMark.COMMA: comma & ~point}
-    return {mark for mark, shown in only.items() if shown.any()}
+    texts = texts_among(cells)
+    figures: list[Figure | None] = []
+    for sign in ".,":
+        marked = texts.filter(texts.str.contains(sign, literal=True)).head(100 * SURVEYED)
+        figures += map(figure_in, marked.filter(~marked.str.contains(_TWO_WAYS)).head(SURVEYED))
+    return {figure.mark for figure in figures if figure and figure.mark}
 
 
 class NumberReader:
@@ -63,34 +73,61 @@ class NumberReader:
         """Call this with all the number columns of a block, before reading any."""
         for cells in columns:
             if not self._shown.get(cells.name):
-                self._shown[cells.name] = marks_shown(cells)
+                self._shown[cells.name] = _marks_shown(cells)
 
-    def read(self, cells: pl.Series, unit: str = "") -> Numbers:
-        shown = self._shown.get(cells.name) or set().union(*self._shown.values())
+    def _marks(self, heading: str) -> tuple[DecimalMark | None, bool]:
+        """The column's decimal mark, and whether a lone point is decimal."""
+        shown = self._shown.get(heading) or set().union(*self._shown.values())
         mark = self._stated or (next(iter(shown)) if len(shown) == 1 else None)
-        point_is_decimal = mark is DecimalMark.POINT or (
-            not mark and not shown and self._suggested is not None
+        return mark, mark is DecimalMark.POINT or (not mark and not shown and self._suggested is not None)
+
+    def plain(self, cells: pl.Series) -> NDArray[np.float64]:
+        """The cells that are plain numbers, all at once. The others are NaN, and are for `read`."""
+        if cells.dtype.is_float():
+            return np.asarray(as_column(cells))
+        if cells.dtype == pl.Object:
+            figures = [
+                c if type(c) is float or (type(c) is int and abs(c) < 1e15) else None for c in cells.to_list()
+            ]
+            return np.array(figures, np.float64)
+        if cells.dtype == pl.String:
+            mark, point_is_decimal = self._marks(cells.name)
+            if not point_is_decimal:
+                cells = cells.str.replace(".", "?", literal=True)
+                cells = cells.str.replace(",", ".", literal=True) if mark else cells
+        elif not cells.dtype.is_integer():
+            return np.full(len(cells), np.nan)
+        return cells.cast(pl.Float64, strict=False).to_numpy()
+
+    def read(self, heading: str, variable: Variable, cell: Any) -> Any:
+        """One cell that is not unknown."""
+        if isinstance(cell, Formatted):
+            return read_value(variable, _as_shown(variable, cell))
+        figure = figure_of(cell, variable.unit)
+        if figure is None:
+            return read_value(variable, cell)
+        mark, point_is_decimal = self._marks(heading)
+        if self._stated and figure.mark not in (None, self._stated):
+            raise FactError(f"'{cell.strip()}' has another decimal mark than --decimal names.")
+        if figure.reads_two_ways and not mark and ("," in cell or not point_is_decimal):
+            options = "Say which with --decimal point or --decimal comma."
+            raise FactError(f"'{cell.strip()}' may be {figure.ways()}. {options}")
+        amount = converted(figure.amount(mark or DecimalMark.POINT), figure.unit, variable.unit)
+        if amount is None:
+            declared = f'is in "{variable.unit}"' if variable.unit else "is declared with no unit"
+            raise FactError(f"'{variable.name}' cannot be '{str(cell).strip()}': it {declared}.")
+        return read_value(variable, amount)
+
+
+def _as_shown(variable: Variable, cell: Formatted) -> Decimal | float:
+    """A spreadsheet stores 95% as 0.95."""
+    if not cell.is_percentage:
+        return cell.number
+    if usual_unit(variable.unit) == PERCENT:
+        return Decimal(str(cell).removesuffix("%"))
+    if variable.unit or (variable.high or 0) >= SURE_OF_PERCENTAGES:
+        advice = 'Declare it with unit "%", or format the cell as a number.'
+        raise FactError(
+            f"'{variable.name}' cannot be {cell}, which may mean {cell.number} or {str(cell)[:-1]}. {advice}"
         )
-        nowhere = pl.repeat(False, len(cells), eager=True)
-        if point_is_decimal:
-            values = cells.cast(pl.Float64, strict=False)
-            if values.null_count() == cells.null_count() and values.is_finite().all():
-                return Numbers(values, nowhere)
-        cells = cells.str.strip_chars().str.replace_many(_OTHER_FORMS)
-        if unit:
-            cells = cells.str.replace(rf"^{pl.escape_regex(unit)}\s*|\s*{pl.escape_regex(unit)}$", "")
-        point, comma = (_read_as(cells, one) for one in DecimalMark)
-        if self._stated:
-            return Numbers(point if self._stated is DecimalMark.POINT else comma, nowhere)
-        values = comma.fill_null(point) if mark is DecimalMark.COMMA else point.fill_null(comma)
-        if mark:
-            return Numbers(values, nowhere)
-        ambiguous = cells.str.contains(_TWO_WAYS).fill_null(False)
-        if point_is_decimal:
-            ambiguous &= cells.str.contains(",", literal=True).fill_null(False)
-        return Numbers(values.set(ambiguous, None), ambiguous)
-
-
-def two_ways(text: str) -> str:
-    whole, decimal = re.sub("[.,]", "", text.strip()), text.strip().replace(",", ".")
-    return f"'{text.strip()}' may be {whole} or {decimal}. Say which with --decimal point or --decimal comma."
+    return cell.number

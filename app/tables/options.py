@@ -5,10 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
-
-class DecimalMark(StrEnum):
-    POINT = "point"
-    COMMA = "comma"
+from neurules.engine.figures import DecimalMark
 
 
 class DateOrder(StrEnum):
@@ -23,3 +20,4 @@ class TableOptions:
     decimal: DecimalMark | None = None
     dates: DateOrder | None = None
     sheet: str | None = None
+    header: bool | None = None

@@ -2,33 +2,31 @@
 
 from __future__ import annotations
 
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import partial
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import polars as pl
 
-from neurules.console import say
 from neurules.engine.columns import Column
 from neurules.engine.spellings import Spellings
-from neurules.engine.values import SPELLINGS, TRUTH_PAIRS, yes_or_no
-from neurules.kb.errors import DataError, FactError, did_you_mean, listing
+from neurules.engine.values import yes_or_no
+from neurules.kb.errors import DataError, did_you_mean, listing
 from neurules.kb.files import StrPath
-from neurules.kb.statements import NO, YES, Kind, Variable
-from neurules.tables.cells import MISSING, MISSING_IF_UNDECLARED, TOO_MANY_CELLS, CellReader
-from neurules.tables.dates import DateReader, looks_like_a_date
-from neurules.tables.files import Block, TableFile, open_table, unguarded
-from neurules.tables.numbers import NumberReader, two_ways
+from neurules.kb.statements import Kind, Variable
+from neurules.tables.cells import CellReader, Faults
+from neurules.tables.files import Block, TableFile, open_table
+from neurules.tables.grid import column_of
+from neurules.tables.guessing import Guesser
 from neurules.tables.options import TableOptions
 
-Where = Callable[[pl.Series], str]
-"""Names the first of some rows of a column."""
 
-FOOTERS = ("total", "totals", "grand total", "sum", "average", "```")
-MOSTLY = 0.9  # of a column's cells; if so many are numbers, the rest are slips and not categories
-FEWEST_NUMBERS = 12  # distinct ones; fewer may be categories, as in 2, 3, 4, 5more
-LONGEST_CODE = 2  # letters; in a code such as AA or Aa, case can carry meaning
+class Learnable(NamedTuple):
+    """A table of floats, dates and text; the units of its numbers; and what the user should be told."""
+
+    frame: pl.DataFrame
+    units: dict[str, str]
+    notes: list[str]
 
 
 def find_column(frame: pl.DataFrame | TableFile, name: str) -> str:
@@ -63,114 +61,58 @@ def match_headings(table: TableFile, keys: Collection[str]) -> dict[str, str]:
     return headings
 
 
+def words_of(variables: Iterable[Variable]) -> set[str]:
+    """The values and units that are declared."""
+    return {word for variable in variables for word in (*variable.values, variable.unit) if word}
+
+
 def _whole(table: TableFile) -> Block:
     blocks = list(table.blocks)
     if not sum(block.cells.height for block in blocks):
         raise DataError(f"{table.name} has a header but no rows.")
-    numbers, overlong = pl.concat(b.numbers for b in blocks), pl.concat(b.overlong for b in blocks)
-    if overlong.any():
-        raise DataError(f"{table.name}, row {numbers.filter(overlong)[0]}: {TOO_MANY_CELLS}")
-    cells = pl.concat(block.cells for block in blocks)
-    label = (cells[-1, 0] or "").strip()
-    if cells.height > 1 and label.lower().rstrip(":") in FOOTERS and (cells[:, 0] == cells[-1, 0]).sum() == 1:
-        say(f"{table.name}: leaving out row {numbers[-1]}, '{label}', which is not a case.")
-        return Block(cells[:-1], numbers[:-1], overlong[:-1])
-    return Block(cells, numbers, overlong)
+    columns = []
+    for parts in zip(*(block.cells for block in blocks), strict=True):
+        if len(parts) > 1 and any(part.dtype == pl.Object for part in parts):
+            parts = (column_of(parts[0].name, [cell for part in parts for cell in part.to_list()]),)
+        columns.append(pl.concat(parts))
+    whole = Block(
+        pl.DataFrame(columns), pl.concat(b.numbers for b in blocks), pl.concat(b.surplus for b in blocks)
+    )
+    for fault in Faults.of(whole).listed(whole, table):
+        raise DataError(fault)
+    return whole
 
 
 def read_cases(
     path: StrPath, variables: Iterable[Variable] | Mapping[str, Variable], options: TableOptions
-) -> dict[str, Column]:
-    """The columns that speak of declared variables, under the keys of `keys_of`. A bad cell is an error."""
+) -> tuple[dict[str, Column], list[str]]:
+    """The columns that speak of declared variables, under the keys of `keys_of`, and the table's notes.
+
+    A bad cell is an error.
+    """
     keys = keys_of(variables.values() if isinstance(variables, Mapping) else variables)
-    with open_table(path, options, keys) as table:
+    with open_table(path, options, keys, words_of(keys.values())) as table:
         headings, block = match_headings(table, keys), _whole(table)
     columns, faults = CellReader(
         {heading: keys[key] for key, heading in headings.items()}, table, options
     ).read(block)
     for fault in faults.listed(block, table):
         raise DataError(fault)
-    return {key: columns[heading] for key, heading in headings.items()}
+    return {key: columns[heading] for key, heading in headings.items()}, table.notes
 
 
-def read_for_learning(path: StrPath, options: TableOptions, *, named: Sequence[str] = ()) -> pl.DataFrame:
-    """Columns of numbers come back as floats, and others as text. The `named` must exist, and stay text."""
-    with open_table(path, options, named) as table:
-        as_text, block = {find_column(table, name) for name in named}, _whole(table)
-    columns = [_without(column, MISSING) for column in block.cells]
-    reader = NumberReader(options.decimal, table.decimal)
-    reader.survey(columns)
-    typed = []
-    for column in columns:
-        where, is_named = partial(_where, table, block, column.name), column.name in as_text
-        numbers = None if is_named else _numbers(column, reader, where)
-        typed.append(_categories(column, where, options, is_named) if numbers is None else numbers)
-    return pl.DataFrame(typed)
-
-
-def _where(table: TableFile, block: Block, heading: str, rows: pl.Series) -> str:
-    return f"{table.name}, row {block.numbers.filter(rows)[0]}, column '{heading}'"
-
-
-def _without(cells: pl.Series, markers: Collection[str]) -> pl.Series:
-    cells = cells.str.strip_chars()
-    return cells.set(cells.str.to_lowercase().is_in(list(markers)).fill_null(False), None)
-
-
-def _numbers(cells: pl.Series, reader: NumberReader, where: Where) -> pl.Series | None:
-    known = _without(cells, MISSING_IF_UNDECLARED)
-    values, ambiguous = reader.read(known)
-    others = known.is_not_null() & values.is_null() & ~ambiguous
-    codes = known.str.contains(r"^0\d+$").any()
-    if codes or (values.null_count() == len(values) and not ambiguous.any() and cells.count()):
-        return None
-    if not others.any() and not ambiguous.any():
-        return values.alias(cells.name)
-    if others.any() and (values.count() < MOSTLY * known.count() or values.n_unique() < FEWEST_NUMBERS):
-        return None
-    refused = others if others.any() else ambiguous
-    row = refused.arg_true()[0]
-    slip = (
-        f"'{known[row]}' is not a number, as the rest of the column is. Correct it, or leave the cell empty."
-    )
-    raise DataError(f"{where(refused)}: {slip if others.any() else two_ways(known[row])}")
-
-
-def _as_yes_or_no(texts: list[str]) -> dict[str, str]:
-    """Letters such as `f`, `n` and `y` may be codes for anything, so they count only as a pair."""
-    lowered = {text.lower() for text in texts}
-    spelled_out = lowered <= SPELLINGS.keys() and any(text.isalpha() and len(text) > 1 for text in lowered)
-    if spelled_out or lowered in TRUTH_PAIRS:
-        return {text: YES if SPELLINGS[text.lower()] else NO for text in texts}
-    return {}
-
-
-def _as_dates(texts: list[str], cells: pl.Series, where: Where, options: TableOptions) -> dict[str, str]:
-    if not all(map(looks_like_a_date, texts)):
-        return {}
-    reader, dates = DateReader(options.dates), {}
-    reader.survey(texts)
-    for text in texts:
-        try:
-            dates[text] = reader.read(text).isoformat()
-        except FactError as error:
-            raise DataError(f"{where(cells == text)}: {error}") from None
-    return dates
-
-
-def _categories(cells: pl.Series, where: Where, options: TableOptions, named: bool) -> pl.Series:
-    """Gives each category its commonest spelling, and yes, no and dates their usual ones."""
-    cells = pl.select(unguarded(pl.lit(cells))).to_series().alias(cells.name)
-    counts = cells.drop_nulls().to_frame("text").group_by("text", maintain_order=True).len()
-    texts = counts.sort("len", descending=True, maintain_order=True)["text"].to_list()
-    if not named and (respelled := _as_yes_or_no(texts) or _as_dates(texts, cells, where, options)):
-        return cells.replace(respelled)
-    alike = defaultdict(list)
-    for text in texts:
-        plain = " ".join(unicodedata.normalize("NFKC", text).split())
-        alike[plain.casefold() if len(plain) > LONGEST_CODE else plain].append(text)
-    usual = {text: spellings[0] for spellings in alike.values() for text in spellings[1:]}
-    if usual:
-        merged = listing(f"'{text}' as '{spelling}'" for text, spelling in usual.items())
-        say(f"{where(cells.is_in(list(usual)))}: reading {merged}.")
-    return cells.replace(usual) if usual else cells
+def read_for_learning(
+    path: StrPath, options: TableOptions, *, named: Sequence[str] = (), ignored: Sequence[str] = ()
+) -> Learnable:
+    """The `named` columns must exist, and are text. So are the `ignored`, whose faults do not matter."""
+    with open_table(path, options, [*named, *ignored]) as table:
+        labels, aside = ({find_column(table, name) for name in names} for names in (named, ignored))
+        block = _whole(table)
+    guesser = Guesser(table, block, options)
+    columns = [
+        guesser.labels(cells, strictly=cells.name in labels)
+        if cells.name in labels | aside
+        else guesser.typed(cells)
+        for cells in block.cells
+    ]
+    return Learnable(pl.DataFrame(columns), guesser.units, table.notes)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import os
 from pathlib import Path
 
 from neurules.kb.errors import FileError
@@ -54,8 +53,6 @@ class Draft:
         return self._stamp_now() is not None
 
     def save(self, text: str) -> None:
-        if self.exists() and not os.access(self.path, os.W_OK):  # a rename would get round this
-            raise FileError(f"{self.path} is read-only.")
         write_text(self.path, self._opening + text.replace("\n", self._line_end))
         self._stamp, self.text = self._stamp_now(), text
 

@@ -92,9 +92,7 @@ def ways_to_fire(weighted: WeightedSum, most: int = 0) -> tuple[tuple[Test, ...]
     if len(shares) > most:
         return None
     lacking = -weighted.bias - sum([share.floor for share in shares])
-    steps = _enough(
-        most, lacking, tuple([tuple([rise for _, rise in share.stairs]) for share in shares])
-    )
+    steps = _enough(most, lacking, tuple([tuple([rise for _, rise in share.stairs]) for share in shares]))
     if steps is None:
         return None
     tests = [[Test(share.slot, mask) for mask, _ in share.stairs] for share in shares]

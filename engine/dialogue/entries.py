@@ -8,22 +8,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from neurules.engine.consultation import Question
-from neurules.engine.spellings import Spellings, folded
+from neurules.engine.figures import DecimalMark, converted, figure_in
+from neurules.engine.spellings import Spellings, folded, means_unknown
 from neurules.engine.values import NOTHING, SPELLINGS, read_value, value_for_truth
 from neurules.kb.errors import FactError, did_you_mean, listing
-from neurules.kb.spelling import spell_number
+from neurules.kb.spelling import TOO_LONG, spell_number
 from neurules.kb.statements import Kind, Variable
 
 LONGEST_ENTRY = 10_000
-UNKNOWN_WORDS = frozenset(
-    {"?", "unknown", "don't know", "dont know", "do not know", "not known", "not sure", "unsure", "no idea"}
-    | {"i don't know", "i dont know", "i do not know", "dunno", "idk", "dk", "skip", "n/a", "na"}
-)
 _NONE_WORDS = frozenset({NOTHING, "none of these", "nothing", "neither", "no", "n", "0", "-"})
 _DAYS_AGO = {"today": 0, "yesterday": 1}
-_TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}").fullmatch
-_DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+").fullmatch
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([, ])\d{3}(\1\d{3})*(\.\d+)?").fullmatch
 
 
 def are_numbered(choices: Sequence[str]) -> bool:
@@ -41,10 +35,6 @@ def what_to_type(variable: Variable) -> str:
     return f"A {'whole ' * variable.whole}number{span}" + f", in {variable.unit}" * bool(variable.unit)
 
 
-def means_unknown(text: str) -> bool:
-    return folded(text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").rstrip(".") in UNKNOWN_WORDS
-
-
 def read_entry(question: Question, text: str, today: datetime.date) -> Any:
     """The answer that a text gives, None for "I don't know". A declared value beats every other reading."""
     variable, text = question.declaration, text.strip()
@@ -53,18 +43,14 @@ def read_entry(question: Question, text: str, today: datetime.date) -> Any:
     if len(text) > LONGEST_ENTRY:
         raise FactError(f"An answer may have {LONGEST_ENTRY:,} characters at most.")
     picker = _Picker(question.choices)
-    if means_unknown(text) and picker.find(text) is None:
+    nothing = variable.kind is Kind.ANY_OF and folded(text) in _NONE_WORDS
+    if means_unknown(text, may_be_a_value=variable.open) and picker.find(text) is None and not nothing:
         return None
     if variable.kind is Kind.DATE:
         days_ago = _DAYS_AGO.get(text.lower())
         return read_value(variable, text) if days_ago is None else today - datetime.timedelta(days_ago)
     if variable.kind is Kind.NUMBER:
-        number = _plain_number(text, variable.unit)
-        try:
-            return read_value(variable, number)
-        except FactError:
-            allowed = what_to_type(variable).removeprefix("A ")
-            raise FactError(f"'{variable.name}' cannot be '{text[:60]}'. Type a {allowed}.") from None
+        return _number(variable, text)
     if variable.kind is Kind.ANY_OF:
         return _several(picker, text)
     choice = picker.find(text) or text
@@ -92,17 +78,18 @@ class _Picker:
         return found or self._places.get(text.strip())
 
 
-def _plain_number(text: str, unit: str) -> str:
-    text = text.replace("\N{MINUS SIGN}", "-")
-    if unit:
-        text = re.sub(rf"^{re.escape(unit)}\s*|\s*{re.escape(unit)}$", "", text, flags=re.IGNORECASE) or text
-    if _TWO_WAYS(text):
-        raise FactError(
-            f"'{text}' may be {text.replace(',', '')} or {text.replace(',', '.')}. Type one of those."
-        )
-    if _THOUSANDS(text):
-        return re.sub("[, ]", "", text)
-    return text.replace(",", ".") if _DECIMAL_COMMA(text) else text
+def _number(variable: Variable, text: str) -> Any:
+    figure = figure_in(text, variable.unit)
+    if figure and figure.reads_two_ways and "," in text:
+        raise FactError(f"'{text}' may be {figure.ways()}. Type one of those.")
+    amount = figure and converted(figure.amount(DecimalMark.POINT), figure.unit, variable.unit)
+    try:
+        return read_value(variable, text if amount is None else amount)
+    except FactError as error:
+        if TOO_LONG in str(error):
+            raise
+        allowed = what_to_type(variable).removeprefix("A ")
+        raise FactError(f"'{variable.name}' cannot be '{text[:60]}'. Type a {allowed}.") from None
 
 
 def _several(picker: _Picker, text: str) -> dict[str, bool | None]:

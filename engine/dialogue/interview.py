@@ -5,11 +5,10 @@ from __future__ import annotations
 import datetime
 from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from neurules.engine.consultation import Consultation, Question, question_text
-from neurules.engine.dialogue.saved import Saved, SavedAnswer, checksum_of, read_saved, write_saved
+from neurules.engine.dialogue.saved import Saved, SavedAnswer, Store, checksum_of
 from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.single.facts import as_dict
 from neurules.engine.system import System
@@ -21,22 +20,22 @@ DONT_KNOW = "don't know"
 
 
 class Interview(Consultation):
-    """`name` stands in for a title. `file` is where `save` writes; with None, nothing is kept."""
+    """`name` stands in for a title. `store` is where `save` writes; with None, nothing is kept."""
 
     def __init__(
-        self, system: System, name: str, today: datetime.date | str | None = None, file: Path | None = None
+        self, system: System, name: str, today: datetime.date | str | None = None, store: Store | None = None
     ) -> None:
         super().__init__(system, {}, today)
         self.name = name
         self.title = system.title or name
-        self.file = file
+        self.store = store
         self.rules_changed = False
 
     @classmethod
-    def resume(cls, system: System, name: str, file: Path) -> Interview:
+    def resume(cls, system: System, name: str, store: Store) -> Interview:
         """Goes on from a saved file. The rules may have changed since, as long as every answer still fits."""
-        saved = read_saved(file)
-        interview = cls(system, name, saved.today, file)
+        saved = store.read()
+        interview = cls(system, name, saved.today, store)
         interview.rules_changed = saved.checksum != interview._checksum
         answers: dict[str, Any] = {}
         faults = []
@@ -50,23 +49,30 @@ class Interview(Consultation):
         if faults:
             cause = "was saved with other rules" if interview.rules_changed else "is damaged"
             raise FileError(
-                f"{file} {cause}, and does not fit {name}:{''.join(faults)}\n"
+                f"{store.path} {cause}, and does not fit {name}:{''.join(faults)}\n"
                 "Resume it with the rules that it was saved with, or take those answers out of it."
             )
         interview._update(answers)
         return interview
 
-    def save(self) -> None:
-        """Writes no file until there is an answer to keep."""
-        if self.file is None or not (self._answers or self.file.exists()):
-            return
-        answers = []
+    def save(self) -> str:
+        """Writes no file until there is an answer to keep. Returns a notice if the answers went elsewhere."""
+        if self.store is None:
+            return ""
+        answers, path = [], self.store.path
         for name, value in self._answers.items():
             variable = self.system.inputs[name]
             answers.append(SavedAnswer(name, variable.kind.value, variable.unit, value))
-        write_saved(
-            self.file, Saved(self._checksum, self.today, self.next_question() is None, tuple(answers))
-        )
+        self.store.write(Saved(self._checksum, self.today, self.next_question() is None, tuple(answers)))
+        if self.store.path == path or not self.store.is_written:
+            return ""
+        return f"Another consultation has changed {path}, so these answers go on in {self.store.path}."
+
+    def whereabouts(self) -> str:
+        """Where answers are kept without the user's asking."""
+        if not (self.store and self.store.until_finished and self.next_question()):
+            return ""
+        return f"Until you finish, your answers are kept in {self.store.path.parent}"
 
     def reopen(self, name: str, *, whole: bool = False) -> Question:
         """The question for any input. For an `any of`, it has the values answered, or with `whole` all."""

@@ -5,6 +5,10 @@ from __future__ import annotations
 import datetime
 import hashlib
 import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +16,7 @@ from typing import Any, NamedTuple
 from neurules.engine.explaining.wording import for_json
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.errors import FileError
-from neurules.kb.files import write_text
+from neurules.kb.files import is_special, write_text
 from neurules.kb.spelling import read_date
 
 FORMAT = "neurules consultation"
@@ -45,7 +49,56 @@ def checksum_of(base: KnowledgeBase) -> str:
     return digest.hexdigest()
 
 
-def write_saved(path: Path, saved: Saved) -> None:
+class Store:
+    """The file of one consultation. With `until_finished`, it is there only while questions are left.
+
+    If another consultation has written to the file since, the answers go on in a new one beside it.
+    """
+
+    def __init__(self, path: Path, *, until_finished: bool = False) -> None:
+        self.path = path
+        self.until_finished = until_finished
+        self.is_written = False
+        self._seen = self._content()
+
+    def read(self) -> Saved:
+        self._seen = _read(self.path)
+        saved, self.is_written = _parsed(self.path, self._seen), True
+        return saved
+
+    def write(self, saved: Saved) -> None:
+        with _one_at_a_time(self.path):
+            if self._content() not in (self._seen, None):
+                self.path = self.path.with_stem(f"{self.path.stem}-{secrets.token_hex(3)}")
+            if self.until_finished and (saved.finished or not saved.answers):
+                with suppress(OSError):
+                    self.path.unlink(missing_ok=True)
+                    self._seen, self.is_written = None, False
+            elif saved.answers or self.is_written or self._seen:
+                text = _text(self.path, saved)
+                write_text(self.path, text, private=True)
+                self._seen, self.is_written = text.encode(), True
+
+    def _content(self) -> bytes | None:
+        with suppress(FileError, OSError):
+            return None if is_special(self.path) else _read(self.path)
+        return None
+
+
+@contextmanager
+def _one_at_a_time(path: Path) -> Iterator[None]:
+    """Locks the file's folder, where the system can."""
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):
+            import fcntl
+
+            folder = os.open(path.resolve().parent, os.O_RDONLY)
+            stack.callback(os.close, folder)
+            fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+
+
+def _text(path: Path, saved: Saved) -> str:
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -57,10 +110,10 @@ def write_saved(path: Path, saved: Saved) -> None:
     text = json.dumps(document) + "\n"
     if len(text) > LARGEST_FILE:
         raise FileError(f"{path}: the answers take more than {LARGEST_FILE >> 20} MB, the limit.")
-    write_text(path, text, private=True)
+    return text
 
 
-def read_saved(path: Path) -> Saved:
+def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as stream:
             content = stream.read(LARGEST_FILE + 1)
@@ -68,6 +121,10 @@ def read_saved(path: Path) -> Saved:
         raise FileError(f"{path}: cannot be read: {error.strerror or error}.") from None
     if len(content) > LARGEST_FILE:
         raise FileError(f"{path} is larger than {LARGEST_FILE >> 20} MB, the limit for a saved consultation.")
+    return content
+
+
+def _parsed(path: Path, content: bytes) -> Saved:
     try:
         return _saved(json.loads(content))
     except json.JSONDecodeError as error:

@@ -41,7 +41,7 @@ def why(plan: Plan, relevance: Relevance, memory: WorkingMemory, asked: Sequence
             if rule := clause.rule:
                 line = root.add(f"{needed} is needed by {rule_name(rule)}", **rule_details(rule))
                 if rule.because:
-                    line.add(f"If it fires, the reason is: {rule.because}", kind="because")
+                    line.add(f"If it fires: {rule.because}", kind="because")
                 if isinstance(rule, Rule | Neurule):
                     text = print_statement(rule).partition("\n    because ")[0]
                     line.add(" ".join(part.strip() for part in text.splitlines()), kind="source")

@@ -160,7 +160,7 @@ def _each_cell(column: Coded, read: Callable[[Any], T], blank: T) -> list[T]:
     return values
 
 
-def _coded(column: Column) -> Coded:
+def as_coded(column: Column) -> Coded:
     if not isinstance(column, Coded):
         cells, inverse = np.unique(column, return_inverse=True)
         column = Coded(cells.tolist(), inverse)
@@ -178,7 +178,7 @@ def _read_column(intake: Intake, key: str, data: Any, cases: Cases) -> None:
     if variable.is_quantity:
         cases.numbers[intake.slots[key].index] = _numbers(variable, column)
         return
-    coded = _coded(column)
+    coded = as_coded(column)
     if variable.kind is Kind.ANY_OF:
         askable = intake.askable[key]
         truths: list[dict[str, bool]] = _each_cell(
@@ -210,7 +210,7 @@ def _store(cases: Cases, slot: Input, column: Coded, states: list[int]) -> None:
 
 def _numbers(variable: Variable, column: Column) -> NDArray[np.float64]:
     if isinstance(column, Coded) or variable.kind is Kind.DATE:
-        coded = _coded(column)
+        coded = as_coded(column)
         values = _each_cell(coded, lambda cell: read_value(variable, cell), None)
         by_code = [np.nan if value is None else as_number(value) for value in values]
         return np.array(by_code, np.float64).take(coded.codes)

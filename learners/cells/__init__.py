@@ -16,7 +16,7 @@ try:
     from neurules.learners.cells.measurement import features, measure
     from neurules.learners.cells.segmentation import segment
 except ModuleNotFoundError as error:
-    if (error.name or "").partition(".")[0] not in ("skimage", "PIL", "tifffile"):
+    if (error.name or "").partition(".")[0] not in ("imagecodecs", "skimage", "PIL", "tifffile"):
         raise
     raise MissingExtraError(
         "Cell images need scikit-image and Pillow. In the project's folder, run: pip install '.[cells]'"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import tifffile
 from numpy.typing import ArrayLike, NDArray
@@ -21,6 +22,8 @@ SMALLEST_SIDE = 16
 LEAST_VARIATION = 0.02
 LEAST_LIGHT = 0.1
 STRAY_LIGHT = 0.04
+HOT_PIXELS = 0.001
+ORIENTATION = 274  # the tag, in TIFF and in EXIF
 
 
 def read_image(path: StrPath) -> Pixels:
@@ -90,7 +93,7 @@ def absorbance(rgb: Pixels, glass: Pixels) -> Pixels:
 
 def _white(colours: NDArray[np.generic]) -> int:
     """The value of full light. Cameras put 10, 12 or 14 bits in 16, and bare glass is always bright."""
-    brightest = float(np.max(colours.astype(np.float32)))
+    brightest = float(np.quantile(colours.astype(np.float32), 1 - HOT_PIXELS))
     if colours.dtype == np.uint8:
         return 255
     return next((2**bits - 1 for bits in (1, 8, 10, 12, 14) if brightest < 2**bits), 2**16 - 1)
@@ -99,8 +102,12 @@ def _white(colours: NDArray[np.generic]) -> int:
 def _decode(path: Path) -> NDArray[np.generic]:
     try:
         with warnings.catch_warnings(action="ignore"):
-            deep = _deep_tiff(path) if path.suffix.lower() in (".tif", ".tiff") else None
-            return _by_pillow(path) if deep is None else deep
+            with path.open("rb") as file:
+                start = file.read(26)
+            if start.startswith(b"\x89PNG") and start[24] > 8:  # the depth of a sample
+                return _deep_png(path)
+            colour = _rgb_tiff(path) if start.startswith((b"II", b"MM")) else None
+            return _by_pillow(path) if colour is None else colour
     except UnidentifiedImageError:
         raise DataError("cannot be read: it is not a PNG, JPEG, BMP or TIFF image.") from None
     except Exception as error:  # decoders raise all kinds of error for a damaged file
@@ -115,13 +122,28 @@ def _by_pillow(path: Path) -> NDArray[np.generic]:
         return np.asarray(upright.convert("RGBA" if upright.has_transparency_data else "RGB"))
 
 
-def _deep_tiff(path: Path) -> NDArray[np.generic] | None:
-    """Colour of more than 8 bits, which Pillow cuts down or misreads. None for any other TIFF."""
+def _deep_png(path: Path) -> NDArray[np.generic]:
+    """Pillow keeps only the upper 8 of 16 bits, which are nearly empty for a camera of 12."""
+    with Image.open(path, formats=("PNG",)) as file:  # it refuses too many pixels
+        return _upright(imagecodecs.png_decode(path.read_bytes()), file.getexif().get(ORIENTATION, 1))
+
+
+def _rgb_tiff(path: Path) -> NDArray[np.generic] | None:
+    """None for a TIFF with a palette, or in any other colours than red, green and blue."""
     with tifffile.TiffFile(path) as file:
         page = file.pages.first
-        decodable = page.compression in tifffile.TIFF.DECOMPRESSORS
-        if page.bitspersample <= 8 or page.photometric != tifffile.PHOTOMETRIC.RGB or not decodable:
+        if page.photometric != tifffile.PHOTOMETRIC.RGB:
             return None
         if page.imagewidth * page.imagelength > 2 * (Image.MAX_IMAGE_PIXELS or np.inf):
             raise ValueError("it has too many pixels")
-        return np.moveaxis(page.asarray(), page.axes.index("S"), -1)
+        alphas = [
+            3 + at for at, use in enumerate(page.extrasamples) if use != tifffile.EXTRASAMPLE.UNSPECIFIED
+        ]
+        samples = np.moveaxis(page.asarray(), page.axes.index("S"), -1)[..., [0, 1, 2, *alphas[:1]]]
+        return _upright(samples, page.tags.valueof(ORIENTATION, 1))
+
+
+def _upright(pixels: NDArray[np.generic], orientation: int) -> NDArray[np.generic]:
+    pixels = pixels.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else pixels
+    pixels = pixels[:, ::-1] if orientation in (2, 3, 6, 7) else pixels
+    return pixels[::-1] if orientation in (3, 4, 7, 8) else pixels

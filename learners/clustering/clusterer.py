@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,11 +13,12 @@ from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from neurules.kb.errors import DataError, did_you_mean
-from neurules.kb.statements import Statement
+from neurules.kb.statements import Statement, Variable
 from neurules.learners.clustering.records import Records
 from neurules.learners.clustering.rulebook import Rulebook
 from neurules.learners.clustering.space import Indices, Space
 from neurules.learners.estimators import TableEstimator, WritesRules, generator
+from neurules.learners.features import describe
 
 
 def check_count(parameter: str, value: Any, least: int) -> None:
@@ -61,16 +63,20 @@ class RuleClusterer(ClusterMixin, WritesRules, TableEstimator):
     def statements(self, names: Sequence[str] | None = None, output: str = "cluster") -> list[Statement]:
         """A complete base. `names` has a value for each cluster, in place of its number."""
         check_is_fitted(self)
-        return self.rulebook_.statements(names, output)
+        units = {variable.name: variable.unit for variable in self.inputs_}
+        statements = self.rulebook_.statements(names, output)
+        return [replace(s, unit=units.get(s.name, "")) if isinstance(s, Variable) else s for s in statements]
 
     def _run(self, X: Any) -> tuple[Indices, NDArray[np.bool_]]:
         cases = self._cases(X)
-        return self.rulebook_.run(cases[:, self.rulebook_.records.features])
+        return self.rulebook_.run(self.rulebook_.records.readings_of(cases))
 
     def _prepare(self, X: Any) -> tuple[Records, Space, np.random.Generator]:
         if self.n_clusters is not None:
             check_count("n_clusters", self.n_clusters, 1)
-        cases = self._fit_cases(X)
+        self.inputs_, cases = describe(
+            self._checked(X, reset=True)
+        )  # links name rows by their rare values too
         if len(cases) < (self.n_clusters or 1):
             raise DataError(
                 f"{self.n_clusters} clusters need as many rows, but the table has {len(cases)} "

@@ -16,7 +16,14 @@ from neurules.engine.values import text_of
 from neurules.kb.errors import DataError, did_you_mean
 from neurules.kb.statements import Kind, Link, Variable
 from neurules.learners.clustering.space import MOST_VALUES
-from neurules.learners.features import FEWEST_ROWS_TO_JUDGE, Matrix, identifiers
+from neurules.learners.features import Matrix, without_unlisted
+from neurules.learners.privacy import (
+    FEWEST_ROWS_TO_JUDGE,
+    hardly_repeats,
+    identifiers,
+    recoded,
+    without_rare_values,
+)
 
 _DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4})($|[ T]\d)")
 DIGEST_BYTES = 6
@@ -69,7 +76,10 @@ class Records:
             left_out = {
                 variable.name: left_out[variable.name]
                 for variable, cells in zip(variables, cases.T, strict=True)
-                if variable.name == id_column or variable.kind is Kind.DATE or np.isnan(cells).all()
+                if variable.name == id_column
+                or variable.kind is Kind.DATE
+                or np.isnan(cells).all()
+                or (variable.kind is Kind.ONE_OF and left_out[variable.name] != "never changes")
             }
         features = [column for column, name in enumerate(names) if name not in left_out]
         if not features:
@@ -87,14 +97,20 @@ class Records:
             id_column = next(usable, "")
         return cls(tuple(variables), cases, features, left_out, id_column)
 
-    @property
+    @cached_property
     def inputs(self) -> list[Variable]:
-        return [self.variables[column] for column in self.features]
+        """The features as the rules declare them."""
+        described = [self.variables[column] for column in self.features]
+        return list(without_rare_values(described, self.cases[:, self.features])[0])
 
     @cached_property
     def readings(self) -> Matrix:
         """(rows, features)."""
-        return self.cases[:, self.features]
+        return self.readings_of(self.cases)
+
+    def readings_of(self, cases: Matrix) -> Matrix:
+        described = [self.variables[column] for column in self.features]
+        return without_unlisted(recoded(cases[:, self.features], described, self.inputs), self.inputs)
 
     def text(self, row: int, column: int) -> str:
         """A cell as text, empty when it is missing."""
@@ -133,9 +149,19 @@ class Records:
 
     @cached_property
     def _content(self) -> list[int]:
-        """A column that is constant today still counts, so that names outlast new rows in which it varies."""
+        """A column that is constant today still counts, so that names outlast new rows in which it varies.
+
+        So does a key that is not different in nearly every row.
+        """
         constant = [self._columns[name] for name, why in self.left_out.items() if why == "never changes"]
-        return self.features + constant
+        keys = (self._columns[name] for name, why in self.left_out.items() if why == "names the rows")
+        repeating = [
+            column
+            for column in keys
+            if not hardly_repeats(self.cases[:, column])
+            and not _is_free_text(self.variables[column], self.cases[:, column])
+        ]
+        return self.features + constant + repeating
 
 
 def _all_differ(cells: Matrix) -> bool:

@@ -57,7 +57,7 @@ class Groups:
             if not variables[probe.column].is_quantity:
                 by_column[probe.column].append(index)
         self._groups = [
-            (members, np.eye(min(len(members) + 1, len(variables[column].choices)), len(members)), unknown)
+            (members, np.eye(min(len(members) + 1, len(variables[column].offered)), len(members)), unknown)
             for column, members in by_column.items()
             if len(members) > 2 and len(unknown := np.flatnonzero(truths[members[0]] == UNDECIDED))
         ]
@@ -168,6 +168,6 @@ class Candidates:
             return scale.cuts[cuts], counts.cumsum(axis=0)[cuts], counts.sum(axis=0)
         size = len(self.variables[column].choices)
         codes = np.nan_to_num(self.cases[:, column], nan=-1).astype(np.intp)
-        counts = class_counts(codes, size, self.labels, self.weights)
-        tested = 1 if size == 2 else size
+        counts = class_counts(codes, size + 1, self.labels, self.weights)  # the last is for unlisted values
+        tested = 1 if size == 2 and not counts[size].any() else size
         return np.arange(tested, dtype=np.float64), counts[:tested], counts.sum(axis=0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -16,7 +17,7 @@ from neurules.engine.system import System
 from neurules.engine.values import text_of
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.errors import DataError, did_you_mean, listing
-from neurules.kb.statements import Statement
+from neurules.kb.statements import Statement, Variable
 from neurules.learners.estimators import TableEstimator, Target, WritesRules
 from neurules.learners.features import Matrix, decode_column
 from neurules.learners.neurule import closeness, training
@@ -55,6 +56,8 @@ class NeuruleClassifier(WritesRules, ClassifierMixin, TableEstimator):
     system_ : the compiled rules, for `infer` and `consult`
     """
 
+    _reads_unlisted = True
+
     def __init__(
         self,
         method: str = "stepwise",
@@ -91,7 +94,7 @@ class NeuruleClassifier(WritesRules, ClassifierMixin, TableEstimator):
         self._shares = (counts + self._prior) / (counts.sum(axis=1, keepdims=True) + 1)
         self._smoothing = 1 / (weights.sum() + 1)
         told = ~self._is_blank(examples.cases)
-        self._statements = list_statements(model, self.inputs_, target, deciders[told], examples.labels[told])
+        self._statements = list_statements(model, examples, target, deciders[told], examples.labels[told])
         self.system_ = System(KnowledgeBase.of(self._statements))
         self.unfitted_rows_ = used[self._decisions(examples.cases) != examples.labels]
         return self
@@ -113,7 +116,10 @@ class NeuruleClassifier(WritesRules, ClassifierMixin, TableEstimator):
         return _led_by(self._decisions(cases), chances)
 
     def statements(self) -> list[Statement]:
-        return list(self._statements)
+        units = {variable.name: variable.unit for variable in self.inputs_}
+        return [
+            replace(s, unit=units.get(s.name, "")) if isinstance(s, Variable) else s for s in self._statements
+        ]
 
     def check_settings(self) -> None:
         for name, allowed in (("method", METHODS), ("pair", closeness.PAIR_CHOICES)):

@@ -165,7 +165,7 @@ def _with_inputs(base: KnowledgeBase, given: set[Subject]) -> list[Statement]:
     statements: list[Statement] = [table for table in base.all(CostTable) if table.variable not in inputs]
     for name, declared in base.declarations.items():
         if name in inputs and isinstance(declared, Variable):
-            statements.append(replace(declared, role=Role.INPUT, default=None))
+            statements.append(replace(declared, role=Role.INPUT, default=None, only_if=None))
         else:
             statements.append(
                 replace(declared, role=Role.DERIVED) if declared.role is Role.OUTPUT else declared
@@ -191,7 +191,7 @@ def _examples(
     conditions: dict[Probe, Condition] = {}
     for column, (key, members) in enumerate(groups.items()):
         declared = base.declarations[key.name] if isinstance(key, Subject) and key.value is None else None
-        has_others = not isinstance(declared, Variable) or len(members) < len(declared.choices)
+        has_others = not isinstance(declared, Variable) or len(members) < len(declared.offered)
         states = np.array([truths[member] for member in members])
         codes = np.where((states == 1).any(axis=0), (states == 1).argmax(axis=0), len(members))
         columns.append(np.where(np.isnan(states).any(axis=0), np.nan, codes))

@@ -31,7 +31,7 @@ MOST_CONJUNCTIONS = 4096
 
 TESTS_UNKNOWN = "it tests whether a fact is unknown"
 NOT_STRICT = "a neurule would estimate, and its variable cannot be made 'strict' here without other changes"
-TRACED = "a rule for \"don't know\" or an estimate turns on which facts it lacks"
+TRACED = 'a rule for "don\'t know" or an estimate turns on which facts it lacks'
 TANGLED = "its conditions are too tangled for a neurule to leave undecided just what it does"
 TOO_WIDE = f"with the others it has more than {MOST_COMBINATIONS:,} combinations to verify"
 BLOCKED = "a rule with another conclusion stands between it and the others, and may fire with it"
@@ -61,7 +61,9 @@ class Merging:
     @property
     def made_strict(self) -> list[Variable]:
         names = {conclusion.variable for merger in self.mergers for conclusion in merger.neurule.conclusions}
-        return [variable for variable in self.base.all(Variable) if variable.name in names and not variable.strict]
+        return [
+            variable for variable in self.base.all(Variable) if variable.name in names and not variable.strict
+        ]
 
     def replacements(self) -> Iterator[Replacement]:
         yield from ((variable, [replace(variable, strict=True)]) for variable in self.made_strict)
@@ -91,9 +93,13 @@ def merge_rules(base: KnowledgeBase, may_change: Callable[[Statement], bool], lo
         if len(rules) > 1:
             prover.merge(rules)
     # The proof that rules cover every case has a budget, so it could come out otherwise for a neurule.
-    while merging.mergers and (changed := _covered(prover.plan) ^ _covered(Plan(merging.merged_base(), load))):
+    while merging.mergers and (
+        changed := _covered(prover.plan) ^ _covered(Plan(merging.merged_base(), load))
+    ):
         behind = base.graph.behind(changed)
-        suspects = [m for m in merging.mergers if behind & set(map(base.graph.subject, m.neurule.conclusions))]
+        suspects = [
+            m for m in merging.mergers if behind & set(map(base.graph.subject, m.neurule.conclusions))
+        ]
         for merger in suspects or list(merging.mergers):
             merging.mergers.remove(merger)
             merging.left += [(rule, UNPROVED) for rule in merger.rules]
@@ -147,7 +153,11 @@ class _Prover:
             variable = self.plan.declarations[name]
             others = [other for subject in graph.subjects(name) for other, _ in graph.rules.get(subject, ())]
             estimates = not all(isinstance(other, Rule) for other in others)
-            if isinstance(variable, Variable) and not variable.strict and (estimates or not self._may_change(variable)):
+            if (
+                isinstance(variable, Variable)
+                and not variable.strict
+                and (estimates or not self._may_change(variable))
+            ):
                 return NOT_STRICT
         return TRACED if any(decision.index in self.plan.traced for decision in decisions) else ""
 
@@ -156,7 +166,9 @@ class _Prover:
         for atom in atoms(rule.condition):
             if isinstance(atom, IsUnknown):
                 return TESTS_UNKNOWN
-            simple: list[Atom] = [Is(atom.variable, v) for v in atom.values] if isinstance(atom, In) else [atom]
+            simple: list[Atom] = (
+                [Is(atom.variable, v) for v in atom.values] if isinstance(atom, In) else [atom]
+            )
             self._made += simple
             for condition in simple:
                 if not isinstance(test := self.plan.logic(condition), Test):
@@ -166,7 +178,7 @@ class _Prover:
         return TANGLED if conjunctions is None else _Spelled(rule, conjunctions, conditions)
 
     def _runs(self, rules: list[_Spelled], decisions: list[Decision]) -> list[list[_Spelled]]:
-        """Groups in which each rule can move up to the first, as it never fires with a rival that it passes."""
+        """Groups in which each rule can move up to the first, as it never fires with a rival on the way."""
         if not rules:
             return []
         rivals = []
@@ -205,7 +217,7 @@ class _Prover:
         return batches
 
     def _merge_batch(self, rules: Sequence[_Spelled]) -> None:
-        """Each rule joins the first neurule that can take it. That may fire wherever any of the rules does."""
+        """Each rule joins the first neurule that can take it. That may fire wherever any rule does."""
         table, left = self._table(rules), self._merging.left
         firings = {rule: table.any_holds(rule.conjunctions) for rule in rules}
         anywhere = np.logical_or.reduce(list(firings.values()))
@@ -241,7 +253,9 @@ class _Prover:
             merged = tuple(member.rule for member in members)
             if neurule and len(merged) > 1:
                 reasons = " ".join(dict.fromkeys(rule.because for rule in merged if rule.because))
-                named = replace(neurule, conclusions=merged[0].conclusions, name=merged[0].name, because=reasons)
+                named = replace(
+                    neurule, conclusions=merged[0].conclusions, name=merged[0].name, because=reasons
+                )
                 self._merging.mergers.append(Merger(merged, named))
             else:
                 left += [(rule, INSEPARABLE) for rule in merged]

@@ -26,7 +26,9 @@ class TruthTable:
 
     def __init__(self, slots: Sequence[Slot], tests: Iterable[Test]) -> None:
         self._slots = slots
-        self._alike: dict[int, list[int]] = defaultdict(list)  # by slot, the masks of the cells that test alike
+        self._alike: dict[int, list[int]] = defaultdict(
+            list
+        )  # by slot, the masks of the cells that test alike
         for slot, mask in dict.fromkeys(tests):
             groups = self._alike[slot] or [slots[slot].full]
             self._alike[slot] = [part for cells in groups for part in (cells & ~mask, cells & mask) if part]
@@ -36,7 +38,9 @@ class TruthTable:
     def holds(self, test: Test) -> Truth:
         """(size,): the test in each row."""
         run = math.prod(self._shape[list(self._alike).index(test.slot) + 1 :])
-        return np.resize(np.repeat([bool(cells & test.mask) for cells in self._alike[test.slot]], run), self.size)
+        return np.resize(
+            np.repeat([bool(cells & test.mask) for cells in self._alike[test.slot]], run), self.size
+        )
 
     def any_holds(self, conjunctions: Iterable[Conjunction]) -> Truth:
         rows = np.zeros(self.size, bool)
@@ -45,9 +49,11 @@ class TruthTable:
         return rows
 
     def least_known(self, tests: Conjunction) -> Iterator[dict[int, int]]:
-        """The vaguest states of knowledge that make all the tests sure. An input is known wholly, or not at all."""
+        """The least that can be known for all the tests to be sure. An input is never known in part."""
         options = [
-            [cells for cells in self._alike[slot] if cells & mask] if type(self._slots[slot]) is Input else [mask]
+            [cells for cells in self._alike[slot] if cells & mask]
+            if type(self._slots[slot]) is Input
+            else [mask]
             for slot, mask in tests
         ]
         return (dict(zip((test.slot for test in tests), masks, strict=True)) for masks in product(*options))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 
@@ -14,11 +14,12 @@ from neurules.kb.errors import counted, listing
 from neurules.kb.statements import Comment, Kind, Neurule, Statement, Term, Variable
 from neurules.learners.estimators import Target
 from neurules.learners.neurule.candidates import condition_of
-from neurules.learners.neurule.examples import ABSENT
+from neurules.learners.neurule.examples import ABSENT, Examples
 from neurules.learners.neurule.rounding import LARGEST_FACTOR
 from neurules.learners.neurule.soft_list import DecisionList, Unit
 from neurules.learners.neurule.thresholds import Indices
 
+MOST_VALUES_LISTED = 12
 COVERAGE = r"Covers [\d,]+ training rows?, [\d,]+ rightly\."
 
 
@@ -27,10 +28,17 @@ def coverage(covered: int, right: int) -> str:
 
 
 def list_statements(
-    model: DecisionList, inputs: Sequence[Variable], target: Target, deciders: Indices, labels: Indices
+    model: DecisionList, examples: Examples, target: Target, deciders: Indices, labels: Indices
 ) -> list[Statement]:
     """`deciders` and `labels` hold, for each training row, the place of its rule and its class."""
-    concluded = model.labels
+    concluded, inputs = model.labels, examples.variables
+    # Where the rows have unlisted values too, the opposite of one of two values is not the other.
+    seen = [
+        replace(variable, values=variable.offered)
+        if variable.open and len(variable.values) in cells
+        else variable
+        for variable, cells in zip(inputs, examples.cases.T, strict=True)
+    ]
     covered = np.bincount(deciders, minlength=len(concluded)).tolist()
     right = np.bincount(deciders[concluded[deciders] == labels], minlength=len(concluded)).tolist()
     output = replace(target.variable, default=target.texts[model.default])
@@ -42,14 +50,27 @@ def list_statements(
         output = replace(output, values=tuple(text for text in target.texts if text not in left_out))
     rules = [
         Neurule(
-            *_weighted(rule, inputs),
+            *_weighted(rule, seen),
             (Is(output.name, target.texts[rule.label]),),
             f"N{place + 1}",
             coverage(covered[place], right[place]),
         )
         for place, rule in enumerate(model.rules)
     ]
-    return [*inputs, Comment("\n".join(notes)), output, *rules]
+    return [*_needed(inputs, rules), Comment("\n".join(notes)), output, *rules]
+
+
+def _needed(inputs: Sequence[Variable], rules: Sequence[Neurule]) -> Iterator[Variable]:
+    """The inputs that the rules read. Of many values, only those that they test are listed."""
+    conditions = {term.condition for rule in rules for term in rule.terms}
+    read = {
+        getattr(c, "variable", None) or getattr(getattr(c, "left", None), "name", None) for c in conditions
+    }
+    for variable in (variable for variable in inputs if variable.name in read):
+        tested = {c.value for c in conditions if isinstance(c, Is) and c.variable == variable.name}
+        if len(variable.values) > MOST_VALUES_LISTED and tested:
+            variable = replace(variable, values=tuple(filter(tested.__contains__, variable.values)))
+        yield variable
 
 
 def _weighted(rule: Unit, inputs: Sequence[Variable]) -> tuple[Decimal, tuple[Term, ...]]:

@@ -57,8 +57,8 @@ def test_it_reports_accuracy_confusion_size_and_questions(patients):
     result = learn("--target risk")
     system, majority = neurules.load("out.rules"), (patients["risk"] == "low").mean()
     assert (system.infer_batch(patients.iloc[:, :-1])["risk"] == patients["risk"]).all()
-    assert list(system.inputs) == ["temp", "site", "age", "seen"]
-    assert "input seen: date" in Path("out.rules").read_text()
+    assert list(system.inputs) == ["temp", "age"]
+    assert "clinic" not in Path("out.rules").read_text()
     assert "Left out 'patient id'" in result.stderr
     assert f"the majority class, 'low', gives {majority:.1%}" in result.stdout
     matrix = np.array(
@@ -134,7 +134,7 @@ def test_no_file_is_replaced_unasked_and_never_the_table():
     Path("out.rules").write_text("mine")
     with pytest.raises(FileError, match="--force"):
         learn("--target risk")
-    with pytest.raises(FileError, match="the table itself"):
+    with pytest.raises(FileError, match="read by this command"):
         learn("--target risk --force", data="out.rules")
     assert Path("out.rules").read_text() == "mine"
 

@@ -15,6 +15,7 @@ output go: yes/no default no
 table t: colour gives go else when red then no
 """
 OTHER = 'include "common.rules" output stop: yes/no if colour is red then stop is yes'
+FAR = OTHER.replace("common", "../first/common")
 
 
 def edited(text, edits):
@@ -106,3 +107,40 @@ async def converse(folder):
 
 def test_an_editor_gets_diagnostics_completion_hover_definition_rename_and_formatting(tmp_path):
     asyncio.run(asyncio.wait_for(converse(tmp_path), 60))
+
+
+async def rename_across(folder):
+    first, second = folder / "first", folder / "second"
+    for path, text in {first / "common.rules": COMMON, second / "far.rules": FAR}.items():
+        path.parent.mkdir()
+        path.write_text(text, "utf-8")
+    main, unsaved, client = first / "main.rules", first / "new.rules", LanguageClient("test", "1")
+    client.feature(lsp.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda params: None)
+    await client.start_io(sys.executable, "-m", "neurules", "lsp")
+    try:
+        folders = [lsp.WorkspaceFolder(path.as_uri(), path.name) for path in (first, second)]
+        await client.initialize_async(
+            lsp.InitializeParams(lsp.ClientCapabilities(), root_uri=first.as_uri(), workspace_folders=folders)
+        )
+        for path, text in {main: MAIN, unsaved: OTHER}.items():
+            item = lsp.TextDocumentItem(path.as_uri(), "neurules", 1, text)
+            client.text_document_did_open(lsp.DidOpenTextDocumentParams(item))
+        document, colour = lsp.TextDocumentIdentifier(main.as_uri()), lsp.Position(2, 11)
+        await client.text_document_hover_async(lsp.HoverParams(document, colour))
+        (first / "common.rules").write_text("# Pulled since.\n  " + COMMON)
+        changes = (await client.text_document_rename_async(lsp.RenameParams(document, colour, "hue"))).changes
+        texts = {
+            first / "common.rules": "# Pulled since.\n  " + COMMON,
+            second / "far.rules": FAR,
+            unsaved: OTHER,
+        }
+        for path, text in texts.items():
+            assert edited(text, changes[path.as_uri()]) == text.replace("colour", "hue")
+    finally:
+        await client.shutdown_async(None)
+        client.exit(None)
+        await client.stop()
+
+
+def test_rename_sees_changes_on_disk_every_workspace_folder_and_unsaved_files(tmp_path):
+    asyncio.run(asyncio.wait_for(rename_across(tmp_path), 60))

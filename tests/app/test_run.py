@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from neurules.tables import files
+from neurules.tables import delimited, files
 
 RULES = """input größe: number 0..5000 unit "kg"   input born: date   input is-member: yes/no
 input town: one of Zürich, "St Gallen", NA   input sign: any of cough, fever
@@ -104,7 +104,7 @@ def test_blocks_do_not_show_in_the_result(run, monkeypatch):
     rows = [ROWS[0], *[[f"line\n{n}" if n % 7 == 0 else str(n), *ROWS[1 + n % 4][1:]] for n in range(400)]]
     rows[333][1] = "heavy"
     whole = run(written(rows))
-    monkeypatch.setattr(files, "BLOCK_CHARACTERS", 100)
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 100)
     assert run(written(rows)) == whole
     assert "row 334, column 'größe'" in whole.err
 
@@ -207,7 +207,7 @@ def test_text_stays_text_and_numbers_stay_numbers(run):
     ]
     run(content, "-o", "out.xlsx")
     sheet = zipfile.ZipFile("out.xlsx").read("xl/worksheets/sheet1.xml").decode()
-    assert ("<f" in sheet, "=1+1" in sheet, "<v>-3.5</v>" in sheet) == (False, True, True)
+    assert ("<f" in sheet, "=1+1" in sheet, "<v>1234.5</v>" in sheet) == (False, True, True)
     run(content, "-o", "out.jsonl")
     assert json.loads(Path("out.jsonl").read_text().splitlines()[0])["=id"] == "=1+1"
 

@@ -1,3 +1,5 @@
+import datetime
+
 import pytest
 
 import neurules
@@ -16,7 +18,9 @@ CLEAN = {
 def read(tmp_path):
     def read(text, named=("Class",)):
         (tmp_path / "t.csv").write_text(text, "utf-8")
-        return read_for_learning(tmp_path / "t.csv", TableOptions(), named=named).to_dict(as_series=False)
+        return read_for_learning(tmp_path / "t.csv", TableOptions(), named=named).frame.to_dict(
+            as_series=False
+        )
 
     return read
 
@@ -61,10 +65,66 @@ def test_yes_no_and_dates_get_their_usual_spellings_but_letter_codes_are_kept(re
         "a": ["yes", "no", "yes"],
         "b": ["yes", "no", "yes"],
         "c": ["f", "n", "y"],
-        "day": ["2026-03-31", "2026-04-01", None],
+        "day": [datetime.date(2026, 3, 31), datetime.date(2026, 4, 1), None],
         "class": ["y", "n", "y"],
     }
     with pytest.raises(neurules.DataError, match=r"row 3, column 'day'.*--dates"):
         read("day,class\n01/01/2026,a\n03/04/2026,b\n")
     system = neurules.loads("input b: one of no, yes open output y: yes/no if b is yes then y is yes")
     assert system.infer({"b": "t"})["y"] is True
+
+
+def learnable(tmp_path, cells, **options):
+    (tmp_path / "t.csv").write_text("x,class\n" + "".join(f'"{cell}",a\n' for cell in cells), "utf-8")
+    return read_for_learning(tmp_path / "t.csv", TableOptions(**options), named=["class"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers", "unit"),
+    [
+        (["11.7%", "5 %", "?"], [11.7, 5, None], "%"),
+        (["$1,372.32", "-$5", "($2.00)", "7"], [1372.32, -5, -2, 7], "$"),
+        (["1.372,32 €", "5 €"], [1372.32, 5], "€"),
+        (["36 months", "1 month"], [36, 1], "months"),
+        (["1:30:00", "0:05:00"], [90, 5], "minutes"),
+        (["2 h", "90 min"], [120, 90], "minutes"),
+        (["kg", "70", "80"], [70, 80], "kg"),
+    ],
+)
+def test_percentages_money_and_durations_are_numbers_with_a_unit(tmp_path, cells, numbers, unit):
+    if cells[0] == "kg":
+        (tmp_path / "t.csv").write_text("x,class\nkg,\n70,a\n80,b\n")
+        frame, units, _ = read_for_learning(tmp_path / "t.csv", TableOptions())
+    else:
+        frame, units, _ = learnable(tmp_path, cells)
+    assert (frame["x"].to_list(), units) == (numbers, {"x": unit})
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["08:30", "09:15"], ["<5", "7", "9"], ["5 kg", "7 lb", "9 kg"], ["10-20", "20-30"], ["01", "02"]],
+)
+def test_what_looks_like_numbers_never_becomes_categories_in_silence(tmp_path, cells):
+    frame, _, (note,) = learnable(tmp_path, cells)
+    assert (frame["x"].to_list(), "the column 'x' as categories" in note) == (cells, True)
+
+
+def test_what_looks_like_dates_is_read_as_dates_or_refused(tmp_path):
+    assert learnable(tmp_path, ["2026-03-31 08:30"]).frame["x"].to_list() == [datetime.date(2026, 3, 31)]
+    with pytest.raises(neurules.DataError, match=r"row 2, column 'x': '15/02/23' does not say its century"):
+        learnable(tmp_path, ["15/02/23", "01/07/24"])
+
+
+@pytest.mark.parametrize(
+    "text", ["7.4,0,0,5\n7.8,0,1,5\n7.4,0,0,5\n", "x,s,p\nb,s,p\nx,y,e\n", "39,Private\n50,Private\n"]
+)
+def test_a_first_row_that_is_a_case_is_not_taken_for_the_header(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(neurules.DataError, match="--no-header"):
+        read_for_learning(tmp_path / "t.csv", TableOptions())
+    frame = read_for_learning(tmp_path / "t.csv", TableOptions(header=False)).frame
+    assert (frame.height, frame.columns[:2]) == (text.count("\n"), ["1", "2"])
+
+
+def test_years_can_be_headings(read):
+    assert read("2024,2025\n1.5,2\n3,4\n", ()) == {"2024": [1.5, 3], "2025": [2, 4]}

@@ -86,7 +86,7 @@ def test_why_gives_the_chain_in_the_authors_words():
     assert text.splitlines() == [
         "Asking for sign",
         "  sign is rash is needed by R1, to settle y",
-        "    If it fires, the reason is: A rash with fever.",
+        "    If it fires: A rash with fever.",
         "    R1: if fever is yes and sign is rash then y is measles",
         "  y is a goal of this consultation",
     ]

@@ -113,4 +113,10 @@ def test_the_dask_recipe_writes_parquet_though_the_first_rows_are_unknown(tmp_pa
 
 def test_a_batch_says_which_names_it_has():
     batch = NUMBER.infer_batch([{"x": 1}])
-    assert ("y" in batch, "x" in batch, "z" in batch, 0 in batch, list(batch)) == (True, True, False, False, ["y"])
+    assert ("y" in batch, "x" in batch, "z" in batch, 0 in batch, list(batch)) == (
+        True,
+        True,
+        False,
+        False,
+        ["y"],
+    )

@@ -11,6 +11,7 @@ from neurules.engine.authoring.casetests import run_tests
 from neurules.engine.dialogue.entries import read_entry
 from neurules.engine.dialogue.interview import Interview
 from neurules.engine.dialogue.reports import as_json, as_markdown, as_test
+from neurules.engine.dialogue.saved import Store
 from neurules.engine.explaining.whatif import WhatIf
 from neurules.kb.errors import FactError
 from neurules.kb.spelling import quoted
@@ -105,13 +106,13 @@ def test_the_answers_that_would_settle_a_result_are_named():
 def test_any_consultation_resumes_and_exports_a_test_that_passes(seed, tmp_path):
     base = RandomBase(seed)
     system, facts = neurules.loads(base.text), base.case(unknown=0.3)
-    interview = Interview(system, "random.rules", TODAY, tmp_path / "answers.json")
+    interview = Interview(system, "random.rules", TODAY, Store(tmp_path / "answers.json"))
     while question := interview.next_question():
         said = facts.get(question.variable)
         interview.reply(question, {v: said.get(v) for v in question.choices} if type(said) is dict else said)
     interview.save()
     if interview.answers:
-        resumed = Interview.resume(system, "random.rules", interview.file)
+        resumed = Interview.resume(system, "random.rules", Store(interview.store.path))
         assert (resumed.answers, resumed.next_question()) == (interview.answers, None)
     (outcome,) = run_tests(neurules.loads(f"{base.text}\n{as_test(interview)}")).outcomes
     assert not outcome.failures

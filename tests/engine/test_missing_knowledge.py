@@ -144,7 +144,8 @@ def test_a_rule_for_dont_know_overrules_those_that_wait_for_that_input_alone(rul
     assert outcome(PRICE.replace("RULE", rule), **facts) == right
 
 
-LOAN = """input debt: number input income: number input old: yes/no output y: one of refuse, approve default approve
+LOAN = """input debt: number input income: number input old: yes/no
+output y: one of refuse, approve default approve
 let ratio = debt / income
 derived high: yes/no default no if old is yes and ratio > 0.4 then high is yes
 derived cap: number if income > 0 then cap is 9
@@ -183,12 +184,19 @@ def test_a_test_can_give_none_of_the_values():
 @pytest.mark.parametrize("in_rules", ["NFC", "NFD"])
 @pytest.mark.parametrize("in_facts", ["NFC", "NFD"])
 def test_composed_and_decomposed_accents_are_the_same_text(in_rules, in_facts):
-    text = """input région: one of "Île", sud open input maux: any of fièvre, toux output reçu: one of été, b default b
+    text = """input région: one of "Île", sud open input maux: any of fièvre, toux
+    output reçu: one of été, b default b
     if région is "Île" and maux is fièvre then reçu is été"""
     system = neurules.loads(unicodedata.normalize(in_rules, text))
-    key, island, fever, name = (unicodedata.normalize(in_facts, w) for w in ("région", "Île", "fièvre", "reçu"))
+    key, island, fever, name = (
+        unicodedata.normalize(in_facts, w) for w in ("région", "Île", "fièvre", "reçu")
+    )
     facts = {key: island, "maux": fever}
-    for result in (system.infer(facts), system.consult(facts).result, system.infer({key: island, fever: True})):
+    for result in (
+        system.infer(facts),
+        system.consult(facts).result,
+        system.infer({key: island, fever: True}),
+    ):
         assert (result[name], result.status(name), result.unlisted) == ("été", "certain", {})
     for table in ([facts], pd.DataFrame([facts])):
         assert list(system.infer_batch(table)[name]) == ["été"]
@@ -201,9 +209,14 @@ def test_a_value_that_was_listed_in_both_forms_still_loads():
 @pytest.mark.parametrize("kind", ["number", "whole number"])
 @pytest.mark.parametrize("account", [12345678901234567, "12345678901234567", -(2**53) - 1])
 def test_a_whole_number_too_long_to_hold_is_refused(kind, account):
-    system = neurules.loads(f"input a: {kind} output y: yes/no default no if a < 99999999999999999999 then y is yes")
+    system = neurules.loads(
+        f"input a: {kind} output y: yes/no default no if a < 99999999999999999999 then y is yes"
+    )
     columns = [[account], [account, None], [account, 1.0], pd.array([int(account), None], dtype="Int64")]
-    for call in (lambda: system.infer({"a": account}), *(lambda c=c: system.infer_batch({"a": c}) for c in columns)):
+    for call in (
+        lambda: system.infer({"a": account}),
+        *(lambda c=c: system.infer_batch({"a": c}) for c in columns),
+    ):
         with pytest.raises(neurules.FactError, match="declare its variable 'text'"):
             call()
     assert system.infer({"a": 2**53 - 1})["a"] == 2**53 - 1
@@ -216,5 +229,7 @@ def test_a_large_round_number_is_not_too_long():
 
 
 def test_a_date_can_apply_only_sometimes():
-    text = "input a: yes/no input d: date only if a is yes default 2020-01-01 output let y = max(d, 2010-01-01)"
+    text = (
+        "input a: yes/no input d: date only if a is yes default 2020-01-01 output let y = max(d, 2010-01-01)"
+    )
     assert outcome(text, a=False, d="2030-01-01") == (datetime.date(2020, 1, 1), "certain")

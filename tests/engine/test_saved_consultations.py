@@ -11,6 +11,7 @@ import neurules
 from neurules.engine.dialogue import saved
 from neurules.engine.dialogue.interview import Interview
 from neurules.engine.dialogue.reports import as_markdown
+from neurules.engine.dialogue.saved import Store
 from neurules.kb.errors import FileError
 
 SAMPLE = Path(__file__).parent / "saved" / "version-1.json"  # never regenerate it: users have such files
@@ -23,7 +24,7 @@ def file(tmp_path):
 
 
 def resume(file, rules=RULES):
-    return Interview.resume(neurules.loads(rules), "case.rules", file)
+    return Interview.resume(neurules.loads(rules), "case.rules", Store(file))
 
 
 def test_a_file_of_version_1_opens_whole(file):
@@ -131,7 +132,7 @@ def test_any_damage_gives_an_error_or_a_consultation_that_works(file):
             content = json.dumps(document).encode()
         file.write_bytes(content)
         try:
-            interview = Interview.resume(system, "case.rules", file)
+            interview = Interview.resume(system, "case.rules", Store(file))
         except FileError as error:
             assert file.name in str(error)
             outcomes.add("refused")

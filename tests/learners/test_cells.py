@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -121,3 +122,36 @@ def test_a_missing_extra_is_a_clear_message():
     done = subprocess.run([sys.executable, "-c", program, "cells", "a.png"], capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "pip install '.[cells]'" in done.stderr
+
+
+@pytest.mark.parametrize("bits", [12, 14, 16])
+@pytest.mark.parametrize("name", ["plain.png", "plain.tif", "lzw.tif"])
+def test_a_cameras_bits_in_a_16_bit_file_are_as_bright_as_they_should_be(tmp_path, name, bits):
+    deep = (RGB / 255 * (2**bits - 1)).round().astype(np.uint16)
+    deep[0, 0] = 2**16 - 1  # a hot pixel
+    if name.endswith("png"):
+        (tmp_path / name).write_bytes(imagecodecs.png_encode(deep))
+    else:
+        tifffile.imwrite(
+            tmp_path / name, deep, photometric="rgb", compression="lzw" if "lzw" in name else None
+        )
+    assert np.abs(cells.read_image(tmp_path / name) - RGB / 255).mean() < 0.001
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_16_bit_tiff_is_turned_upright_as_an_8_bit_picture_is(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    Image.fromarray(RGB[:60]).save(tmp_path / "a.png", exif=exif)
+    deep = RGB[:60].astype(np.uint16) * 257
+    tifffile.imwrite(tmp_path / "a.tif", deep, photometric="rgb", extratags=[(274, "H", 1, orientation)])
+    assert np.allclose(cells.read_image(tmp_path / "a.tif"), cells.read_image(tmp_path / "a.png"))
+
+
+@pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257)])
+def test_a_fourth_channel_is_alpha_only_if_the_file_says_so(tmp_path, scale):
+    infrared = np.where(np.arange(RGB.shape[1]) < RGB.shape[1] // 2, 0, 255).astype(np.uint8)
+    pixels = np.dstack([RGB, np.broadcast_to(infrared, RGB.shape[:2])]) * scale
+    for use, is_whole in (("unspecified", True), ("unassalpha", False)):
+        tifffile.imwrite(tmp_path / "a.tif", pixels, photometric="rgb", extrasamples=[use])
+        assert np.allclose(cells.read_image(tmp_path / "a.tif"), RGB / 255) == is_whole

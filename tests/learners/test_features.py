@@ -7,7 +7,8 @@ import pytest
 from neurules.kb.errors import DataError
 from neurules.kb.printer import print_statement
 from neurules.learners import NeuruleClassifier
-from neurules.learners.features import describe, encode, identifiers
+from neurules.learners.features import describe, encode
+from neurules.learners.privacy import identifiers
 
 FRAME = pd.DataFrame(
     {
@@ -35,9 +36,9 @@ def test_each_column_is_declared_so_that_later_rows_fit():
     assert np.isnan(cases[1]).tolist() == [True, True, False, True, True, False]
 
 
-def test_an_unlisted_category_is_unknown_and_a_bad_number_is_named():
+def test_an_unlisted_category_has_a_code_of_its_own_and_a_bad_number_is_named():
     variables, _ = describe(FRAME)
-    assert np.isnan(encode(FRAME.assign(colour="green"), variables)[:, 1]).all()
+    assert (encode(FRAME.assign(colour="green"), variables)[:, 1] == 2).all()
     with pytest.raises(DataError, match="'size' cannot be 'big'"):
         encode(FRAME.assign(size="big"), variables)
     with pytest.raises(DataError, match="'size' holds infinity in row 1"):
@@ -58,7 +59,7 @@ def test_identifiers_are_told_from_measurements_that_never_repeat():
             "zone_id": scattered % 5,
         }
     )
-    assert identifiers(*describe(frame)) == [0, 1, 2]
+    assert identifiers(*describe(frame)) == [0, 1, 2, 6]
 
 
 def test_the_output_is_named_after_y_and_never_as_an_input():

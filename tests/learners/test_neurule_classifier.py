@@ -43,7 +43,7 @@ def test_it_finds_a_planted_concept_with_its_thresholds():
     assert fitted.n_conditions_ <= 8
     assert "temperature > 38 (" in text
     assert re.search(r"admitted (>|<=) 2024-0(3-3|4-0)", text)
-    assert "input noise: number\n" in text
+    assert "noise" not in text
     assert "noise >" not in text and "noise <" not in text
 
 

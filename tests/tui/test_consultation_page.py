@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from textual import events
 
-from neurules.engine.dialogue.saved import read_saved
+from neurules.engine.dialogue.saved import Store
 from tests.screens import CLINIC, WEIGHTED, consultation_on, drive
 
 
@@ -14,7 +14,7 @@ def test_each_kind_of_question_is_answered_by_keyboard_and_saved(tmp_path):
     async def script(user):
         user.compare("question-choice")
         await user.press("1")
-        assert [answer.value for answer in read_saved(file).answers] == ["clinic"]
+        assert [answer.value for answer in Store(file).read().answers] == ["clinic"]
         await user.press(*"900", "enter")
         user.compare("question-number-refused")
         await user.press(*"120,5", "enter", "1", "3")

@@ -79,10 +79,10 @@ def test_the_commands_explain_change_and_withdraw(talk):
     assert answers == {"sky": "stormy"}
 
 
-def test_the_last_consultation_is_resumed_and_exported(consult):
-    assert consult("--today", "2026-03-01", typed="1\n").exit_code == 0
-    assert consult("--resume", "last", "--today", "2026-03-02").exit_code == 2
-    assert consult("--resume", "last", "--export", "r.json", typed="50\n").exit_code == 0
+def test_a_saved_consultation_is_resumed_and_exported(consult):
+    assert consult("--today", "2026-03-01", "--save", "a.json", typed="1\n").exit_code == 0
+    assert consult("--resume", "a.json", "--today", "2026-03-02").exit_code == 2
+    assert consult("--resume", "a.json", "--export", "r.json", typed="50\n").exit_code == 0
     report = json.loads(Path("r.json").read_text())
     assert (report["today"], report["answers"]) == ("2026-03-01", {"site": "clinic", "dose": 50})
 
