@@ -18,11 +18,17 @@ _UNKNOWN_WORDS = frozenset(
     | {"dunno", "idk", "skip", "", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 )
 _GAPS = re.compile(r"(?<=\w)[\s_-]+(?=\w)")
+_STRAYS = re.compile(r"[\0\xad\u200b\u200e\u200f\u2060\ufeff]|(?<=[^\W\d])\.\s*$")
 
 
 def folded(text: str) -> str:
-    """Without case or stray spaces, and with one spelling for the gaps between words."""
-    return _GAPS.sub(" ", unicodedata.normalize("NFKC", text).strip().casefold())
+    """Without case or stray marks, and with one spelling for the gaps between words."""
+    return _GAPS.sub(" ", tidied(text).casefold())
+
+
+def tidied(text: str) -> str:
+    """Without what does not show, a full stop after a word, or more than one space in a row."""
+    return " ".join(_STRAYS.sub("", unicodedata.normalize("NFKC", text)).split())
 
 
 class Spellings:

@@ -28,12 +28,13 @@ from neurules.kb.errors import DataError, FileError, did_you_mean
 from neurules.kb.files import StrPath
 from neurules.kb.spelling import composed
 from neurules.tables.delimited import read_delimited
-from neurules.tables.grid import BLOCK_CELLS, Grid, cell_text, column_of
+from neurules.tables.grid import Grid, cell_text, column_of
 from neurules.tables.guarding import unguarded
 from neurules.tables.options import TableOptions
 from neurules.tables.records import read_records
 from neurules.tables.rows import is_a_case, repeated_headers, totals_in, units_in
 
+BLOCK_CELLS = 2**21
 SAMPLE_BYTES = 2**17
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 MOST_NOTES = 20

@@ -1,6 +1,6 @@
 """What the reader of each format gives: rows of cells that have the types which the file gave them.
 
-A column of text is a polars String column, and Parquet's keep their own types. Others hold Python objects.
+A column has a polars type where all its cells share a plain one, and otherwise holds Python objects.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -18,8 +19,8 @@ import polars as pl
 
 from neurules.engine.spellings import Spellings
 
-BLOCK_CELLS = 2**21
 HEADER_WITHIN = 50  # rows
+_TYPES: dict[type, Any] = {str: pl.String, float: pl.Float64, int: pl.Int64, bool: pl.Boolean}
 _LITERALS = re.compile(r'"[^"]*"|\\.|[_*].|\[[^\]]*\]')
 _CURRENCY = re.compile("[$\u00a2-\u00a5\u20a0-\u20c0](?!-)")
 
@@ -81,8 +82,10 @@ def cell_text(cell: Any) -> str:
 
 
 def column_of(name: str, cells: list[Any]) -> pl.Series:
-    is_text = set(map(type, cells)) <= {str, type(None)}
-    return pl.Series(name, cells, pl.String if is_text else pl.Object)
+    kind, *others = set(map(type, cells)) - {type(None)} or {str}
+    with suppress(OverflowError, TypeError, UnicodeError):  # too long an integer, or half of a character
+        return pl.Series(name, cells, pl.Object if others else _TYPES.get(kind, pl.Object))
+    return pl.Series(name, cells, pl.Object)
 
 
 def as_text(cells: pl.Series) -> pl.Series:

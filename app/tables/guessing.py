@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from neurules.engine.figures import PERCENT, SECONDS_IN, is_known_unit, usual_unit
-from neurules.engine.spellings import MISSING, means_unknown
+from neurules.engine.spellings import MISSING, means_unknown, tidied
 from neurules.engine.values import SPELLINGS, TRUTH_PAIRS, is_unknown
 from neurules.kb.errors import DataError, listing
 from neurules.kb.spelling import LARGEST_WHOLE, composed
@@ -69,7 +68,7 @@ class Guesser:
         counts = texts.drop_nulls().to_frame("text").group_by("text", maintain_order=True).len()
         alike = defaultdict(list)
         for text in counts.sort("len", descending=True, maintain_order=True)["text"]:
-            plain = " ".join(unicodedata.normalize("NFKC", text).split())
+            plain = tidied(text)
             alike[plain.casefold() if len(plain) > LONGEST_CODE else plain].append(text)
         usual = {text: spellings[0] for spellings in alike.values() for text in spellings[1:]}
         if usual:

@@ -72,7 +72,7 @@ def _whole(table: TableFile) -> Block:
         raise DataError(f"{table.name} has a header but no rows.")
     columns = []
     for parts in zip(*(block.cells for block in blocks), strict=True):
-        if len(parts) > 1 and any(part.dtype == pl.Object for part in parts):
+        if len(parts) > 1 and {part.dtype for part in parts} != {parts[0].dtype} - {pl.Object}:
             parts = (column_of(parts[0].name, [cell for part in parts for cell in part.to_list()]),)
         columns.append(pl.concat(parts))
     whole = Block(

@@ -47,19 +47,23 @@ def is_a_case(headings: Sequence[Any], below: pl.DataFrame) -> bool:
 def units_in(cells: pl.DataFrame, declared: Spellings) -> dict[str, str]:
     """The unit of each column, if the first row is one of units. `declared` has the units of the rules."""
     first, *rows = cells.head(SAMPLE_ROWS).rows() or [()]
-    units = {}
+    units, dashes = {}, []
     for at, cell in enumerate(first):
-        if cell is None or means_unknown(text := cell_text(cell).strip()):
+        column, text = _filled([row[at] for row in rows]), "" if cell is None else cell_text(cell).strip()
+        is_numeric = 2 * sum(map(is_number, column)) > len(column)
+        if means_unknown(text):
+            dashes.append((text == "-") == is_numeric)
             continue
-        column = _filled([row[at] for row in rows])
         if type(cell) is not str or is_number(cell) or cell in column:
             return {}
         bracketed = _BRACKETED(text)
         unit = bracketed[1].strip() if bracketed else text
         looks_so = bracketed or is_known_unit(unit) or _COMPOUND_UNIT(unit) or declared.find(unit)
-        if looks_so and 2 * sum(map(is_number, column)) > len(column):
+        if looks_so and is_numeric:
             units[cells.columns[at]] = unit
-    return units
+    # A dash over each column of numbers, and over no other, says that they have no unit.
+    has_none = len(dashes) == cells.width and all(dashes) and "-" in first and set(first) != {"-"}
+    return dict.fromkeys(cells.columns, "") if has_none else units
 
 
 def totals_in(cells: pl.DataFrame, values: Spellings, at_end: bool) -> dict[int, str]:

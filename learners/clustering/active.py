@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from numbers import Integral
 from typing import Any, Self
@@ -112,7 +113,8 @@ class ActiveClustering(RuleClusterer):
     def statements(self, names: Sequence[str] | None = None, output: str = "cluster") -> list[Statement]:
         """A complete base, which ends with the links that the clustering keeps."""
         statements = super().statements(names, output)
-        records = self.rulebook_.records
+        # A column of ids that nobody chose may hold people's names, and a rule file gets passed around.
+        records = replace(self.rulebook_.records, id_column=self.id_column or "")
         given = [link for link in [*self.links_, *self.answers_] if link.same is not None]
         dropped = set(broken(given, self.labels_))
         # Rows with the same content share a name, so the names' links are checked afresh.

@@ -66,6 +66,12 @@ def test_the_estimators_keep_them_out_too(visits, make):
     assert "secret" not in everything_written().lower()
 
 
+def test_links_in_a_learned_file_name_no_person(cli, visits):
+    visits.assign(who=[f"Secret {n}" for n in range(150)]).to_csv("visits.csv", index=False)
+    cli("cluster", "visits.csv", "--oracle", "result", "--questions", 5, "-o", "out.rules")
+    assert ("-link" in everything_written(), "Secret" in everything_written()) == (True, False)
+
+
 def test_a_saved_index_with_gaps_is_no_measurement(cli):
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"weight": random.normal(60, 5, 200), "kind": ["a"] * 100 + ["b"] * 100})

@@ -149,6 +149,7 @@ def test_a_cell_past_an_empty_spare_one_makes_a_bad_row(run):
     [
         "name,x\n,kg\na,1\nb,2\n",
         "name,x\n-,(kg)\na,1\nb,2\n",
+        "name,x\n,-\na,1\nb,2\n",
         "name,x\na,1\nb,2\nTotal,3\n",
         "name,x\na,1\nSubtotal,1\nb,2\n\nGrand total:,3\nAverage,1.5\n",
         "name,x\na,1\nname,x\nb,2\n",
@@ -203,7 +204,7 @@ if x > 1 then big is yes, tags is b"""
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".json"])
 def test_json_comes_out_as_it_went_in_and_results_have_their_types(run, monkeypatch, suffix):
-    monkeypatch.setattr(records, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(records, "BLOCK_CHARACTERS", 1)
     given = [
         {"x": 1.125, "ok": True, "items": [{"sku": "A", "n": 2}], "id": 12345678901234567890, "code": "01"},
         {"x": "0,5", "ok": 0, "items": [], "id": 1, "code": None},

@@ -37,7 +37,9 @@ def test_an_unlisted_value_is_known_and_is_none_of_the_listed_ones():
 
 
 def test_another_spelling_of_a_listed_value_is_not_taken_for_an_unlisted_one():
-    assert outcome(VISA, country=" UK") == ("not-needed", "certain")
+    for spelling in (" UK", "uk.", "uk\u200b"):
+        assert outcome(VISA, country=spelling) == ("not-needed", "certain")
+    assert outcome(VISA, country="N/A") == (None, "unknown")
 
 
 def test_an_unknown_open_input_may_be_unlisted_and_the_question_offers_that():

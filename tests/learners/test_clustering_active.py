@@ -100,7 +100,8 @@ def test_written_links_guide_a_table_whose_rows_and_columns_are_in_another_order
     frame = pd.DataFrame(POINTS, columns=["a", "b"]).assign(number=range(240))
     if with_id:
         frame["unit"] = [f"u{row}" for row in range(240)]
-    text = ActiveClustering(2, 30, random_state=0).fit(frame, oracle=Oracle(TRUTH)).to_rules()
+    model = ActiveClustering(2, 30, id_column="unit" if with_id else None, random_state=0)
+    text = model.fit(frame, oracle=Oracle(TRUTH)).to_rules()
     links = [statement for statement in neurules.loads(text).base.statements if isinstance(statement, Link)]
     assert {link.column for link in links} == {"unit" if with_id else ""}
     resorted = frame.sort_values("b").iloc[:, ::-1]
