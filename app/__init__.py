@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from neurules import learners as learners
-    from neurules.engine.batch import BatchResult as BatchResult
-    from neurules.engine.consultation import Consultation as Consultation
-    from neurules.engine.consultation import Question as Question
+    from neurules.engine.batch.result import BatchResult as BatchResult
+    from neurules.engine.consulting.consultation import Consultation as Consultation
+    from neurules.engine.consulting.consultation import Question as Question
     from neurules.engine.explaining.explanation import Explanation as Explanation
     from neurules.engine.result import Result as Result
     from neurules.engine.system import System as System
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "loading": ("load", "loads"),
-    "engine.batch": ("BatchResult",),
-    "engine.consultation": ("Consultation", "Question"),
+    "engine.batch.result": ("BatchResult",),
+    "engine.consulting.consultation": ("Consultation", "Question"),
     "engine.explaining.explanation": ("Explanation",),
     "engine.result": ("Result",),
     "engine.system": ("System",),

@@ -16,8 +16,8 @@ import platformdirs
 
 from neurules.collector import starting_up
 from neurules.console import say, show
-from neurules.engine.dialogue.interview import Interview
-from neurules.engine.dialogue.saved import Store
+from neurules.engine.consulting.interview import Interview
+from neurules.engine.consulting.saved import Store
 from neurules.engine.system import System
 from neurules.kb.errors import FileError
 from neurules.kb.files import is_special
@@ -76,21 +76,21 @@ class Sitting:
         notice = self._notice(interview)
         try:
             if plain or not has_screen():
-                from neurules.tui.prompts import Prompts
+                from neurules.tui.consultation.prompts import Prompts
 
                 if notice and (interview.answers or has_screen()):
                     say(notice)
                 Prompts(interview).run()
                 return interview
             with starting_up():
-                from neurules.tui.consultation import ConsultationPage
+                from neurules.tui.consultation.page import ConsultationPage
                 from neurules.tui.shell import Shell
 
             page = ConsultationPage(interview, self.start, notice)
             Shell(page).run_to_end()
             interview = page.interview
             if interview.next_question() is None:
-                from neurules.tui.prompts import result_in_lines
+                from neurules.tui.consultation.prompts import result_in_lines
 
                 show(result_in_lines(interview))
             return interview

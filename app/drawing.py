@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from neurules.engine.authoring.outline import caption, is_given
 from neurules.engine.explaining.explanation import Explanation
+from neurules.engine.explaining.outline import caption, is_given
+from neurules.kb.analysis.graph import Subject
 from neurules.kb.base import KnowledgeBase
-from neurules.kb.graph import Subject
 
 
 def tree_lines(root: Explanation) -> Iterator[str]:

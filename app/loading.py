@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from neurules.engine.models import Model
+from neurules.engine.models.protocol import Model
 from neurules.engine.system import System
 from neurules.kb.errors import FileError
 from neurules.kb.files import StrPath
@@ -36,7 +36,7 @@ def load_for_use(path: StrPath) -> System:
 
 
 def open_model(statement: ModelRule) -> Model:
-    from neurules.learners import archive  # most bases have no model
+    from neurules.learners.models import archive  # most bases have no model
 
     path = Path(statement.place.source.name).parent / statement.file
     return archive.open_model(path, statement.method, statement.checksum)

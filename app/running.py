@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurules.engine.batch import BatchResult
-from neurules.engine.columns import Coded, Column
+from neurules.engine.batch.result import BatchResult
+from neurules.engine.facts.columns import Coded, Column
 from neurules.engine.system import System
 from neurules.engine.values import NOTHING, SEPARATOR
 from neurules.engine.verdicts import STATUSES, kind_of
@@ -42,7 +42,7 @@ def output_keys(system: System) -> dict[str, Variable]:
 
 def input_keys(system: System) -> dict[str, Variable]:
     keys = keys_of(system.inputs.values())
-    return {key: keys[key] for key in [*system.inputs, *system.intake.members] if key in keys}
+    return {key: keys[key] for key in [*system.inputs, *system.schema.members] if key in keys}
 
 
 class Run:
@@ -59,7 +59,7 @@ class Run:
         self._expected = {key: headings[key] for key in outputs if key in headings}
         self._require_columns(set(table.header) - set(headings.values()))
         variables = {heading: inputs[key] for key, heading in self._inputs.items()}
-        self._facts = CellReader(variables, table, options, system.intake.askable)
+        self._facts = CellReader(variables, table, options, system.schema.askable)
         self._answers = CellReader(
             {heading: outputs[key] for key, heading in self._expected.items()}, table, options
         )
@@ -79,11 +79,11 @@ class Run:
         self._unlisted: dict[str, Counter[object]] = defaultdict(Counter)
 
     def _require_columns(self, spare: set[str]) -> None:
-        intake = self._system.intake
+        schema = self._system.schema
         for name in self._unknown:
-            if name not in intake.variables and name not in intake.members:
-                raise FactError(f"--unknown: '{name}' is not an input.{did_you_mean(name, intake.variables)}")
-        if absent := intake.absent({*self._inputs, *self._unknown}):
+            if name not in schema.variables and name not in schema.members:
+                raise FactError(f"--unknown: '{name}' is not an input.{did_you_mean(name, schema.variables)}")
+        if absent := schema.absent({*self._inputs, *self._unknown}):
             raise DataError(
                 f"{self._table.name} has no column for {listing(absent)}.{did_you_mean(absent[0], spare)} "
                 f"Rename a column to match, or run without it by adding --unknown '{absent[0]}'."

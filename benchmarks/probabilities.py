@@ -29,7 +29,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.datasets import read_table
 from benchmarks.report import print_table
 from neurules.learners import ADFClassifier
-from neurules.learners.posterior import brier_score
+from neurules.learners.models.posterior import brier_score
 
 TABLES = ("heart", "breast", "ionosphere", "diabetes", "segment", "magic")
 OTHER_TABLES = ("credit", "vote", "dermatology", "car", "yeast", "steel-faults")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import neurules
 from neurules.bundled import examples
-from neurules.engine.dialogue.interview import Interview
-from neurules.tui.consultation import ConsultationPage
+from neurules.engine.consulting.interview import Interview
+from neurules.tui.consultation.page import ConsultationPage
 from neurules.tui.shell import Shell
 
 SIZE = (128, 24)

@@ -15,12 +15,12 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple, Protocol
 
-from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.plan import (
+from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.slots import (
     Clause,
-    Conditional,
     Decision,
     Forecast,
+    Gated,
     Input,
     Operation,
     Pick,
@@ -66,8 +66,8 @@ def faulty(slot: Slot, known: Knowledge) -> int:
     if type(slot) is Pick:
         which, *options = slot.reads
         rows = known.test(Test(which, 1 << len(options)))[0]
-        for cell, option in enumerate(options):
-            rows |= known.test(Test(which, 1 << cell))[1] & known.lacking(option)
+        for region, option in enumerate(options):
+            rows |= known.test(Test(which, 1 << region))[1] & known.lacking(option)
         return rows
     unsettled = known.unsettled(slot.index)
     if not unsettled or type(slot) not in (Operation, Forecast):
@@ -135,14 +135,14 @@ class Doubts:
                     yield self._of_tests(clause.all_tests()), rows
             case Points():
                 yield self._of_tests(slot.weighted.tests()), known.every
-            case Conditional():
+            case Gated():
                 yield self._of_tests([slot.gate]), known.every
                 yield causes[slot.given], known.test(slot.gate)[0]
             case Pick():
                 which, *options = slot.reads
                 yield causes[which], known.every
-                for cell, option in enumerate(options):
-                    yield causes[option], known.test(Test(which, 1 << cell))[1]
+                for region, option in enumerate(options):
+                    yield causes[option], known.test(Test(which, 1 << region))[1]
             case _:
                 yield from ((causes[read], known.every) for read in slot.reads)
 
@@ -155,12 +155,12 @@ class Doubts:
         later = defaultdict(int, {decision.fallback: 0 if self._plan.is_covered(decision) else left})
         some, several = later[decision.fallback], 0
         for clause, rows, sure in reversed(reached):
-            another = several | (some & ~later[clause.cell])
+            another = several | (some & ~later[clause.region])
             if rows & ~sure & another:
                 yield clause, rows & ~sure & another
             several |= rows & another
             some |= rows
-            later[clause.cell] |= rows
+            later[clause.region] |= rows
 
     def _of_tests(self, tests: Sequence[Test]) -> Causes:
         causes: Causes = {}

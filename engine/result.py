@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from neurules.engine.compiling.plan import TRUE, cells_in
+from neurules.engine.consulting.relevance import missing_inputs
 from neurules.engine.explaining.explanation import Explanation
+from neurules.engine.explaining.how import how, why_not
 from neurules.engine.explaining.reasoning import Activation, Reasoning
-from neurules.engine.explaining.reasons import how, why_not
 from neurules.engine.explaining.wording import for_json
-from neurules.engine.single.memory import WorkingMemory
-from neurules.engine.single.relevance import missing_inputs
+from neurules.engine.memory import WorkingMemory
+from neurules.engine.plan.slots import TRUE, regions_in
 from neurules.engine.verdicts import Status, plain_value, status_of, weakest
 from neurules.kb.statements import AnyRule
 
@@ -81,7 +81,7 @@ class Result(Mapping[str, Any]):
         if slots[0].cuts is not None:
             return ()
         values = self._system.values_of(name)
-        return tuple(values[cell] for cell in cells_in(sound.mask(slots[0])))
+        return tuple(values[region] for region in regions_in(sound.mask(slots[0])))
 
     def interval(self, name: str) -> tuple[float, float] | None:
         """The lowest and highest that a score or other number can still be; None if nothing bounds it."""
@@ -155,7 +155,7 @@ class Result(Mapping[str, Any]):
         """Works out everything, whether or not the outputs needed it."""
         if self._detail is None:
             program = self._system.whole_program
-            sound = program.settle(self._system.intake.fill_in(self.memory, self._numbers))
+            sound = program.settle(self._system.schema.fill_in(self.memory, self._numbers))
             estimated = program.estimate(sound, everything=True)
             self._detail = Reasoning(self._system.plan, sound, estimated)
         return self._detail

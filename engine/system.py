@@ -7,22 +7,22 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
 
-from neurules.engine.batch import BatchResult, infer_batch
-from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.plan import Forecast, Input, Slot
-from neurules.engine.consultation import Consultation
-from neurules.engine.models import Model, ModelLoader
+from neurules.engine.batch.result import BatchResult, infer_batch
+from neurules.engine.consulting.consultation import Consultation
+from neurules.engine.consulting.relevance import Relevance
+from neurules.engine.facts.schema import Schema, spelled_key
+from neurules.engine.models.protocol import Model, ModelLoader
+from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.slots import Forecast, Input, Slot
 from neurules.engine.result import Result
-from neurules.engine.single.facts import Intake, spelled_key
 from neurules.engine.single.program import Program
-from neurules.engine.single.relevance import Relevance
 from neurules.engine.values import text_of
-from neurules.engine.verdicts import values_by_cell
+from neurules.engine.verdicts import values_by_region
+from neurules.kb.analysis.graph import Subject
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import TODAY
 from neurules.kb.errors import UnknownNameError, did_you_mean, listing
 from neurules.kb.garbage import collector_paused
-from neurules.kb.graph import Subject
 from neurules.kb.statements import Declaration, Kind, Variable
 
 Day = datetime.date | str
@@ -33,7 +33,7 @@ class System:
 
     base: KnowledgeBase
     plan: Plan
-    intake: Intake
+    schema: Schema
     program: Program
     outputs: tuple[str, ...]
     output_names: frozenset[str]
@@ -45,12 +45,12 @@ class System:
         vars(self).update(
             base=base,
             plan=plan,
-            intake=Intake(plan),
+            schema=Schema(plan),
             program=Program(plan, plan.goals, lazy=True),
             outputs=base.outputs,
             output_names=frozenset(base.outputs),
             output_values={
-                goal.subject.name: (goal.index, values_by_cell(base.declarations[goal.subject.name]))
+                goal.subject.name: (goal.index, values_by_region(base.declarations[goal.subject.name]))
                 for goal in plan.goals
                 if goal.subject and goal.subject.value is None and goal.cuts is None
             },
@@ -60,7 +60,7 @@ class System:
         """One case. An absent key, None and NaN are unknown."""
         if today is not None and self.plan.has_today:
             facts = {**facts, TODAY: today}
-        memory, numbers = self.intake.read(facts)
+        memory, numbers = self.schema.read(facts)
         return Result(self, self.program.settle(memory), numbers)
 
     def infer_batch(
@@ -83,7 +83,7 @@ class System:
     @property
     def inputs(self) -> Mapping[str, Variable]:
         """The declaration of each input, by name."""
-        return self.intake.variables
+        return self.schema.variables
 
     @cached_property
     def whole_program(self) -> Program:
@@ -119,7 +119,7 @@ class System:
         return [self.plan.slot_of[subject] for subject in self.plan.graph.subjects(name)]
 
     def values_of(self, name: str) -> tuple[Any, ...]:
-        return values_by_cell(self.declared(name))
+        return values_by_region(self.declared(name))
 
     def value_named(self, name: str, value: object) -> str:
         """A value as the rules spell it."""

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from neurules.engine.compiling.quantities import range_of
-from neurules.engine.spellings import means_unknown, spellings_of
+from neurules.engine.plan.quantities import range_of
 from neurules.kb.errors import FactError, did_you_mean, listing
-from neurules.kb.printer import print_type
 from neurules.kb.spelling import LARGEST_WHOLE, TOO_LONG, composed, is_number, is_too_long, read_date
 from neurules.kb.statements import NO, YES, Kind, Variable
+from neurules.kb.syntax.printer import print_type
+from neurules.kb.words import means_unknown, spellings_of
 
 SPELLINGS = dict.fromkeys(("yes", "y", "true", "t", "1", "1.0"), True) | dict.fromkeys(
     ("no", "n", "false", "f", "0", "0.0"), False

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
 
-from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.plan import Conditional, Input, Operation, Slot
-from neurules.engine.single.memory import WorkingMemory
-from neurules.kb.graph import Subject
+from neurules.engine.memory import WorkingMemory
+from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.slots import Gated, Input, Operation, Slot
+from neurules.kb.analysis.graph import Subject
 from neurules.kb.statements import Declaration, Kind, Variable
 
 
@@ -41,8 +41,8 @@ def status_of(slot: Slot, sound: WorkingMemory, estimated: WorkingMemory) -> Sta
     return Status.UNKNOWN
 
 
-def values_by_cell(declared: Declaration) -> tuple[Any, ...]:
-    """What callers get for each cell of a category, ending with None for no conclusion."""
+def values_by_region(declared: Declaration) -> tuple[Any, ...]:
+    """What callers get for each region of a category, ending with None for no conclusion."""
     if isinstance(declared, Variable) and declared.kind is Kind.ONE_OF:
         return (*declared.offered, None)
     return True, False, None
@@ -53,7 +53,7 @@ def is_date(plan: Plan, slot: Slot) -> bool:
         slot = plan.slots[slot.reads[0]]
     if type(slot) is Operation:
         return slot.operator == "date"
-    return type(slot) in (Input, Conditional) and plan.variable_of(slot).kind is Kind.DATE
+    return type(slot) in (Input, Gated) and plan.variable_of(slot).kind is Kind.DATE
 
 
 def kind_of(plan: Plan, name: str) -> Kind:
@@ -75,6 +75,6 @@ def plain_value(plan: Plan, slot: Slot, memory: WorkingMemory) -> Any:
     if slot.subject.name in memory.unlisted:
         return memory.text(slot, plan.variable_of(slot))
     if slot.cuts is None:
-        return values_by_cell(plan.declarations[slot.subject.name])[memory.states[slot.index]]
+        return values_by_region(plan.declarations[slot.subject.name])[memory.states[slot.index]]
     span = memory.spans.get(slot.index)
     return span and plain_number(span[0], is_date(plan, slot))

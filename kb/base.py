@@ -7,8 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from neurules.kb.analysis.graph import DependencyGraph
+from neurules.kb.analysis.validation import Validation
 from neurules.kb.errors import Problem, RuleFileError
-from neurules.kb.graph import DependencyGraph
 from neurules.kb.statements import (
     AnyRule,
     Comment,
@@ -20,7 +21,6 @@ from neurules.kb.statements import (
     Statement,
     Title,
 )
-from neurules.kb.validation import Validation
 
 S = TypeVar("S", bound=Statement)
 
@@ -44,14 +44,14 @@ class KnowledgeBase:
 
     @classmethod
     def of(
-        cls, statements: Iterable[Statement], slips: Sequence[Problem] = (), excused: Collection[str] = ()
+        cls, statements: Iterable[Statement], unparsed: Sequence[Problem] = (), excused: Collection[str] = ()
     ) -> KnowledgeBase:
-        """Checks names, types and cycles, and raises a `RuleFileError` with all the faults and `slips`.
+        """Checks names, types and cycles, and raises a `RuleFileError` with all the faults and `unparsed`.
 
-        `excused` names were declared by statements with slips, so their uses are not reported.
+        `excused` names were declared by statements with syntax errors, so their uses are not reported.
         """
         base = cls(statements)
-        problems = [*slips, *Validation(base.statements, base.graph, excused).problems()]
+        problems = [*unparsed, *Validation(base.statements, base.graph, excused).problems()]
         if problems:
             files = {name: rank for rank, name in enumerate(p.place.source.name for p in problems)}
             raise RuleFileError(sorted(problems, key=lambda p: (files[p.place.source.name], p.place.start)))

@@ -11,8 +11,8 @@ from neurules.kb.base import KnowledgeBase
 from neurules.kb.errors import FileError, Problem, Source, did_you_mean
 from neurules.kb.files import StrPath
 from neurules.kb.garbage import collector_paused
-from neurules.kb.parser import Parsed, parse_leniently
 from neurules.kb.statements import Include, Title
+from neurules.kb.syntax.parser import Parsed, parse_leniently
 
 SUFFIX = ".rules"
 UNNAMED = "<rules>"

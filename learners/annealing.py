@@ -15,10 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 from neurules.kb.errors import DataError
 from neurules.learners.estimators import TableEstimator, generator
 from neurules.learners.features import is_frame
-from neurules.learners.layout import Floats, Integers
-from neurules.learners.model_classifier import usable_inputs
-from neurules.learners.population import stratified_sample
-from neurules.learners.scaling import fit_scaling
+from neurules.learners.models.classifier import usable_inputs
+from neurules.learners.models.layout import Floats, Integers
+from neurules.learners.models.population import stratified_sample
+from neurules.learners.models.scaling import fit_scaling
 
 Subset = NDArray[np.intp]
 

@@ -13,13 +13,13 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from neurules.engine.columns import Coded, as_column, library_of
+from neurules.engine.facts.columns import Coded, as_column, library_of
 from neurules.engine.values import is_unknown, text_of
 from neurules.kb.errors import DataError
 from neurules.kb.files import StrPath, write_text
-from neurules.kb.printer import print_statements
 from neurules.kb.spelling import composed
 from neurules.kb.statements import Kind, Role, Statement, Variable
+from neurules.kb.syntax.printer import print_statements
 from neurules.learners.features import Matrix, describe, encode, is_frame, unused_name, without_unlisted
 from neurules.learners.privacy import without_rare_values
 

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.engine.columns import Coded, Column, as_column, library_of, named_columns
-from neurules.engine.compiling.quantities import as_number
+from neurules.engine.facts.columns import Coded, Column, as_column, library_of, named_columns
+from neurules.engine.plan.quantities import as_number
 from neurules.engine.values import is_unknown, read_value, text_of
 from neurules.kb.errors import DataError, FactError
 from neurules.kb.spelling import composed

@@ -12,6 +12,7 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import reduce
 
+from neurules.kb.analysis.graph import Subject
 from neurules.kb.conditions import (
     And,
     Arithmetic,
@@ -25,7 +26,6 @@ from neurules.kb.conditions import (
     Not,
     Or,
 )
-from neurules.kb.graph import Subject
 from neurules.kb.statements import Kind, Let, Neurule, Role, Score
 
 COMPARE = {

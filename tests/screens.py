@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 
 import neurules
-from neurules.engine.dialogue.interview import Interview
-from neurules.engine.dialogue.saved import Store
-from neurules.tui.consultation import ConsultationPage
+from neurules.engine.consulting.interview import Interview
+from neurules.engine.consulting.saved import Store
+from neurules.tui.consultation.page import ConsultationPage
 from neurules.tui.shell import Shell
 
 SNAPSHOTS = Path(__file__).parent / "tui" / "snapshots"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import neurules
-from neurules.engine.authoring.casetests import run_tests
+from neurules.engine.checks.casetests import run_tests
 from neurules.engine.checks.findings import find_faults
 
 PROJECT = Path(__file__).parent.parent

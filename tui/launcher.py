@@ -16,8 +16,8 @@ from neurules.engine.system import System
 from neurules.kb.errors import DataError, NeurulesError
 from neurules.kb.files import refuse_to_replace
 from neurules.kb.loading import SUFFIX
+from neurules.tui.consultation.prompts import path_of
 from neurules.tui.dialogs import Ask
-from neurules.tui.prompts import path_of
 from neurules.tui.shell import QUIT, Page
 from neurules.tui.text import MUTED, literal, one_line
 

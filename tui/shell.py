@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, ClassVar
 
 from textual.app import App, SystemCommand
@@ -59,7 +61,8 @@ class Shell(App[Any]):
     def __init__(self, page: Page) -> None:
         colourless = "NO_COLOR" in os.environ
         # Textual reads a screen's own sheet when it is pushed, which the first screen never is.
-        sheets = ["shell.tcss", str(page.CSS_PATH), *["no_color.tcss"] * colourless]
+        own = Path(inspect.getfile(type(page))).parent / str(page.CSS_PATH)
+        sheets: list[str | Path] = ["shell.tcss", own, *["no_color.tcss"] * colourless]
         super().__init__(css_path=[*sheets], ansi_color=colourless or None)
         self.page = page
         self.animation_level = "none"

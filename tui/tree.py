@@ -14,7 +14,7 @@ from textual.widgets import OptionList
 
 from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.verdicts import Status
-from neurules.tui.bars import contribution_bar
+from neurules.tui.consultation.bars import contribution_bar
 from neurules.tui.text import MUTED, STATUS_STYLES, lines, one_line
 
 ROWS_AT_A_TIME = 100

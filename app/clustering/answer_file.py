@@ -9,9 +9,9 @@ from pathlib import Path
 from neurules.kb.errors import Problem, RuleFileError, Source
 from neurules.kb.files import write_text
 from neurules.kb.loading import read_source
-from neurules.kb.parser import parse
-from neurules.kb.printer import print_statement
 from neurules.kb.statements import Link
+from neurules.kb.syntax.parser import parse
+from neurules.kb.syntax.printer import print_statement
 
 HEADER = "# Answers for `neurules cluster --ask`. Delete a line to take an answer back.\n"
 # Of one length, so that a "don't know" can be parsed as a link where it stands.

@@ -13,12 +13,12 @@ from sklearn.metrics import adjusted_rand_score
 from neurules.clustering.answer_file import AnswerFile
 from neurules.clustering.report import show_curve, show_profiles, show_rules, show_scatter
 from neurules.console import progress, say, show
+from neurules.kb.analysis.links import contradictions
 from neurules.kb.errors import DataError, counted, listing
 from neurules.kb.files import write_text
-from neurules.kb.links import contradictions
 from neurules.kb.loading import read_base
-from neurules.kb.printer import print_statements
 from neurules.kb.statements import Link
+from neurules.kb.syntax.printer import print_statements
 from neurules.learners.clustering.active import ActiveClustering
 from neurules.learners.clustering.clusterer import RuleClusterer
 from neurules.learners.clustering.ensemble import EnsembleClustering
@@ -148,11 +148,13 @@ class Job:
                     inquiry.answer(None if first is None or second is None else first == second)
                     step(len(inquiry.answers), inquiry.budget)
         elif request.ask and file:
-            from neurules.clustering.sitting import PairSitting
-            from neurules.tui.pairs import PairScreen
+            from neurules.clustering.pairs import PairQuestions
+            from neurules.tui.pairs.page import PairScreen
             from neurules.tui.shell import Shell
 
-            self.names = Shell(PairScreen(PairSitting(inquiry, self.frame, file, list(earlier)))).run_to_end()
+            self.names = Shell(
+                PairScreen(PairQuestions(inquiry, self.frame, file, list(earlier)))
+            ).run_to_end()
             if file.entries:
                 say(f"{file.path} holds {counted(len(file.entries), 'answer')}.")
             if self.names is None:

@@ -20,7 +20,7 @@ def check(
     base: Base,
     layout: Annotated[Layout, typer.Option("--format", help="JSON is a list of findings.")] = Layout.TEXT,
 ) -> None:
-    """Find slips, cycles, dead rules, overlaps and gaps. Exits with 1 if there are any."""
+    """Find syntax errors, cycles, dead rules, overlaps and gaps. Exits with 1 if there are any."""
     from neurules.engine.checks.findings import Findings, describe, find_faults
     from neurules.loading import load
 

@@ -35,7 +35,7 @@ def consult(
     with starting_up():
         from neurules.bundled import find_base
         from neurules.consulting import Sitting
-        from neurules.engine.dialogue.saved import Store
+        from neurules.engine.consulting.saved import Store
         from neurules.kb.files import refuse_to_replace
         from neurules.loading import load_for_use
 
@@ -46,7 +46,7 @@ def consult(
     if file.resolve() in written or len(set(written)) < len(written):
         raise typer.BadParameter("BASE, --save and --export each need a file of their own.")
     if export:
-        from neurules.engine.dialogue import reports
+        from neurules.engine.consulting import reports
 
         reports.writer_for(export)
     with starting_up():

@@ -20,10 +20,10 @@ def edit(
     """Write rules in the workbench, which checks and tests them as you type."""
     from neurules.bundled import examples
     from neurules.consulting import has_screen
-    from neurules.engine.authoring.draft import Draft
     from neurules.loading import loads
     from neurules.tui.shell import Shell
-    from neurules.tui.workbench import WorkbenchPage
+    from neurules.tui.workbench.draft import Draft
+    from neurules.tui.workbench.page import WorkbenchPage
 
     if not has_screen():
         raise FileError(

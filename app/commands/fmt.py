@@ -17,8 +17,8 @@ def fmt(
 ) -> None:
     """Lay out rule files in the usual way. Every comment is kept."""
     from neurules.kb.files import write_text
-    from neurules.kb.formatter import format_source
     from neurules.kb.loading import read_source
+    from neurules.kb.syntax.formatter import format_source
 
     failed = False
     for base in bases:

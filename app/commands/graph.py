@@ -23,7 +23,7 @@ def graph(
 ) -> None:
     """Show what depends on what."""
     from neurules.drawing import dot_lines, mermaid_lines, tree_lines
-    from neurules.engine.authoring.outline import outline_of
+    from neurules.engine.explaining.outline import outline_of
     from neurules.kb.loading import read_base
 
     knowledge = read_base(base)

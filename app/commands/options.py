@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from neurules.bundled import find_base
-from neurules.engine.figures import DecimalMark
+from neurules.kb.figures import DecimalMark
 from neurules.tables.options import DateOrder, TableOptions
 
 Base = Annotated[

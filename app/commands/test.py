@@ -11,7 +11,7 @@ from neurules.kb.errors import counted
 
 def test(base: Base) -> None:
     """Run the tests in a rule file, and list the rules that none of them fired."""
-    from neurules.engine.authoring.casetests import run_tests
+    from neurules.engine.checks.casetests import run_tests
     from neurules.engine.explaining.wording import rule_name
     from neurules.loading import load
 

@@ -12,8 +12,8 @@ from neurules.kb.base import KnowledgeBase
 from neurules.kb.errors import DataError, counted
 from neurules.kb.files import refuse_to_replace, write_text
 from neurules.kb.loading import base_of, parse_base, read_source
-from neurules.kb.printer import print_conclusion
 from neurules.kb.statements import Kind, Neurule, Variable
+from neurules.kb.syntax.printer import print_conclusion
 from neurules.learners.neurule.examples import Examples
 from neurules.learners.neurule.initial import Trained, is_initial, train_initial
 from neurules.learners.neurule.soft_list import DecisionList

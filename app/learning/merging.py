@@ -11,9 +11,9 @@ from neurules.console import say
 from neurules.kb.errors import CONTROL, listing
 from neurules.kb.files import is_special, refuse_to_replace, write_text
 from neurules.kb.loading import base_of, parse_base, read_source
-from neurules.kb.printer import print_conclusion
 from neurules.kb.spelling import STRING
 from neurules.kb.statements import Rule
+from neurules.kb.syntax.printer import print_conclusion
 from neurules.learners.neurule.merging import Merging, merge_rules
 from neurules.learning.splicing import spliced, with_line_ends_of
 from neurules.loading import open_model

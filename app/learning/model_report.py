@@ -12,9 +12,9 @@ from rich.text import Text
 from neurules.console import say, show
 from neurules.kb.errors import listing, printable
 from neurules.learners.estimators import read_target
-from neurules.learners.layout import Floats
-from neurules.learners.model_classifier import ModelClassifier
-from neurules.learners.posterior import brier_score
+from neurules.learners.models.classifier import ModelClassifier
+from neurules.learners.models.layout import Floats
+from neurules.learners.models.posterior import brier_score
 
 BINS = 10
 PLOT_WIDTH = 31

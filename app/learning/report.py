@@ -115,5 +115,5 @@ def report_questions(system: System, features: pl.DataFrame) -> None:
         while question := talk.next_question():
             talk.answer(question.variable, case[question.variable])
             asked += 1
-    read = counted(len(system.intake.read_slots), "input")
+    read = counted(len(system.schema.read_slots), "input")
     show(f"Questions: a mean of {asked / len(rows):.1f} a consultation, of the {read} that the rules read.")

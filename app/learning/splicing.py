@@ -10,9 +10,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from neurules.kb.errors import Source
-from neurules.kb.parser import parse, tokens_of
-from neurules.kb.printer import print_statement
 from neurules.kb.statements import Include, ModelRule, Statement
+from neurules.kb.syntax.parser import parse, tokens_of
+from neurules.kb.syntax.printer import print_statement
 
 Replacement = tuple[Statement, Sequence[Statement]]
 

@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 from neurules.engine.checks.findings import find_faults
 from neurules.engine.system import System
+from neurules.kb.analysis.typecheck import FUNCTIONS
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import TODAY
 from neurules.kb.errors import Place, Problem, RuleFileError, Source
 from neurules.kb.loading import Reader, checked, gather
-from neurules.kb.mentions import Mention, locate, mentions, owners
-from neurules.kb.parser import expected_at
-from neurules.kb.printer import print_statement
 from neurules.kb.spelling import STRING, quoted, spell_name, spell_value
 from neurules.kb.statements import Variable
-from neurules.kb.typecheck import FUNCTIONS
+from neurules.kb.syntax.mentions import Mention, locate, mentions, owners
+from neurules.kb.syntax.parser import expected_at
+from neurules.kb.syntax.printer import print_statement
 from neurules.loading import open_model
 
 _CLOSED_STRINGS = re.compile(STRING)

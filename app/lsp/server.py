@@ -16,11 +16,11 @@ from pygls.uris import from_fs_path, to_fs_path
 import neurules
 from neurules.engine.checks.findings import example_text
 from neurules.kb.errors import NeurulesError, Place, Problem, Source
-from neurules.kb.formatter import format_source
 from neurules.kb.loading import SUFFIX, read_source, source_of
-from neurules.kb.mentions import Mention
 from neurules.kb.spelling import STRING, composed, spell_name, spell_value, unquoted
 from neurules.kb.statements import ModelRule
+from neurules.kb.syntax.formatter import format_source
+from neurules.kb.syntax.mentions import Mention
 from neurules.lsp.documents import Document
 
 PAUSE = 0.15  # seconds without a key before the file is checked
@@ -226,7 +226,9 @@ def _refusal(document: Document, mention: Mention, new: str) -> str:
     name, value = mention.variable, mention.value
     declared = document.base.declarations.get(name)
     if document.parsed.problems:
-        return f"Mend the slip at {document.parsed.problems[0].place} first, or the rename may miss it."
+        return (
+            f"Mend the syntax error at {document.parsed.problems[0].place} first, or the rename may miss it."
+        )
     if declared is None or (value is not None and value not in getattr(declared, "values", ())):
         return "Only a declared name, or a value listed in a declaration, can be renamed."
     if not new or new in (document.base.declarations if value is None else getattr(declared, "values", ())):

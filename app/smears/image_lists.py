@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from neurules.engine.spellings import Spellings
 from neurules.kb.errors import DataError, FileError, listing
+from neurules.kb.words import Spellings
 from neurules.learners.cells.images import SUFFIXES
 from neurules.tables.files import open_table
 from neurules.tables.options import TableOptions

@@ -13,12 +13,12 @@ import numpy as np
 import polars as pl
 
 from neurules.console import progress, say
-from neurules.engine.spellings import Spellings
 from neurules.engine.system import System
 from neurules.engine.values import text_of
 from neurules.kb.errors import DataError, FactError, FileError, counted, listing, printable
 from neurules.kb.files import replacing
 from neurules.kb.statements import ModelRule
+from neurules.kb.words import Spellings
 from neurules.learners.cells import Cell, cells_in, measure, read_image
 from neurules.learners.cells.images import Pixels
 from neurules.learners.cells.overlay import draw_overlay

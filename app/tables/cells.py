@@ -14,14 +14,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurules.engine.columns import Coded, Column, as_column, coded_cells
-from neurules.engine.figures import PERCENT, is_known_unit, usual_unit
-from neurules.engine.spellings import means_unknown, spellings_of
+from neurules.engine.facts.columns import Coded, Column, as_column, coded_cells
+from neurules.engine.facts.frames import as_coded, suspects
 from neurules.engine.values import NOTHING, SEPARATOR, is_unknown, read_several, read_value, value_for_truth
-from neurules.engine.vectorised.tables import as_coded, suspects
 from neurules.kb.errors import DataError, FactError
+from neurules.kb.figures import PERCENT, is_known_unit, usual_unit
 from neurules.kb.spelling import is_number
 from neurules.kb.statements import Kind, Variable
+from neurules.kb.words import means_unknown, spellings_of
 from neurules.tables.dates import DateReader
 from neurules.tables.files import Block, TableFile
 from neurules.tables.grid import Formatted, Uncalculated, cell_text

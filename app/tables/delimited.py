@@ -11,8 +11,8 @@ from typing import TextIO
 
 import polars as pl
 
-from neurules.engine.spellings import Spellings
 from neurules.kb.errors import DataError, FileError
+from neurules.kb.words import Spellings
 from neurules.tables.grid import HEADER_WITHIN, Grid, header_row
 from neurules.tables.options import TableOptions
 

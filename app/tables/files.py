@@ -22,11 +22,11 @@ from typing import IO, BinaryIO, TextIO
 import chardet
 import polars as pl
 
-from neurules.engine.figures import DecimalMark
-from neurules.engine.spellings import Spellings
 from neurules.kb.errors import DataError, FileError, did_you_mean
+from neurules.kb.figures import DecimalMark
 from neurules.kb.files import StrPath
 from neurules.kb.spelling import composed
+from neurules.kb.words import Spellings
 from neurules.tables.delimited import read_delimited
 from neurules.tables.grid import Grid, cell_text, column_of
 from neurules.tables.guarding import unguarded

@@ -17,7 +17,7 @@ from typing import Any
 
 import polars as pl
 
-from neurules.engine.spellings import Spellings
+from neurules.kb.words import Spellings
 
 HEADER_WITHIN = 50  # rows
 _TYPES: dict[type, Any] = {str: pl.String, float: pl.Float64, int: pl.Int64, bool: pl.Boolean}

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from neurules.engine.figures import PERCENT, SECONDS_IN, is_known_unit, usual_unit
-from neurules.engine.spellings import MISSING, means_unknown, tidied
 from neurules.engine.values import SPELLINGS, TRUTH_PAIRS, is_unknown
 from neurules.kb.errors import DataError, listing
+from neurules.kb.figures import PERCENT, SECONDS_IN, is_known_unit, usual_unit
 from neurules.kb.spelling import LARGEST_WHOLE, composed
 from neurules.kb.statements import NO, YES, Kind, Role, Variable
+from neurules.kb.words import MISSING, means_unknown, tidied
 from neurules.tables.cells import Faults, read_numbers
 from neurules.tables.dates import DateReader, looks_like_a_date
 from neurules.tables.files import Block, TableFile
@@ -24,7 +24,7 @@ from neurules.tables.numbers import NumberReader, figure_of
 from neurules.tables.options import TableOptions
 
 SAMPLE = 300
-MOSTLY = 0.9  # of a column's cells; if so many are numbers, the rest are slips and not categories
+MOSTLY = 0.9  # of a column's cells; if so many are numbers, the rest are typing errors and not categories
 FEWEST_NUMBERS = 12  # distinct ones; fewer may be categories, as in 2, 3, 4, 5more
 LONGEST_CODE = 2  # letters; in a code such as AA or Aa, case can carry meaning
 _looks_numeric = re.compile(r"[^\w\s]{0,2} ?\d[\d\W]*( ?[^\W\d]{1,12})?").fullmatch

@@ -11,8 +11,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurules.engine.columns import as_column
-from neurules.engine.figures import (
+from neurules.engine.facts.columns import as_column
+from neurules.engine.values import read_value
+from neurules.kb.errors import FactError
+from neurules.kb.figures import (
     PERCENT,
     DecimalMark,
     Figure,
@@ -21,8 +23,6 @@ from neurules.engine.figures import (
     figure_of_duration,
     usual_unit,
 )
-from neurules.engine.values import read_value
-from neurules.kb.errors import FactError
 from neurules.kb.statements import Variable
 from neurules.tables.grid import Formatted
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
-from neurules.engine.figures import DecimalMark
+from neurules.kb.figures import DecimalMark
 
 
 class DateOrder(StrEnum):

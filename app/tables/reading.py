@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from neurules.engine.columns import Column
-from neurules.engine.spellings import Spellings
+from neurules.engine.facts.columns import Column
 from neurules.engine.values import yes_or_no
 from neurules.kb.errors import DataError, did_you_mean, listing
 from neurules.kb.files import StrPath
 from neurules.kb.statements import Kind, Variable
+from neurules.kb.words import Spellings
 from neurules.tables.cells import CellReader, Faults
 from neurules.tables.files import Block, TableFile, open_table
 from neurules.tables.grid import column_of

@@ -9,8 +9,8 @@ from typing import Any
 
 import polars as pl
 
-from neurules.engine.figures import DecimalMark, figure_in, is_known_unit
-from neurules.engine.spellings import Spellings, means_unknown
+from neurules.kb.figures import DecimalMark, figure_in, is_known_unit
+from neurules.kb.words import Spellings, means_unknown
 from neurules.tables.grid import Formatted, Uncalculated, cell_text
 
 SAMPLE_ROWS = 200

@@ -13,8 +13,8 @@ from typing import Any
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from neurules.engine.spellings import Spellings
 from neurules.kb.errors import FileError, listing
+from neurules.kb.words import Spellings
 from neurules.tables.grid import HEADER_WITHIN, Formatted, Grid, Uncalculated, column_of, header_row
 
 Rows = list[list[Any]]

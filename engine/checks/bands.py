@@ -14,12 +14,12 @@ from itertools import islice, pairwise
 from operator import or_
 
 from neurules.engine.checks.examples import Finder
-from neurules.engine.compiling.plan import Clause, Decision, Points, Slot, Test, runs_in
-from neurules.engine.compiling.search import gap_in
 from neurules.engine.explaining.wording import figure
+from neurules.engine.plan.search import gap_in
+from neurules.engine.plan.slots import Clause, Decision, Points, Slot, Test, runs_in
 from neurules.kb.errors import Problem
-from neurules.kb.mentions import locate
 from neurules.kb.statements import Declaration
+from neurules.kb.syntax.mentions import locate
 
 MOST_SLIVERS = 10  # tried for one number in one variable
 
@@ -47,11 +47,13 @@ def slivers(finder: Finder, slot: Decision | Points, declared: Declaration) -> I
 
 
 def _holes(number: Slot, bands: list[int]) -> Iterator[tuple[int, int, str]]:
-    """The runs of cells that look left out by mistake, each with its place in words."""
+    """The runs of regions that look left out by mistake, each with its place in words."""
     if not (number.cuts and number.subject):
         return
     neighbours = enumerate(pairwise(number.cuts))
-    points = sum(2 << cell for cell, (start, stop) in neighbours if stop == math.nextafter(start, math.inf))
+    points = sum(
+        2 << region for region, (start, stop) in neighbours if stop == math.nextafter(start, math.inf)
+    )
     wide = reduce(or_, (band for band in bands if band & ~points), 0)  # `= 1` and `= 2` are not bands
     for first, past in runs_in(number.full & ~reduce(or_, bands)):
         sides = (1 << first >> 1) | 1 << past

@@ -9,15 +9,15 @@ from itertools import groupby
 from operator import and_, or_
 
 from neurules.engine.checks.examples import Case, Finder
-from neurules.engine.compiling.plan import Clause, Decision, Test, cells_in, sums_by_cell
-from neurules.engine.compiling.search import Demand, gap_in
 from neurules.engine.explaining.wording import rule_name
+from neurules.engine.plan.search import Demand, gap_in
+from neurules.engine.plan.slots import Clause, Decision, Test, regions_in, sums_by_region
+from neurules.kb.analysis.graph import Subject
 from neurules.kb.conditions import And, Or
 from neurules.kb.errors import Problem, listing
-from neurules.kb.graph import Subject
-from neurules.kb.mentions import locate
-from neurules.kb.printer import print_conclusion
 from neurules.kb.statements import AnyRule, Kind, Neurule, Rule, Variable
+from neurules.kb.syntax.mentions import locate
+from neurules.kb.syntax.printer import print_conclusion
 
 MOST_OVERLAPS = 10  # for one variable
 MOST_RIVALS_TRIED = 20
@@ -42,7 +42,7 @@ class DecisionCheck:
         self._giving: dict[int, int] = defaultdict(int)
         self._ordinary = 0
         for place, clause in enumerate(self.clauses):
-            self._giving[clause.cell] |= 1 << place
+            self._giving[clause.region] |= 1 << place
             self._ordinary |= isinstance(clause.rule, Rule) << place
             for slot, mask in clause.tests:
                 self._testing[slot][mask] |= 1 << place
@@ -52,17 +52,17 @@ class DecisionCheck:
     def _make_table(self, slot: int) -> list[int]:
         tests = self._testing[slot]
         untested = (1 << len(self.clauses)) - 1 ^ reduce(or_, tests.values(), 0)
-        return sums_by_cell(self.finder.plan.slots[slot].size, untested, tests.items())
+        return sums_by_region(self.finder.plan.slots[slot].size, untested, tests.items())
 
     def _make_allowing(self, test: Test) -> int:
-        return reduce(or_, map(self._table(test.slot).__getitem__, cells_in(test.mask)), 0)
+        return reduce(or_, map(self._table(test.slot).__getitem__, regions_in(test.mask)), 0)
 
     def _earlier_that_fit(self, place: int, before: int) -> int:
         """The clauses before `before` that no single test sets apart from this one."""
         return reduce(and_, map(self._allowing, self.clauses[place].tests), (1 << before) - 1)
 
     def _failing(self, clauses: int) -> list[Demand]:
-        return [(self.clauses[place], False) for place in cells_in(clauses)]
+        return [(self.clauses[place], False) for place in regions_in(clauses)]
 
     def problems(self) -> Iterator[Problem]:
         run = self.finder.trials.run
@@ -76,17 +76,17 @@ class DecisionCheck:
                 seen_first, seen_failing = seen_first or bool(sure & untaken), perhaps != run.every
                 untaken &= ~perhaps
             if not isinstance(rule, Rule | Neurule):
-                alive.update(self.clauses[place].cell for place in places)
+                alive.update(self.clauses[place].region for place in places)
                 continue
             meaning = frozenset(
-                (frozenset(c.tests), c.cell, c.weighted) for c in map(self.clauses.__getitem__, places)
+                (frozenset(c.tests), c.region, c.weighted) for c in map(self.clauses.__getitem__, places)
             )
             twin = first_of.setdefault(meaning, rule)
             dead = None if seen_first else self._dead(rule, places, twin)
             if dead:
                 yield dead
                 continue
-            alive.add(self.clauses[places[0]].cell)
+            alive.add(self.clauses[places[0]].region)
             if isinstance(rule, Rule):
                 yield from self._overlap(rule, places)
             elif not seen_failing and self.finder.impossible([(self.clauses[places[0]], False)]):
@@ -112,7 +112,7 @@ class DecisionCheck:
         case = finder.example([holds])
         if twin is not rule:
             return Problem("duplicate", f"{name} is a duplicate of {rule_name(twin)}.", rule.place, case)
-        earlier = [self.clauses[place] for place in cells_in(self._earlier_that_fit(live[0], places[0]))]
+        earlier = [self.clauses[place] for place in regions_in(self._earlier_that_fit(live[0], places[0]))]
         alone = (
             c
             for c in earlier[:MOST_RIVALS_TRIED]
@@ -153,7 +153,7 @@ class DecisionCheck:
         for place in places if not rule.otherwise and self.overlaps < MOST_OVERLAPS else ():
             clause = self.clauses[place]
             fitting = self._earlier_that_fit(place, places[0]) if clause.tests else 0
-            rivals = cells_in(fitting & self._ordinary & ~self._giving[clause.cell])
+            rivals = regions_in(fitting & self._ordinary & ~self._giving[clause.region])
             for _, rival in zip(range(MOST_RIVALS_TRIED), rivals, strict=False):
                 winner = self.clauses[rival]
                 before = self._failing(fitting & self._earlier_that_fit(rival, rival))
@@ -202,7 +202,9 @@ class DecisionCheck:
                 )
             return
         values = [
-            v for cell, v in enumerate(variable.choices if member is None else [member]) if cell not in alive
+            v
+            for region, v in enumerate(variable.choices if member is None else [member])
+            if region not in alive
         ]
         if values:
             which = listing(f"'{variable.name} is {value}'" for value in values)

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from neurules.engine.batch.bitsets import unpack
 from neurules.engine.checks.trials import Trials, as_facts, is_whole, plainest, stretch_of
-from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.plan import FALSE, Absence, Input, Slot, cells_in, runs_in
-from neurules.engine.compiling.search import SEEN_THROUGH, Demand, Outcome, Possible, Search, starting_cells
-from neurules.engine.vectorised.bitsets import unpack
+from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.search import SEEN_THROUGH, Demand, Outcome, Possible, Search, starting_regions
+from neurules.engine.plan.slots import FALSE, Absence, Input, Slot, regions_in, runs_in
 
 TRIAL_CELLS = 2**23  # rows times slots
 MOST_TRIALS, FEWEST_TRIALS = 2**13, 2**8
@@ -29,10 +29,10 @@ class Finder:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self._start = starting_cells(plan.slots, plan.covered)
+        self._start = starting_regions(plan.slots, plan.covered)
         self._complete = [
-            1 << FALSE if type(s) is Absence else cells
-            for s, cells in zip(plan.slots, self._start, strict=True)
+            1 << FALSE if type(s) is Absence else regions
+            for s, regions in zip(plan.slots, self._start, strict=True)
         ]
         # Then an example must give even the inputs whose values do not matter.
         self._asks_about_absence = self._complete != self._start
@@ -85,7 +85,7 @@ class Finder:
             for read in reads:
                 inputs |= self.plan.behind[read.index]
             clock = [slot.index for slot in self.plan.inputs if not self.plan.behind[slot.index]]
-            return as_facts(self.plan, self.trials.row(rows, [*cells_in(inputs), *clock]))
+            return as_facts(self.plan, self.trials.row(rows, [*regions_in(inputs), *clock]))
         return None
 
     def _solve(self, demands: list[Demand], found: Possible, slots: list[Slot]) -> dict[int, float] | None:

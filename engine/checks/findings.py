@@ -8,13 +8,13 @@ from typing import Any
 from neurules.engine.checks.bands import slivers
 from neurules.engine.checks.decisions import DecisionCheck
 from neurules.engine.checks.examples import Finder
-from neurules.engine.compiling.plan import Decision, Pick, Points
+from neurules.engine.plan.slots import Decision, Pick, Points
 from neurules.engine.system import System
 from neurules.engine.values import text_of
 from neurules.kb.conditions import Is
 from neurules.kb.errors import Problem, printable
-from neurules.kb.printer import print_condition
 from neurules.kb.statements import Variable
+from neurules.kb.syntax.printer import print_condition
 
 MOST_FACTS_SHOWN = 30
 _LEADS = {"never-fires": "The nearest case", "always-fires": "Even this case fires it"}

@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.plan import TRUE, Input, Slot, cells_in, runs_in
-from neurules.engine.compiling.quantities import range_of
-from neurules.engine.compiling.search import Demand
-from neurules.engine.vectorised.bitsets import ByCode, BySpan, Rows
-from neurules.engine.vectorised.passes import Pass
+from neurules.engine.batch.bitsets import ByCode, BySpan, Rows
+from neurules.engine.batch.passes import Pass
+from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.quantities import range_of
+from neurules.engine.plan.search import Demand
+from neurules.engine.plan.slots import TRUE, Input, Slot, regions_in, runs_in
 from neurules.engine.verdicts import plain_number
+from neurules.kb.analysis.typecheck import TODAY_INPUT
 from neurules.kb.statements import Kind
-from neurules.kb.typecheck import TODAY_INPUT
 
 TRIAL_DAY = datetime.date(2030, 6, 15).toordinal()  # not the clock, so that a check repeats
 USUAL_DAYS = 40_000
 Columns = dict[int, NDArray[Any]]
-"""For each input slot, a number or a cell in each row."""
+"""For each input slot, a number or a region in each row."""
 
 
 def is_whole(slot: Input) -> bool:
@@ -31,7 +31,7 @@ def is_whole(slot: Input) -> bool:
 
 
 def stretch_of(slot: Slot, first: int, past: int) -> tuple[float, float]:
-    """The least and greatest number in a run of cells. An open end is infinite."""
+    """The least and greatest number in a run of regions. An open end is infinite."""
     cuts = slot.cuts or []
     low = cuts[first - 1] if 0 < first <= len(cuts) else -math.inf
     high = math.nextafter(cuts[past - 1], -math.inf) if past <= len(cuts) else math.inf
@@ -46,11 +46,11 @@ def stretch_of(slot: Slot, first: int, past: int) -> tuple[float, float]:
     return low, high
 
 
-def plainest(slot: Input, cells: int) -> float:
-    """The first of these cells; for a number, the shortest figure in it near one that the rules name."""
+def plainest(slot: Input, regions: int) -> float:
+    """The first of these regions; for a number, the shortest figure in it near one that the rules name."""
     if slot.cuts is None:
-        return next(cells_in(cells))
-    low, high = stretch_of(slot, *next(runs_in(cells)))
+        return next(regions_in(regions))
+    low, high = stretch_of(slot, *next(runs_in(regions)))
     if slot.variable.kind is Kind.DATE:
         return min(max(TRIAL_DAY, low), high)
     if math.isinf(low) and math.isinf(high):
@@ -65,14 +65,14 @@ def plainest(slot: Input, cells: int) -> float:
     return low if math.isfinite(low) else high
 
 
-def random_column(slot: Input, cells: int, count: int, random: np.random.Generator) -> NDArray[Any]:
-    """Each cell as likely as any other. Numbers are of every size, and many are round."""
-    picks: NDArray[Any] = random.choice(list(cells_in(cells)), count)
+def random_column(slot: Input, regions: int, count: int, random: np.random.Generator) -> NDArray[Any]:
+    """Each region as likely as any other. Numbers are of every size, and many are round."""
+    picks: NDArray[Any] = random.choice(list(regions_in(regions)), count)
     if slot.cuts is None:
         return picks
     ends = np.zeros((slot.size, 2))
-    for cell in cells_in(cells):
-        ends[cell] = stretch_of(slot, cell, cell + 1)
+    for region in regions_in(regions):
+        ends[region] = stretch_of(slot, region, region + 1)
     low, high = ends[picks].T
     if slot.variable.kind is Kind.DATE:
         offsets = USUAL_DAYS * random.random(count) ** 3 * random.choice([-1, -1, -1, 1], count)
@@ -126,12 +126,12 @@ class Trials:
         return rows
 
     def row(self, rows: int, inputs: Iterable[int]) -> dict[int, float]:
-        first = next(cells_in(rows))
+        first = next(regions_in(rows))
         return {index: self.columns[index][first].item() for index in inputs}
 
 
 def as_facts(plan: Plan, values: Mapping[int, float]) -> dict[str, Any]:
-    """Cells and numbers, by input slot, as facts that `infer` takes, in the order of their declarations."""
+    """Regions and numbers, by input slot, as facts that `infer` takes, in the order of their declarations."""
     facts: dict[str, Any] = {}
     for index, value in sorted(values.items()):
         slot = plan.inputs[index]

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.logic import Truth, truth
-from neurules.engine.compiling.plan import (
+from neurules.engine.consulting.relevance import masks_of
+from neurules.engine.explaining.wording import rule_name, stretch, value_text
+from neurules.engine.memory import WorkingMemory
+from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.logic import Truth, truth
+from neurules.engine.plan.slots import (
     TRUE,
     Decision,
     Forecast,
@@ -15,16 +18,13 @@ from neurules.engine.compiling.plan import (
     Slot,
     WeightedSum,
 )
-from neurules.engine.explaining.wording import rule_name, stretch, value_text
-from neurules.engine.single.memory import WorkingMemory
 from neurules.engine.single.plain import OneCase
 from neurules.engine.single.program import known_inputs
-from neurules.engine.single.relevance import masks_of
-from neurules.engine.verdicts import Status, plain_value, status_of, values_by_cell
+from neurules.engine.verdicts import Status, plain_value, status_of, values_by_region
+from neurules.kb.analysis.graph import Subject
 from neurules.kb.conditions import Is
-from neurules.kb.graph import Subject
-from neurules.kb.printer import print_condition
 from neurules.kb.statements import AnyRule
+from neurules.kb.syntax.printer import print_condition
 
 
 class Activation(NamedTuple):
@@ -38,11 +38,11 @@ class Activation(NamedTuple):
     highest: float
 
 
-class Standing(NamedTuple):
+class RuleState(NamedTuple):
     """A rule of a decision, and whether it fired. A model has one for each value."""
 
     rule: AnyRule
-    cell: int
+    region: int
     fired: Truth
     weighted: WeightedSum | None
     overruled: bool = False  # by a later rule for "don't know"
@@ -68,44 +68,50 @@ class Reasoning:
             or self.estimated.states[forecast.index] != TRUE
         ):
             return None
-        values = values_by_cell(self.plan.declarations[name])
+        values = values_by_region(self.plan.declarations[name])
         chances = self.estimated.predictions[forecast.index].probabilities[0].tolist()
-        return {values[cell]: chance for cell, chance in zip(forecast.cells, chances, strict=True)}
+        return {values[region]: chance for region, chance in zip(forecast.regions, chances, strict=True)}
 
     def activations(self, slot: Slot) -> Iterable[Activation]:
         for clause in slot.clauses if isinstance(slot, Decision) and slot.subject else ():
             if clause.weighted and clause.rule and slot.subject:
                 full = {read: self.plan.slots[read].full for read in clause.reads()}
                 sums = [*clause.weighted.bounds(self.sound_masks), *clause.weighted.bounds(full)]
-                value = slot.subject.value or value_text(self.values(slot)[clause.cell])
+                value = slot.subject.value or value_text(self.values(slot)[clause.region])
                 yield Activation(
                     rule_name(clause.rule), value, *(end / clause.weighted.scale for end in sums)
                 )
 
     def values(self, slot: Slot) -> tuple[Any, ...]:
         assert slot.subject
-        return values_by_cell(self.plan.declarations[slot.subject.name])
+        return values_by_region(self.plan.declarations[slot.subject.name])
 
-    def standings(self, decision: Decision) -> list[Standing]:
+    def rule_states(self, decision: Decision) -> list[RuleState]:
         """A decision's rules, as the pass that gave its value saw them."""
         case = OneCase(self.plan, self.sound if self.sound.is_settled(decision) else self.estimated)
         guessing = self.guessed(decision)
         judged = self.estimated.judged.get(decision.index) or [
             (*case.holds(clause, guessing), 0) for clause in decision.clauses
         ]
-        standings: list[Standing] = []
+        rule_states: list[RuleState] = []
         for clause, (sure, perhaps, overruled) in zip(decision.clauses, judged, strict=True):
             if clause.rule is None:
                 continue
             fired = True if sure else None if perhaps else False
-            if standings and standings[-1].rule is clause.rule and standings[-1].cell == clause.cell:
-                other = standings.pop()  # a branch of the same `or`
+            if (
+                rule_states
+                and rule_states[-1].rule is clause.rule
+                and rule_states[-1].region == clause.region
+            ):
+                other = rule_states.pop()  # a branch of the same `or`
                 either, overruled = {other.fired, fired}, overruled or other.overruled
                 fired = True if True in either else None if None in either else False
-            standings.append(
-                Standing(clause.rule, clause.cell, fired, clause.weighted, bool(overruled) and fired is False)
+            rule_states.append(
+                RuleState(
+                    clause.rule, clause.region, fired, clause.weighted, bool(overruled) and fired is False
+                )
             )
-        return standings
+        return rule_states
 
     def applies(self, slot: Slot) -> Truth:
         gate = self.plan.gates.get(slot.subject.name) if slot.subject else None
@@ -164,5 +170,5 @@ class Reasoning:
         for slot in self.plan.slots:
             decision = self.plan.slots[slot.reads[0]] if type(slot) is Pick else slot
             if slot.subject and isinstance(decision, Decision) and self.gave_a_value(slot):
-                fired = [standing.rule for standing in self.standings(decision) if standing.fired]
+                fired = [standing.rule for standing in self.rule_states(decision) if standing.fired]
                 yield from fired if slot.subject.value is not None else fired[:1]

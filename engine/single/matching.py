@@ -1,6 +1,6 @@
 """Settles many decisions at once.
 
-Every conjunction is one bit of a long integer, with the first of the first decision on top. Each cell of
+Every conjunction is one bit of a long integer, with the first of the first decision on top. Each region of
 each slot has the integer of the conjunctions that it leaves alive, so one `&` matches a fact against every
 rule. The top bit that is left is the rule that fires next.
 """
@@ -14,9 +14,9 @@ from itertools import islice
 from operator import and_, getitem, or_
 from typing import NamedTuple
 
-from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.plan import Clause, Decision, Share, cells_in, sums_by_cell
-from neurules.engine.single.memory import Memo, WorkingMemory, getter
+from neurules.engine.memory import Memo, WorkingMemory, getter
+from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.slots import Clause, Decision, Share, regions_in, sums_by_region
 
 
 class _Guess(NamedTuple):
@@ -32,13 +32,13 @@ class _Field(NamedTuple):
 
     slot: int
     lowest: int
-    cells: list[tuple[int, int]]  # each allowed cell's bit in a mask, and its bits counted from `lowest`
+    regions: list[tuple[int, int]]  # each allowed region's bit in a mask, and its bits counted from `lowest`
     after: Memo[tuple[int, int, int]]  # for a mask: its state, and the bits that it leaves alive and sure
     informants: int  # the inputs of which one must be known for an estimate; 0 if none is ever made
 
 
 def _alive_and_sure(table: list[int], mask: int) -> tuple[int, int]:
-    rows = {id(table[cell]): table[cell] for cell in cells_in(mask)}.values()
+    rows = {id(table[region]): table[region] for region in regions_in(mask)}.values()
     return reduce(or_, rows), reduce(and_, rows)
 
 
@@ -54,11 +54,11 @@ def _estimate(share: Share, size: int, state: int) -> int:
     return share.estimate(state - size)
 
 
-def bits_by_cell(plan: Plan, decision: Decision, bits: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Gathers bits by their cell. The first is the fallback's, which covering rules never come to."""
+def bits_by_region(plan: Plan, decision: Decision, bits: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Gathers bits by their region. The first is the fallback's, which covering rules never come to."""
     gathered: dict[int, int] = defaultdict(int)
-    for cell, bit in islice(bits, plan.is_covered(decision), None):
-        gathered[1 << cell] |= bit
+    for region, bit in islice(bits, plan.is_covered(decision), None):
+        gathered[1 << region] |= bit
     return list(gathered.items())
 
 
@@ -94,7 +94,7 @@ class Matcher:
         def table(slot: int) -> list[int]:
             pending = (1 << self._lowest.get(slot, width)) - 1  # a decision also clears its own bits
             untested = pending ^ reduce(or_, testing[slot].values(), 0)
-            return sums_by_cell(plan.slots[slot].size, untested, testing[slot].items())
+            return sums_by_region(plan.slots[slot].size, untested, testing[slot].items())
 
         reads = sorted(slot for slot in testing if slot not in self._lowest)
         self._read = getter(reads)
@@ -103,14 +103,14 @@ class Matcher:
         self._outcomes = [(0, 0, 0)]
         for decision in reversed(decisions):
             outcomes = [(decision.index, *item) for item in enumerate(self._own_tables[decision.index])]
-            self._outcomes += [outcomes[clause.cell] for clause in _from_lowest(decision)]
+            self._outcomes += [outcomes[clause.region] for clause in _from_lowest(decision)]
 
     def run(self, memory: WorkingMemory) -> None:
         states = memory.states
         read = self._read(states)
         try:
             alive = reduce(and_, map(getitem, self._tables, read), self._everything)
-        except IndexError:  # a state that is not one cell
+        except IndexError:  # a state that is not one region
             self._run_with_unknowns(memory, read, 0)
             return
         outcomes = self._outcomes
@@ -140,7 +140,7 @@ class Matcher:
     def _run_with_unknowns(self, memory: WorkingMemory, read: tuple[int, ...], known: int) -> None:
         """`known` has the known inputs in the estimating pass, and is 0 in the sound one."""
         states, outcomes, (alive, sure) = memory.states, self._outcomes, self._start(memory, read)
-        for slot, lowest, cells, after, informants in self._fields:
+        for slot, lowest, regions, after, informants in self._fields:
             fired = sure.bit_length()
             if fired == alive.bit_length() != lowest + 1:  # a rule fired, with none undecided before it
                 _, states[slot], surely = outcomes[fired]
@@ -151,9 +151,9 @@ class Matcher:
             if known and known & informants:
                 standing = self._after_guessing(standing, self._guesses[slot], states)
             mask = 0
-            for cell, bits in cells:
+            for region, bits in regions:
                 if standing & bits:
-                    mask |= cell
+                    mask |= region
             # Estimates that fit no rule leave what the sound pass found.
             states[slot], perhaps, surely = after[mask or memory.mask(self._plan.slots[slot])]
             alive &= perhaps
@@ -194,8 +194,8 @@ class Matcher:
             _Field(
                 decision.index,
                 self._lowest[decision.index],
-                bits_by_cell(
-                    plan, decision, ((c.cell, 1 << at) for at, c in enumerate(_from_lowest(decision)))
+                bits_by_region(
+                    plan, decision, ((c.region, 1 << at) for at, c in enumerate(_from_lowest(decision)))
                 ),
                 Memo(partial(_after, decision, self._own_tables[decision.index])),
                 plan.behind[decision.index] if decision.weighted and not decision.strict else 0,

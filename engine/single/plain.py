@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.plan import Clause, Decision, Forecast, Input, Slot, Test
 from neurules.engine.doubts import Doubts
-from neurules.engine.single.memory import WorkingMemory
+from neurules.engine.memory import WorkingMemory
+from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.slots import Clause, Decision, Forecast, Input, Slot, Test
 from neurules.engine.single.steps import Steps
 
 
@@ -24,8 +24,8 @@ class OneCase:
         return self._memory.mask(self._slots[slot])
 
     def test(self, test: Test) -> tuple[int, int]:
-        cells = self[test.slot]
-        return not cells & ~test.mask, bool(cells & test.mask)
+        regions = self[test.slot]
+        return not regions & ~test.mask, bool(regions & test.mask)
 
     def holds(self, clause: Clause, guessing: int = 0) -> tuple[int, int]:
         if clause.weighted is None:
@@ -63,7 +63,7 @@ def estimate_plainly(plan: Plan, slots: Sequence[Slot], sound: WorkingMemory, kn
 def _decide(plan: Plan, decision: Decision, memory: WorkingMemory, doubts: Doubts, guessing: bool) -> None:
     mask = 0
     for clause, (sure, perhaps, _) in zip(decision.clauses, doubts.judge(decision, guessing), strict=True):
-        mask |= perhaps << clause.cell
+        mask |= perhaps << clause.region
         if sure:
             break
     else:

@@ -7,8 +7,11 @@ from functools import cached_property
 from itertools import groupby
 from operator import itemgetter, lt
 
-from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.plan import (
+from neurules.engine.consulting.relevance import Relevance
+from neurules.engine.doubts import faulty
+from neurules.engine.memory import WorkingMemory
+from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.slots import (
     Absence,
     Decision,
     Forecast,
@@ -18,11 +21,8 @@ from neurules.engine.compiling.plan import (
     Slot,
     makes_estimates,
 )
-from neurules.engine.doubts import faulty
 from neurules.engine.single.matching import Matcher
-from neurules.engine.single.memory import WorkingMemory
 from neurules.engine.single.plain import OneCase, estimate_plainly
-from neurules.engine.single.relevance import Relevance
 from neurules.engine.single.steps import Steps
 from neurules.engine.single.summing import Summer
 

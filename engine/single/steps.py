@@ -9,26 +9,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.engine.arithmetic import calculate
-from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.forecasts import expected_costs, predict
-from neurules.engine.compiling.plan import (
+from neurules.engine.memory import WorkingMemory
+from neurules.engine.plan.arithmetic import calculate
+from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.forecasts import expected_costs, predict
+from neurules.engine.plan.slots import (
     FALSE,
     TRUE,
     Absence,
     Chance,
-    Choice,
-    Conditional,
     Forecast,
+    Gated,
+    LeastCost,
     Operation,
     Pick,
     Points,
     Sameness,
     Slot,
     Span,
-    cells_in,
+    regions_in,
 )
-from neurules.engine.single.memory import WorkingMemory
 
 ANY_PROBABILITY = (0.0, 1.0)
 
@@ -52,7 +52,7 @@ class Steps:
         self._plan = plan
         self._slots = plan.slots
         self._methods: dict[type[Slot], Callable[[Any, WorkingMemory], None]] = {
-            Conditional: self._conditional,
+            Gated: self._gated,
             Sameness: self._sameness,
             Operation: self._operation,
             Points: self._points,
@@ -60,7 +60,7 @@ class Steps:
             Absence: self._absence,
             Forecast: self._forecast,
             Chance: self._chance,
-            Choice: self._choice,
+            LeastCost: self._choice,
         }
         self._constants = {s.index: (s.constant,) * 2 for s in slots if type(s) is Operation and not s.reads}
         self._steps = [(self._methods[type(s)], s) for s in slots if s.index not in self._constants]
@@ -83,7 +83,7 @@ class Steps:
             memory.states[slot.index] = TRUE
         self._methods[type(slot)](slot, memory)
 
-    def _conditional(self, slot: Conditional, memory: WorkingMemory) -> None:
+    def _gated(self, slot: Gated, memory: WorkingMemory) -> None:
         gate = memory.mask(self._slots[slot.gate.slot])
         if not gate & ~slot.gate.mask:
             mask, span = memory.mask(self._slots[slot.given]), memory.spans.get(slot.given)
@@ -119,10 +119,10 @@ class Steps:
     def _pick(self, slot: Pick, memory: WorkingMemory) -> None:
         which, *options = slot.reads
         mask, spans = 0, []
-        for cell in cells_in(memory.mask(self._slots[which])):
-            spans.append(memory.spans.get(options[cell]) if cell < len(options) else None)
-            lacking = slot.full if cell == slot.hole else 1 << slot.size - 1
-            mask |= slot.mask_of_span(spans[-1]) if cell < len(options) else lacking
+        for region in regions_in(memory.mask(self._slots[which])):
+            spans.append(memory.spans.get(options[region]) if region < len(options) else None)
+            lacking = slot.full if region == slot.hole else 1 << slot.size - 1
+            mask |= slot.mask_of_span(spans[-1]) if region < len(options) else lacking
         ends = [end for span in spans for end in span or ()]
         memory.spans[slot.index] = (min(ends), max(ends)) if all(spans) else None
         memory.states[slot.index] = slot.state(mask)
@@ -149,14 +149,14 @@ class Steps:
             span = chance, chance
         self._store(slot, memory, span)
 
-    def _choice(self, slot: Choice, memory: WorkingMemory) -> None:
+    def _choice(self, slot: LeastCost, memory: WorkingMemory) -> None:
         forecast, which = (self._slots[read] for read in slot.reads)
         assert isinstance(forecast, Forecast)
         mask = 1 << slot.size - 1 if memory.states[forecast.index] == FALSE else slot.full
         if memory.states[forecast.index] == TRUE:
             probabilities = memory.predictions[forecast.index].probabilities
             costs = [
-                expected_costs(probabilities, slot.costs[table]) for table in cells_in(memory.mask(which))
+                expected_costs(probabilities, slot.costs[table]) for table in regions_in(memory.mask(which))
             ]
-            mask = sum({1 << forecast.cells[int(cost.argmin())] for cost in costs})
+            mask = sum({1 << forecast.regions[int(cost.argmin())] for cost in costs})
         memory.states[slot.index] = slot.state(mask)

@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from operator import getitem
 
-from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.plan import Clause, Decision, Share, WeightedSum, sums_by_cell
-from neurules.engine.single.matching import bits_by_cell
-from neurules.engine.single.memory import Memo, WorkingMemory, getter
+from neurules.engine.memory import Memo, WorkingMemory, getter
+from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.slots import Clause, Decision, Share, WeightedSum, sums_by_region
+from neurules.engine.single.matching import bits_by_region
 
 
 def _as_sum(clause: Clause) -> WeightedSum:
@@ -34,7 +34,7 @@ class Summer:
         sums = [_as_sum(clause) for clause in clauses]
         self._stride = stride = max(map(WeightedSum.reach, sums)).bit_length() + 1
         self._width = stride * len(sums)
-        self._cells = [0, *(clause.cell for clause in clauses)]
+        self._regions = [0, *(clause.region for clause in clauses)]
         self._shares: dict[int, list[tuple[int, Share]]] = defaultdict(list)
         self._biases = self._signs = self._neurules = 0
         sign = 1 << (stride - 1)
@@ -46,7 +46,7 @@ class Summer:
                 self._shares[share.slot].append((shift, share))
         self._read = getter(list(self._shares))
         self._tables = [
-            sums_by_cell(
+            sums_by_region(
                 plan.slots[slot].size, 0, [(m, f << at) for at, share in shares for m, f in share.terms]
             )
             for slot, shares in self._shares.items()
@@ -57,11 +57,11 @@ class Summer:
         try:
             amounts: Iterator[int] = map(getitem, self._tables, self._read(states))
             total = sum(amounts, self._biases)
-        except IndexError:  # a state that is not one cell
+        except IndexError:  # a state that is not one region
             sure, alive, _ = self._above_zero(states)
             self._conclude(states, sure, alive)
         else:
-            states[self._slot] = self._cells[(total & self._signs).bit_length() // self._stride]
+            states[self._slot] = self._regions[(total & self._signs).bit_length() // self._stride]
 
     def estimate(self, memory: WorkingMemory, sound: WorkingMemory, known: int) -> None:
         if memory.states[self._slot] < self._decision.size:
@@ -88,16 +88,16 @@ class Summer:
         fired = sure.bit_length() - 1
         standing = alive >> fired << fired
         mask = 0
-        for cell, clauses in self._allowed:
+        for region, clauses in self._allowed:
             if standing & clauses:
-                mask |= cell
+                mask |= region
         if mask:  # estimates that fit no rule leave what the sound pass found
             states[self._slot] = self._decision.state(mask)
 
     @cached_property
     def _allowed(self) -> list[tuple[int, int]]:
-        signs = ((cell, 1 << place * self._stride - 1) for place, cell in enumerate(self._cells[1:], 1))
-        return bits_by_cell(self._plan, self._decision, signs)
+        signs = ((region, 1 << place * self._stride - 1) for place, region in enumerate(self._regions[1:], 1))
+        return bits_by_region(self._plan, self._decision, signs)
 
     @cached_property
     def _doubts(self) -> list[tuple[list[int], int, Memo[int]]]:

@@ -16,12 +16,12 @@ from neurules.learners.adf.near_zero import DECAY, POWER, Fitting, fit_near_zero
 from neurules.learners.adf.point import fit_point
 from neurules.learners.adf.series import fit_series
 from neurules.learners.features import Matrix
-from neurules.learners.layout import Floats, Integers
-from neurules.learners.model_classifier import ModelClassifier
-from neurules.learners.population import filled_in
-from neurules.learners.posterior import PosteriorModel
-from neurules.learners.scaling import fit_scaling
-from neurules.learners.training import Training
+from neurules.learners.models.classifier import ModelClassifier
+from neurules.learners.models.layout import Floats, Integers
+from neurules.learners.models.population import filled_in
+from neurules.learners.models.posterior import PosteriorModel
+from neurules.learners.models.scaling import fit_scaling
+from neurules.learners.models.training import Training
 
 METHODS = ("local", "point", "near-zero", "series", "series-smoothing")
 CRITERIA = ("brier", "errors")

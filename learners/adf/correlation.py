@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from neurules.learners.layout import Floats, Integers
+from neurules.learners.models.layout import Floats, Integers
 
 
 def class_correlations(rows: Floats, labels: Integers) -> Floats:

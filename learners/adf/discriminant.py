@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from neurules.learners.layout import Floats
-from neurules.learners.posterior import brier_score
+from neurules.learners.models.layout import Floats
+from neurules.learners.models.posterior import brier_score
 
 LEAST_PROBABILITY = 1e-4
 MOST_TERMS = 600

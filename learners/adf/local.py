@@ -13,12 +13,12 @@ from neurules.learners.adf.discriminant import probabilities, targets
 from neurules.learners.adf.least_squares import LeftOut, distinct_rows
 from neurules.learners.adf.planes import SETTINGS, Metric, Planes, learn_axes, rank_curves
 from neurules.learners.adf.surface import Surface, surfaces
-from neurules.learners.layout import Axes, Floats
-from neurules.learners.link import fit_link, link_terms
-from neurules.learners.neighbours import NeighbourSearch, softmax
-from neurules.learners.population import sampled_population
-from neurules.learners.posterior import PosteriorModel, brier_score
-from neurules.learners.training import Training
+from neurules.learners.models.layout import Axes, Floats
+from neurules.learners.models.link import fit_link, link_terms
+from neurules.learners.models.neighbours import NeighbourSearch, softmax
+from neurules.learners.models.population import sampled_population
+from neurules.learners.models.posterior import PosteriorModel, brier_score
+from neurules.learners.models.training import Training
 
 MOST_LOCAL_COLUMNS = 96
 MOST_SURFACE_ROWS = 20_000

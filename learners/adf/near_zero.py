@@ -8,12 +8,12 @@ from typing import Annotated
 import numpy as np
 
 from neurules.learners.adf.discriminant import polynomial, targets
-from neurules.learners.layout import Axes, Floats
-from neurules.learners.link import fit_link
-from neurules.learners.neighbours import blocks, softmax
-from neurules.learners.population import synthetic_population
-from neurules.learners.posterior import PosteriorModel
-from neurules.learners.training import Training
+from neurules.learners.models.layout import Axes, Floats
+from neurules.learners.models.link import fit_link
+from neurules.learners.models.neighbours import blocks, softmax
+from neurules.learners.models.population import synthetic_population
+from neurules.learners.models.posterior import PosteriorModel
+from neurules.learners.models.training import Training
 
 ITERATIONS = 10
 DECAY = 1.0

@@ -8,10 +8,10 @@ from typing import Any
 from neurules.kb.errors import DataError
 from neurules.learners.chaotic.network import ChaoticNetwork
 from neurules.learners.chaotic.prototypes import fit_prototypes
-from neurules.learners.layout import Floats
-from neurules.learners.model_classifier import ModelClassifier
-from neurules.learners.posterior import PosteriorModel
-from neurules.learners.training import Training
+from neurules.learners.models.classifier import ModelClassifier
+from neurules.learners.models.layout import Floats
+from neurules.learners.models.posterior import PosteriorModel
+from neurules.learners.models.training import Training
 
 FADING_OVER_A_RUN = 0.99**300
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurules.kb.errors import DataError
-from neurules.learners.layout import Floats
+from neurules.learners.models.layout import Floats
 
 SATURATED = 20.0
 """Past this many steepnesses from zero, an output is within 3e-9 of 0 or 1, and is taken as that."""

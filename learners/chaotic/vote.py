@@ -7,10 +7,10 @@ from typing import Annotated
 
 import numpy as np
 
-from neurules.learners.layout import Axes, Floats, Integers
-from neurules.learners.link import LOG_OFFSET
-from neurules.learners.neighbours import blocks, softmax, squared_distances
-from neurules.learners.posterior import PosteriorModel
+from neurules.learners.models.layout import Axes, Floats, Integers
+from neurules.learners.models.link import LOG_OFFSET
+from neurules.learners.models.neighbours import blocks, softmax, squared_distances
+from neurules.learners.models.posterior import PosteriorModel
 
 NEAREST_SHOWN = 3
 

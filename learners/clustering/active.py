@@ -10,8 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from neurules.kb.analysis.links import contradictions
 from neurules.kb.errors import DataError, RuleFileError
-from neurules.kb.links import contradictions
 from neurules.kb.statements import Comment, Link, Statement
 from neurules.learners.clustering.clusterer import RuleClusterer, check_choice, check_count
 from neurules.learners.clustering.consensus import seed_from

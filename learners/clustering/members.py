@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.cluster import KMeans
 
-from neurules.engine.columns import Coded, as_column, named_columns
+from neurules.engine.facts.columns import Coded, as_column, named_columns
 from neurules.engine.values import is_unknown
 from neurules.kb.errors import DataError
 from neurules.learners.clustering.consensus import kmeans, seed_from

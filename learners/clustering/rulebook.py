@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import chi2
 
-from neurules.engine.compiling.clusters import NearestCluster
+from neurules.engine.models.clusters import NearestCluster
 from neurules.kb.conditions import Is
 from neurules.kb.errors import DataError
 from neurules.kb.statements import ClusterRule, Comment, Kind, Reading, Role, Statement, Variable

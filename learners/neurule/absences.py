@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurules.learners.neurule.candidates import activations_of
-from neurules.learners.neurule.examples import ABSENT, Examples, Probe
+from neurules.learners.neurule.examples import ABSENT, Examples, Split
 from neurules.learners.neurule.soft_list import DecisionList, Unit
 
 
@@ -22,7 +22,7 @@ def with_absences(model: DecisionList, examples: Examples, largest_factor: float
     deciders = model.deciders(examples.cases, examples.variables)
     for place, rule in enumerate(model.rules):
         always_unknown = unknown[deciders == place].all(axis=0)
-        on_absent = np.array([always_unknown[probe.column] for probe in rule.probes])
+        on_absent = np.array([always_unknown[split.column] for split in rule.splits])
         if on_absent.any() and (deciders == place).any():
             plain = _testing_absence(rule, on_absent, examples)
             if np.abs(plain.factors[1:]).max() <= largest_factor:
@@ -31,13 +31,13 @@ def with_absences(model: DecisionList, examples: Examples, largest_factor: float
 
 
 def _testing_absence(rule: Unit, on_absent: NDArray[np.bool_], examples: Examples) -> Unit:
-    folded = [probe for probe, absent in zip(rule.probes, on_absent, strict=True) if absent]
-    kept = [probe for probe in rule.probes if probe not in folded]
+    folded = [split for split, absent in zip(rule.splits, on_absent, strict=True) if absent]
+    kept = [split for split in rule.splits if split not in folded]
     blank = np.full((1, len(examples.variables)), np.nan)
     bias = activations_of(folded, rule.factors[np.append(True, on_absent)], blank, examples.variables)[0]
     factors = np.append(bias if kept else 1, rule.factors[1:][~on_absent])
     factors *= 2 if factors[0] % 1 else 1
-    absences = list(dict.fromkeys(Probe(probe.column, ABSENT) for probe in folded))
+    absences = list(dict.fromkeys(Split(split.column, ABSENT) for split in folded))
     veto = factors[0] + np.maximum(factors[1:], 0).sum()  # so that no other conditions can make up for it
     factors[0] -= veto * len(absences)
     return Unit(rule.label, (*kept, *absences), np.append(factors, [veto] * len(absences)))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from neurules.kb.conditions import Comparison, Condition, Is, IsUnknown, Name
 from neurules.kb.statements import Kind, Variable
 from neurules.learners.features import Matrix
-from neurules.learners.neurule.examples import ABSENT, Examples, Probe
+from neurules.learners.neurule.examples import ABSENT, Examples, Split
 from neurules.learners.neurule.thresholds import (
     Floats,
     Indices,
@@ -33,10 +33,10 @@ SMALLEST_POOL = 500
 BLOCK = 64
 
 
-def truths_of(probes: Sequence[Probe], cases: Matrix, variables: Sequence[Variable]) -> Floats:
-    """(probes, rows): 1 for true, 0 for false and 0.5 for undecided."""
-    truths = np.empty((len(probes), len(cases)))
-    for truth, (column, value) in zip(truths, probes, strict=True):
+def truths_of(splits: Sequence[Split], cases: Matrix, variables: Sequence[Variable]) -> Floats:
+    """(splits, rows): 1 for true, 0 for false and 0.5 for undecided."""
+    truths = np.empty((len(splits), len(cases)))
+    for truth, (column, value) in zip(truths, splits, strict=True):
         cells = cases[:, column]
         truth[:] = cells > value if variables[column].is_quantity else cells == value
         truth[np.isnan(cells)] = 1 if value == ABSENT else UNDECIDED
@@ -44,18 +44,18 @@ def truths_of(probes: Sequence[Probe], cases: Matrix, variables: Sequence[Variab
 
 
 class Groups:
-    """The probes that test one category move together: unknown, it counts for no more than some value.
+    """The splits that test one category move together: unknown, it counts for no more than some value.
 
     Thresholds on one number need no such care, as half their factors lies between its two extremes.
-    Nor do two probes, as half their factors is their mean.
+    Nor do two splits, as half their factors is their mean.
     """
 
-    def __init__(self, truths: Floats, probes: Sequence[Probe], variables: Sequence[Variable]) -> None:
+    def __init__(self, truths: Floats, splits: Sequence[Split], variables: Sequence[Variable]) -> None:
         self._truths = truths
         by_column = defaultdict(list)
-        for index, probe in enumerate(probes):
-            if not variables[probe.column].is_quantity:
-                by_column[probe.column].append(index)
+        for index, split in enumerate(splits):
+            if not variables[split.column].is_quantity:
+                by_column[split.column].append(index)
         self._groups = [
             (members, np.eye(min(len(members) + 1, len(variables[column].offered)), len(members)), unknown)
             for column, members in by_column.items()
@@ -75,27 +75,27 @@ class Groups:
 
 
 def activations_of(
-    probes: Sequence[Probe], factors: Floats, cases: Matrix, variables: Sequence[Variable]
+    splits: Sequence[Split], factors: Floats, cases: Matrix, variables: Sequence[Variable]
 ) -> Floats:
-    """The bias, which is the first of `factors`, plus each factor times its probe's truth."""
-    truths = Groups(truths_of(probes, cases, variables), probes, variables).truths(factors[1:])
+    """The bias, which is the first of `factors`, plus each factor times its split's truth."""
+    truths = Groups(truths_of(splits, cases, variables), splits, variables).truths(factors[1:])
     return np.asarray(factors[0] + factors[1:] @ truths)
 
 
-def condition_of(probe: Probe, variable: Variable, *, negated: bool = False) -> Condition:
-    if probe.value == ABSENT:
+def condition_of(split: Split, variable: Variable, *, negated: bool = False) -> Condition:
+    if split.value == ABSENT:
         return IsUnknown(variable.name)
     if variable.is_quantity:
         is_date = variable.kind is Kind.DATE
-        limit = datetime.date.fromordinal(int(probe.value)) if is_date else as_decimal(probe.value)
+        limit = datetime.date.fromordinal(int(split.value)) if is_date else as_decimal(split.value)
         return Comparison(Name(variable.name), "<=" if negated else ">", limit)
     if negated and len(variable.choices) == 2:
-        return Is(variable.name, variable.choices[1 - int(probe.value)])
-    return Is(variable.name, variable.choices[int(probe.value)], negated)
+        return Is(variable.name, variable.choices[1 - int(split.value)])
+    return Is(variable.name, variable.choices[int(split.value)], negated)
 
 
 class Candidates:
-    """Training rows, with a pool of probes to screen and the finer cuts that a threshold may move to."""
+    """Training rows, with a pool of splits to screen and the finer cuts that a threshold may move to."""
 
     def __init__(self, examples: Examples) -> None:
         variables, cases = examples.variables, examples.cases
@@ -110,55 +110,55 @@ class Candidates:
         }
         self.work = 0
         """How much fitting has been done on these rows, for budgets that do not depend on a clock."""
-        self._truths: dict[Probe, Floats] = {}
+        self._truths: dict[Split, Floats] = {}
 
     @cached_property
     def pool(self) -> NDArray[np.float32]:
-        """(rows, probes): the truth of each of `probes`."""
-        pool = np.empty((len(self.labels), len(self.probes)), dtype=np.float32)
-        for start in range(0, len(self.probes), BLOCK):
+        """(rows, splits): the truth of each of `splits`."""
+        pool = np.empty((len(self.labels), len(self.splits)), dtype=np.float32)
+        for start in range(0, len(self.splits), BLOCK):
             block = slice(start, start + BLOCK)
-            pool[:, block] = truths_of(self.probes[block], self.cases, self.variables).T
+            pool[:, block] = truths_of(self.splits[block], self.cases, self.variables).T
         return pool
 
     @cached_property
-    def places(self) -> dict[Probe, int]:
-        return {probe: place for place, probe in enumerate(self.probes)}
+    def places(self) -> dict[Split, int]:
+        return {split: place for place, split in enumerate(self.splits)}
 
-    def truth(self, probe: Probe) -> Floats:
-        if probe not in self._truths:
-            self._truths[probe] = truths_of([probe], self.cases, self.variables)[0]
-        return self._truths[probe]
+    def truth(self, split: Split) -> Floats:
+        if split not in self._truths:
+            self._truths[split] = truths_of([split], self.cases, self.variables)[0]
+        return self._truths[split]
 
-    def design(self, probes: Sequence[Probe], factors: Floats, rows: Indices | None = None) -> Floats:
-        """(1 + probes, rows): ones for the bias, then each probe's truth under these factors."""
-        design = np.ones((1 + len(probes), len(self.labels) if rows is None else len(rows)))
-        for line, probe in zip(design[1:], probes, strict=True):
-            line[:] = self.truth(probe) if rows is None else self.truth(probe)[rows]
+    def design(self, splits: Sequence[Split], factors: Floats, rows: Indices | None = None) -> Floats:
+        """(1 + splits, rows): ones for the bias, then each split's truth under these factors."""
+        design = np.ones((1 + len(splits), len(self.labels) if rows is None else len(rows)))
+        for line, split in zip(design[1:], splits, strict=True):
+            line[:] = self.truth(split) if rows is None else self.truth(split)[rows]
         if self.has_unknowns:
-            design[1:] = Groups(design[1:], probes, self.variables).truths(factors[1:])
+            design[1:] = Groups(design[1:], splits, self.variables).truths(factors[1:])
         return design
 
     @cached_property
-    def probes(self) -> list[Probe]:
+    def splits(self) -> list[Split]:
         """Every category and some cuts of every number; of very many, those that say most of the class."""
         if self._allowed is not None:
             return list(self._allowed)
-        probes: list[Probe] = []
+        splits: list[Split] = []
         merits = []
         for column in range(len(self.variables)):
             values, inside, everywhere = self._splits(column)
             sizes, total = inside.sum(axis=1, keepdims=True), everywhere.sum()
             useful = ((sizes > 0) & (sizes < total * (1 - 1e-12)))[:, 0]
-            probes += [Probe(column, value) for value in values[useful].tolist()]
+            splits += [Split(column, value) for value in values[useful].tolist()]
             expected = sizes[useful] * everywhere / max(total, 1e-300)
             spread = expected * (1 - sizes[useful] / max(total, 1e-300)) + 1e-9
             merits.append(((inside[useful] - expected) ** 2 / spread).sum(axis=1))
         room = max(SMALLEST_POOL, MOST_POOL_CELLS // len(self.labels))
-        return [probes[index] for index in np.sort(np.argsort(-np.concatenate(merits), kind="stable")[:room])]
+        return [splits[index] for index in np.sort(np.argsort(-np.concatenate(merits), kind="stable")[:room])]
 
     def _splits(self, column: int) -> tuple[Floats, Floats, Floats]:
-        """A column's probe values, the class weights on one side of each, and those of all known rows."""
+        """A column's split values, the class weights on one side of each, and those of all known rows."""
         if column in self.scales:
             scale = self.scales[column]
             counts = class_counts(scale.ranks, len(scale.cuts) + 1, self.labels, self.weights)

@@ -87,7 +87,7 @@ class NeuruleClassifier(WritesRules, ClassifierMixin, TableEstimator):
         self._model, self._target = model, target.variable.name
         self._codes = {text: code for code, text in enumerate(target.texts)}
         self._prior = np.bincount(target.codes, weights) / weights.sum()
-        self._read = sorted({probe.column for rule in model.rules for probe in rule.probes})
+        self._read = sorted({split.column for rule in model.rules for split in rule.splits})
         deciders = model.deciders(examples.cases, self.inputs_)
         counts = np.zeros((len(model.rules) + 1, len(target.classes)))
         np.add.at(counts, (deciders, examples.labels), examples.weights)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from neurules.learners.neurule import adaline
 from neurules.learners.neurule.absences import with_absences
 from neurules.learners.neurule.candidates import UNDECIDED, Candidates, Groups, truths_of
-from neurules.learners.neurule.examples import Examples, Probe, Probes, distinct_rows
+from neurules.learners.neurule.examples import Examples, Split, Splits, distinct_rows
 from neurules.learners.neurule.soft_list import DecisionList, Unit
 from neurules.learners.neurule.thresholds import Floats, Indices
 
@@ -94,12 +94,12 @@ def train_list(examples: Examples, choice: str) -> DecisionList:
     so is one that weighs next to nothing.
     """
     examples = examples.taking(np.flatnonzero(examples.weights >= LEAST_WEIGHT)).merged()
-    probes = _initial_conditions(examples)
+    splits = _initial_conditions(examples)
     totals = np.bincount(examples.labels, examples.weights, examples.classes)
     default = 0 if examples.classes == 2 else int(totals.argmax())
-    if not probes or np.count_nonzero(totals) == 1:
+    if not splits or np.count_nonzero(totals) == 1:
         return DecisionList((), int(totals.argmax()))
-    seen = truths_of(probes, examples.cases, examples.variables).T
+    seen = truths_of(splits, examples.cases, examples.variables).T
     firsts, patterns = distinct_rows(seen)
     votes = np.zeros((len(firsts), examples.classes))
     np.add.at(votes, (patterns, examples.labels), examples.weights)
@@ -108,27 +108,27 @@ def train_list(examples: Examples, choice: str) -> DecisionList:
     if len(np.unique(labels)) == 1:
         return DecisionList((), int(labels[0]))
     truths = np.ascontiguousarray(seen[firsts].T)
-    groups, rules = Groups(truths, probes, examples.variables), []
+    groups, rules = Groups(truths, splits, examples.variables), []
     for label in range(examples.classes == 2, examples.classes):
         for factors in _siblings(groups, truths, labels == label, choice):
-            kept = tuple(probe for probe, factor in zip(probes, factors[1:], strict=True) if factor)
+            kept = tuple(split for split, factor in zip(splits, factors[1:], strict=True) if factor)
             rules.append(Unit(label, kept, np.append(factors[0], factors[1:][factors[1:] != 0])))
     return with_absences(DecisionList(tuple(rules), default), examples)
 
 
-def _initial_conditions(examples: Examples) -> Probes:
+def _initial_conditions(examples: Examples) -> Splits:
     """One for each value of each category, and for numbers enough thresholds to tell the classes apart."""
     candidates = Candidates(examples)
-    probes = set(candidates.probes)
+    splits = set(candidates.splits)
     if examples.allowed is None:
-        probes |= {Probe(column, 1.0) for column, _ in probes if len(examples.variables[column].choices) == 2}
-        probes |= set(_finer_thresholds(candidates))
-    return tuple(sorted(probes))
+        splits |= {Split(column, 1.0) for column, _ in splits if len(examples.variables[column].choices) == 2}
+        splits |= set(_finer_thresholds(candidates))
+    return tuple(sorted(splits))
 
 
-def _finer_thresholds(candidates: Candidates) -> Iterator[Probe]:
+def _finer_thresholds(candidates: Candidates) -> Iterator[Split]:
     """Thresholds between rows of different classes that the pool leaves alike, the most useful first."""
-    if not candidates.scales or not candidates.probes:
+    if not candidates.scales or not candidates.splits:
         return
     kinds = distinct_rows(candidates.pool.astype(np.float64))[1]
     for _ in range(MOST_FINER_THRESHOLDS):
@@ -143,7 +143,7 @@ def _finer_thresholds(candidates: Candidates) -> Iterator[Probe]:
                 np.bincount(lows[lows >= 0], minlength=size) - np.bincount(highs[lows >= 0], minlength=size)
             ).cumsum()
             if parted.max() > most:
-                most, best = parted.max(), Probe(column, float(scale.cuts[parted.argmax()]))
+                most, best = parted.max(), Split(column, float(scale.cuts[parted.argmax()]))
         if best is None:
             return
         yield best

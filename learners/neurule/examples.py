@@ -15,7 +15,7 @@ from neurules.learners.neurule.thresholds import Floats, Indices
 ABSENT = float("inf")
 
 
-class Probe(NamedTuple):
+class Split(NamedTuple):
     """A condition on a column: `> value` for a number or date, else `is` the category with that index.
 
     The value `ABSENT` stands for `is unknown`.
@@ -25,7 +25,7 @@ class Probe(NamedTuple):
     value: float
 
 
-Probes = tuple[Probe, ...]
+Splits = tuple[Split, ...]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Examples:
     labels: Indices
     weights: Floats
     classes: int
-    allowed: Probes | None = None
+    allowed: Splits | None = None
 
     def taking(self, rows: Indices) -> Examples:
         return replace(self, cases=self.cases[rows], labels=self.labels[rows], weights=self.weights[rows])

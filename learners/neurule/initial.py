@@ -15,12 +15,12 @@ from typing import Any
 
 import numpy as np
 
-from neurules.engine.models import ModelLoader
+from neurules.engine.models.protocol import ModelLoader
 from neurules.engine.system import System
+from neurules.kb.analysis.graph import Subject, conclusions_of
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import And, Condition, Is
 from neurules.kb.errors import DataError, listing
-from neurules.kb.graph import Subject, conclusions_of
 from neurules.kb.statements import (
     NO,
     YES,
@@ -35,7 +35,7 @@ from neurules.kb.statements import (
     Variable,
 )
 from neurules.learners.features import unused_name
-from neurules.learners.neurule.examples import Examples, Probe
+from neurules.learners.neurule.examples import Examples, Split
 from neurules.learners.neurule.soft_list import DecisionList
 from neurules.learners.neurule.thresholds import Floats, Indices
 from neurules.learners.neurule.writing import COVERAGE, coverage
@@ -145,15 +145,15 @@ def _truths(
     names = {}
     for number, test in enumerate(dict.fromkeys([*conditions, *rules])):
         name = names[test] = unused_name(f"test {number}", taken)
-        probe = test if isinstance(test, Rule | Neurule) else Rule(test, ())
+        split = test if isinstance(test, Rule | Neurule) else Rule(test, ())
         statements += [
             Variable(Role.OUTPUT, name, Kind.YES_NO, default=NO),
-            replace(probe, conclusions=(Is(name, YES),)),
+            replace(split, conclusions=(Is(name, YES),)),
         ]
     system = System(KnowledgeBase(statements), load_model)
-    if absent := system.intake.absent(table):
+    if absent := system.schema.absent(table):
         raise DataError(f"The table has no column for {listing(absent)}, which the initial neurules need.")
-    known = system.inputs.keys() | system.intake.members.keys()
+    known = system.inputs.keys() | system.schema.members.keys()
     batch = system.infer_batch({name: column for name, column in table.items() if name in known})
     coded = {test: batch.coded(name) for test, name in names.items()}
     return {test: np.array(column.cells, dtype=np.float64)[column.codes] for test, column in coded.items()}
@@ -179,7 +179,7 @@ def _with_inputs(base: KnowledgeBase, given: set[Subject]) -> list[Statement]:
 
 def _examples(
     rule: Neurule, base: KnowledgeBase, truths: Mapping[object, Floats], outcomes: Floats, weights: Floats
-) -> tuple[Examples, dict[Probe, Condition]]:
+) -> tuple[Examples, dict[Split, Condition]]:
     """The values of one category share a column, since they move together. Other conditions get one each."""
     groups: dict[object, list[Condition]] = defaultdict(list)
     for condition in dict.fromkeys(term.condition for term in rule.terms):
@@ -188,7 +188,7 @@ def _examples(
             condition
         )
     variables, columns = [], []
-    conditions: dict[Probe, Condition] = {}
+    conditions: dict[Split, Condition] = {}
     for column, (key, members) in enumerate(groups.items()):
         declared = base.declarations[key.name] if isinstance(key, Subject) and key.value is None else None
         has_others = not isinstance(declared, Variable) or len(members) < len(declared.offered)
@@ -198,7 +198,7 @@ def _examples(
         variables.append(
             Variable(Role.INPUT, "", Kind.ONE_OF, tuple(map(str, range(len(members) + has_others))))
         )
-        conditions |= {Probe(column, float(code)): member for code, member in enumerate(members)}
+        conditions |= {Split(column, float(code)): member for code, member in enumerate(members)}
     labels = (outcomes == 1).astype(np.intp)
     return Examples(variables, np.column_stack(columns), labels, weights, 2, tuple(conditions)), conditions
 
@@ -206,13 +206,13 @@ def _examples(
 def _siblings(
     initial: Neurule,
     model: DecisionList,
-    conditions: Mapping[Probe, Condition],
+    conditions: Mapping[Split, Condition],
     places: Indices,
     labels: Indices,
     names: set[str],
 ) -> tuple[Neurule, ...]:
     """The trained neurules, with the author's order of conditions. Their names are added to `names`."""
-    if model.default or not all(unit.probes for unit in model.rules):
+    if model.default or not all(unit.splits for unit in model.rules):
         return (replace(initial, bias=Decimal(1)),)
     order = [term.condition for term in initial.terms]
     reason = re.sub(rf"\s*{COVERAGE}$", "", initial.because)
@@ -220,7 +220,7 @@ def _siblings(
     for place, unit in enumerate(model.rules):
         bias, *factors = (Decimal(int(factor)) for factor in unit.factors)
         terms = sorted(
-            map(Term, map(conditions.__getitem__, unit.probes), factors),
+            map(Term, map(conditions.__getitem__, unit.splits), factors),
             key=lambda t: order.index(t.condition),
         )
         name = unused_name(initial.name, names) if place and initial.name else initial.name

@@ -14,14 +14,14 @@ from itertools import chain, islice, product
 
 import numpy as np
 
-from neurules.engine.compiling.compiler import Plan
-from neurules.engine.compiling.logic import Logic, ways_to_fire
-from neurules.engine.compiling.plan import Clause, Decision, Test, WeightedSum
-from neurules.engine.compiling.search import Possible
-from neurules.engine.models import ModelLoader
+from neurules.engine.models.protocol import ModelLoader
+from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.logic import Logic, ways_to_fire
+from neurules.engine.plan.search import Possible
+from neurules.engine.plan.slots import Clause, Decision, Test, WeightedSum
+from neurules.kb.analysis.graph import Subject
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import Atom, In, Is, IsUnknown, atoms
-from neurules.kb.graph import Subject
 from neurules.kb.statements import Neurule, Rule, Statement, Term, Variable
 from neurules.learners.neurule import adaline
 from neurules.learners.neurule.truth_table import Conjunction, Truth, TruthTable
@@ -183,8 +183,10 @@ class _Prover:
             return []
         rivals = []
         for decision in decisions:
-            cell = next(clause.cell for clause in decision.clauses if clause.rule is rules[0].rule)
-            rivals += [(self._places[id(c.rule)], c) for c in decision.clauses if c.rule and c.cell != cell]
+            region = next(clause.region for clause in decision.clauses if clause.rule is rules[0].rule)
+            rivals += [
+                (self._places[id(c.rule)], c) for c in decision.clauses if c.rule and c.region != region
+            ]
         runs = [rules[:1]]
         for spelled in rules[1:]:
             first, own = self._places[id(runs[-1][0].rule)], self._places[id(spelled.rule)]

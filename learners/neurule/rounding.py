@@ -8,7 +8,7 @@ import numpy as np
 
 from neurules.learners.neurule.candidates import Groups, truths_of
 from neurules.learners.neurule.soft_list import DecisionList, Likelihood, Unit
-from neurules.learners.neurule.stepwise import Stakes
+from neurules.learners.neurule.stepwise import Outcomes
 from neurules.learners.neurule.thresholds import Floats, Indices
 
 LARGEST_FACTOR = 20
@@ -32,7 +32,9 @@ def rounded(model: DecisionList, likelihood: Likelihood, *, one_sided: bool = Fa
     fallbacks = _decisions_from(model, likelihood)
     for place, rule in enumerate(model.rules):
         gains = candidates.weights * (chances[rule.label] - chances[fallbacks[place + 1], rows]) * reached
-        whole = _rounded_rule(rule, gains, likelihood, likelihood.stakes(model, place, place + 1, rule.label))
+        whole = _rounded_rule(
+            rule, gains, likelihood, likelihood.outcomes(model, place, place + 1, rule.label)
+        )
         fires = likelihood.firing(whole) > 0.5
         if not (reached & ~fires).any() and not one_sided:
             return _without_idle_rules(DecisionList(tuple(rules), rule.label), likelihood)
@@ -63,14 +65,14 @@ def _without_idle_rules(model: DecisionList, likelihood: Likelihood) -> Decision
     return model
 
 
-def _rounded_rule(rule: Unit, gains: Floats, likelihood: Likelihood, stakes: Stakes) -> Unit:
+def _rounded_rule(rule: Unit, gains: Floats, likelihood: Likelihood, outcomes: Outcomes) -> Unit:
     """`gains` holds what each row can expect to win, in right answers, if the rule fires."""
     largest = np.abs(rule.factors[1:]).max(initial=0)
     if not largest:
         return Unit(rule.label, (), np.array([float(gains.sum() > 0)]))
     candidates = likelihood.candidates
     groups = Groups(
-        truths_of(rule.probes, candidates.cases, candidates.variables), rule.probes, candidates.variables
+        truths_of(rule.splits, candidates.cases, candidates.variables), rule.splits, candidates.variables
     )
 
     def sums_of(factors: Floats) -> Floats:
@@ -78,8 +80,8 @@ def _rounded_rule(rule: Unit, gains: Floats, likelihood: Likelihood, stakes: Sta
 
     exact, firing = rule.factors[0] + sums_of(rule.factors[1:]), likelihood.firing(rule)
     border = likelihood.weights * firing * (1 - firing) + 1e-12
-    loss = float(stakes.weights @ stakes.losses(exact[stakes.rows]))
-    own_loss = loss + float(stakes.weights @ np.log(np.maximum(stakes.if_fired, stakes.if_passed)))
+    loss = float(outcomes.weights @ outcomes.losses(exact[outcomes.rows]))
+    own_loss = loss + float(outcomes.weights @ np.log(np.maximum(outcomes.if_fired, outcomes.if_passed)))
     most_loss = loss + FIT_SLACK + FIT_SLACK_SHARE * own_loss
     least_gain = gains @ (exact > 0) - DECISION_SLACK - DECISION_SLACK_SHARE * likelihood.weights.sum()
     trials = []
@@ -88,7 +90,7 @@ def _rounded_rule(rule: Unit, gains: Floats, likelihood: Likelihood, stakes: Sta
         unit = float(factors @ rule.factors[1:] / (factors @ factors))
         sums = sums_of(factors)
         offset = float(border @ (exact - unit * sums) / border.sum())
-        near = stakes.weights @ stakes.losses(unit * sums[stakes.rows] + offset) <= most_loss
+        near = outcomes.weights @ outcomes.losses(unit * sums[outcomes.rows] + offset) <= most_loss
         if near or size > LARGEST_FACTOR // 2:
             bias, gain = _best_bias(sums, gains, offset / unit)
             trials.append((gain, -size, bias, factors))
@@ -97,8 +99,8 @@ def _rounded_rule(rule: Unit, gains: Floats, likelihood: Likelihood, stakes: Sta
                 break
     _, _, bias, factors = max(trials, key=lambda trial: trial[:2])
     bias, factors = _simplified(bias, factors, sums_of, gains)
-    probes = tuple(probe for probe, factor in zip(rule.probes, factors, strict=True) if factor)
-    return Unit(rule.label, probes, np.array([bias, *factors[factors != 0]]))
+    splits = tuple(split for split, factor in zip(rule.splits, factors, strict=True) if factor)
+    return Unit(rule.label, splits, np.array([bias, *factors[factors != 0]]))
 
 
 def _simplified(

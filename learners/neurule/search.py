@@ -9,7 +9,7 @@ import numpy as np
 
 from neurules.learners.neurule.seeds import conjunction
 from neurules.learners.neurule.soft_list import NOISE, DecisionList, Likelihood, Unit, entropy
-from neurules.learners.neurule.stepwise import Fit, Penalty, Stakes, Stepwise
+from neurules.learners.neurule.stepwise import Fit, Outcomes, Penalty, Stepwise
 
 RULE_COST = 0.5
 """What a rule costs beyond its conditions. This and the next two are in conditions."""
@@ -46,7 +46,7 @@ class Search:
         totals = self.likelihood.totals
         if self.one_sided:
             fit = self._contrast(1, [0, 1], None)
-            return DecisionList((Unit(1, fit.probes, fit.factors),), 0)
+            return DecisionList((Unit(1, fit.splits, fit.factors),), 0)
         left: list[int] = np.flatnonzero(totals).tolist()
         rules: list[Unit] = []
         fits: dict[int, Fit] = {}
@@ -55,7 +55,7 @@ class Search:
         while len(left) > 1:
             label = min(left, key=lambda label: totals[label] if len(left) == 2 else hardness[label])
             if label in current:
-                rules.append(Unit(label, fits[label].probes, fits[label].factors))
+                rules.append(Unit(label, fits[label].splits, fits[label].factors))
                 left.remove(label)
                 current.clear()
             else:
@@ -113,26 +113,26 @@ class Search:
             model = replace(self, penalty=replace(self.penalty, cost=float(cost)), limit=limit).grown(model)
         return model
 
-    def _stepwise(self, stakes: Stakes) -> Stepwise:
-        return Stepwise(self.likelihood.candidates, stakes, self.penalty)
+    def _stepwise(self, outcomes: Outcomes) -> Stepwise:
+        return Stepwise(self.likelihood.candidates, outcomes, self.penalty)
 
     def _contrast(self, label: int, among: list[int], start: Fit | None) -> Fit:
         """A rule that tells one class from the others of `among`."""
         rows = np.flatnonzero(self.likelihood.is_class[among].any(axis=0))
         wanted, weights = self.likelihood.is_class[label, rows], self.likelihood.weights[rows]
-        stepwise = self._stepwise(Stakes(rows, weights, wanted + NOISE, ~wanted + NOISE))
+        stepwise = self._stepwise(Outcomes(rows, weights, wanted + NOISE, ~wanted + NOISE))
         if start is not None:
-            return stepwise.improve(stepwise.refit(start.probes, start.factors), self.limit)
+            return stepwise.improve(stepwise.refit(start.splits, start.factors), self.limit)
         odds = (weights @ wanted + 0.5) / (weights @ ~wanted + 0.5)
         return stepwise.improve(stepwise.refit((), np.log([odds])), self.limit)
 
     def _refitted(self, model: DecisionList, place: int, *, adding: bool = True) -> DecisionList:
         rule = model.rules[place]
-        stepwise = self._stepwise(self.likelihood.stakes(model, place, place + 1, rule.label))
-        fit = stepwise.refit(rule.probes, rule.factors)
-        room = self.limit - model.size + len(rule.probes)
+        stepwise = self._stepwise(self.likelihood.outcomes(model, place, place + 1, rule.label))
+        fit = stepwise.refit(rule.splits, rule.factors)
+        room = self.limit - model.size + len(rule.splits)
         fit = stepwise.improve(fit, room) if adding else stepwise.moved(fit)
-        return model.spliced(place, place + 1, Unit(rule.label, fit.probes, fit.factors))
+        return model.spliced(place, place + 1, Unit(rule.label, fit.splits, fit.factors))
 
     def _thinned(self, model: DecisionList) -> DecisionList:
         objective = self.objective(model)
@@ -163,10 +163,10 @@ class Search:
     def _with_seed(
         self, model: DecisionList, place: int, label: int, size: float = SEED_FACTOR, purity: float = 1.0
     ) -> DecisionList | None:
-        stakes = self.likelihood.stakes(model, place, place, label)
+        outcomes = self.likelihood.outcomes(model, place, place, label)
         room, cost = self.limit - model.size, self.penalty.cost
-        probes, factors = conjunction(self.likelihood.candidates, stakes, room, purity, cost)
-        return model.spliced(place, place, Unit(label, probes, size * factors)) if probes else None
+        splits, factors = conjunction(self.likelihood.candidates, outcomes, room, purity, cost)
+        return model.spliced(place, place, Unit(label, splits, size * factors)) if splits else None
 
     def _with_sibling(self, model: DecisionList, label: int) -> DecisionList | None:
         """A further rule for the class, after those that it has."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from neurules.learners.neurule.candidates import Candidates
-from neurules.learners.neurule.examples import Probes
-from neurules.learners.neurule.stepwise import CALL_WIDTH, SCREENING_SPEED, Stakes
+from neurules.learners.neurule.examples import Splits
+from neurules.learners.neurule.stepwise import CALL_WIDTH, SCREENING_SPEED, Outcomes
 from neurules.learners.neurule.thresholds import Floats
 
 BEAM = 8
@@ -16,23 +16,23 @@ LEAST_COVER = 0.2
 
 
 def conjunction(
-    candidates: Candidates, stakes: Stakes, room: int, purity: float, cost: float
-) -> tuple[Probes, Floats]:
+    candidates: Candidates, outcomes: Outcomes, room: int, purity: float, cost: float
+) -> tuple[Splits, Floats]:
     """The conditions of a neurule, and factors of size 1 (the bias first) that make it their conjunction.
 
     It covers rows that gain by its firing and few that lose. A higher `purity` tolerates fewer of those.
     `cost` is that of a condition, in nats. There are no conditions if nothing is to be gained.
     """
-    lean = stakes.weights * stakes.swing / (stakes.if_fired + stakes.if_passed)
+    lean = outcomes.weights * outcomes.swing / (outcomes.if_fired + outcomes.if_passed)
     masses = np.stack([np.maximum(lean, 0), np.maximum(-lean, 0)]).astype(np.float32)[:, None]
     gaining, losing = masses.sum(axis=(1, 2)).tolist()
-    width = len(candidates.probes)
+    width = len(candidates.splits)
     if gaining < LEAST_COVER or losing <= 0 or not width:
         return (), np.zeros(1)
     literal_cost, smoothing = LITERAL_COST * cost, min(1.0, cost)
     prior = gaining / (gaining + losing)
-    pool = candidates.pool.take(stakes.rows, axis=0)
-    paths: list[tuple[int, ...]] = [()]  # a literal is a probe's place, plus `width` if it is negated
+    pool = candidates.pool.take(outcomes.rows, axis=0)
+    paths: list[tuple[int, ...]] = [()]  # a literal is a split's place, plus `width` if it is negated
     best, best_score = paths[0], -np.inf
     for length in range(1, min(room, LONGEST) + 1):
         inside = (masses.reshape(-1, len(pool)) @ pool).reshape(2, len(paths), width)
@@ -57,7 +57,7 @@ def conjunction(
         masses = masses[:, parents] * np.abs(negated - pool[:, literals % width].T)
         covered = np.flatnonzero(masses.any(axis=(0, 1)))
         masses, pool = masses.take(covered, axis=2), pool.take(covered, axis=0)
-    signs = {candidates.probes[literal % width]: 1.0 if literal < width else -1.0 for literal in best}
+    signs = {candidates.splits[literal % width]: 1.0 if literal < width else -1.0 for literal in best}
     return tuple(signs), np.array([0.5 - sum(sign > 0 for sign in signs.values()), *signs.values()])
 
 

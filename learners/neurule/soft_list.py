@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from neurules.kb.statements import Variable
 from neurules.learners.features import Matrix
 from neurules.learners.neurule.candidates import Candidates, activations_of
-from neurules.learners.neurule.examples import Probes
-from neurules.learners.neurule.stepwise import Stakes, sigmoid
+from neurules.learners.neurule.examples import Splits
+from neurules.learners.neurule.stepwise import Outcomes, sigmoid
 from neurules.learners.neurule.thresholds import Floats, Indices
 
 NOISE = 1e-3
@@ -27,7 +27,7 @@ class Unit:
     """A neurule in numbers: the class that it concludes, its conditions, and its factors, the bias first."""
 
     label: int
-    probes: Probes
+    splits: Splits
     factors: Floats
 
 
@@ -40,7 +40,7 @@ class DecisionList:
 
     @property
     def size(self) -> int:
-        return sum(len(rule.probes) for rule in self.rules)
+        return sum(len(rule.splits) for rule in self.rules)
 
     @property
     def labels(self) -> Indices:
@@ -57,14 +57,14 @@ class DecisionList:
         """For each row, the place of the first rule that fires, or the number of rules if none does."""
         places = np.full(len(cases), len(self.rules))
         for place, rule in reversed(list(enumerate(self.rules))):
-            places[activations_of(rule.probes, rule.factors, cases, variables) > 0] = place
+            places[activations_of(rule.splits, rule.factors, cases, variables) > 0] = place
         return places
 
     def probabilities(self, cases: Matrix, variables: Sequence[Variable], classes: int) -> Floats:
         """(classes, rows), with the rules taken as soft."""
         chances, reach = np.zeros((classes, len(cases))), np.ones(len(cases))
         for rule in self.rules:
-            taken = reach * sigmoid(activations_of(rule.probes, rule.factors, cases, variables))
+            taken = reach * sigmoid(activations_of(rule.splits, rule.factors, cases, variables))
             chances[rule.label] += taken
             reach -= taken
         chances[self.default] += reach
@@ -82,19 +82,19 @@ class Likelihood:
 
     def firing(self, rule: Unit) -> Floats:
         if rule not in self._firings:
-            self._firings[rule] = sigmoid(rule.factors @ self.candidates.design(rule.probes, rule.factors))
+            self._firings[rule] = sigmoid(rule.factors @ self.candidates.design(rule.splits, rule.factors))
         return self._firings[rule]
 
     def losses(self, model: DecisionList) -> Floats:
         """The weighted negative log likelihood of each row."""
         return -self.weights * np.log(self._through(model.rules, self.is_class[model.default]) + NOISE)
 
-    def stakes(self, model: DecisionList, start: int, stop: int, label: int) -> Stakes:
-        """The stakes of a rule for `label` that takes the place of `rules[start:stop]`."""
+    def outcomes(self, model: DecisionList, start: int, stop: int, label: int) -> Outcomes:
+        """The outcomes of a rule for `label` that takes the place of `rules[start:stop]`."""
         tail = self._through(model.rules[stop:], self.is_class[model.default])
         fired, passed = self._through(model.rules[:start], np.stack([self.is_class[label], tail])) + NOISE
         rows = np.flatnonzero(np.abs(fired - passed) > RELEVANT * (fired + passed))
-        return Stakes(rows, self.weights[rows], fired[rows], passed[rows])
+        return Outcomes(rows, self.weights[rows], fired[rows], passed[rows])
 
     def _through(self, rules: Sequence[Unit], tail: NDArray[Any]) -> Floats:
         """The chance of each row's own class, given that chance for when none of the rules fires."""

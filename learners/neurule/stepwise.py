@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from neurules.learners.neurule.candidates import Candidates
-from neurules.learners.neurule.examples import Probe, Probes
+from neurules.learners.neurule.examples import Split, Splits
 from neurules.learners.neurule.thresholds import Floats, Indices
 
 BIAS_RIDGE = 1e-3
@@ -38,7 +38,7 @@ class Penalty:
 
 
 @dataclass(frozen=True)
-class Stakes:
+class Outcomes:
     """The rows that a rule matters to, and how likely each one's class is if it fires and if it does not."""
 
     rows: Indices
@@ -62,7 +62,7 @@ def sigmoid(activations: Floats) -> Floats:
 class Fit:
     """Factors (the bias first) at their optimum, with each row's slope and curvature of the likelihood."""
 
-    probes: Probes
+    splits: Splits
     factors: Floats
     objective: float
     design: Floats
@@ -75,21 +75,21 @@ class Fit:
         return np.asarray(dposv(self.hessian, np.eye(len(self.hessian)))[1])
 
 
-def newton(probes: Probes, design: Floats, factors: Floats, stakes: Stakes, penalty: Penalty) -> Fit:
+def newton(splits: Splits, design: Floats, factors: Floats, outcomes: Outcomes, penalty: Penalty) -> Fit:
     """The factors of least penalised loss, from a starting guess."""
     ridges = np.full(len(factors), penalty.ridge)
     ridges[0] = BIAS_RIDGE
 
     def measure(factors: Floats) -> tuple[float, Floats, Floats]:
         firing = sigmoid(factors @ design)
-        likelihoods = stakes.if_passed + stakes.swing * firing
-        return penalty.of(factors) - float(stakes.weights @ np.log(likelihoods)), firing, likelihoods
+        likelihoods = outcomes.if_passed + outcomes.swing * firing
+        return penalty.of(factors) - float(outcomes.weights @ np.log(likelihoods)), firing, likelihoods
 
     objective, firing, likelihoods = measure(factors)
     for remaining in range(NEWTON_STEPS, -1, -1):
-        fired = stakes.if_fired * firing / likelihoods  # the chance that it fired, given the row's class
+        fired = outcomes.if_fired * firing / likelihoods  # the chance that it fired, given the row's class
         surprise = fired - firing
-        slopes = stakes.weights * surprise
+        slopes = outcomes.weights * surprise
         curvatures = np.maximum(slopes * (fired + firing - 1), 0)
         weighted = design * np.sqrt(curvatures)
         hessian = weighted @ weighted.T
@@ -108,20 +108,20 @@ def newton(probes: Probes, design: Floats, factors: Floats, stakes: Stakes, pena
             break
         factors = factors + step
         objective, firing, likelihoods = trial
-    return Fit(probes, factors, objective, design, slopes, curvatures, hessian)
+    return Fit(splits, factors, objective, design, slopes, curvatures, hessian)
 
 
 class Stepwise:
     """Adds, drops, swaps and moves one rule's conditions while its penalised loss falls."""
 
-    def __init__(self, candidates: Candidates, stakes: Stakes, penalty: Penalty) -> None:
-        self.candidates, self.stakes, self.penalty = candidates, stakes, penalty
+    def __init__(self, candidates: Candidates, outcomes: Outcomes, penalty: Penalty) -> None:
+        self.candidates, self.outcomes, self.penalty = candidates, outcomes, penalty
 
-    def refit(self, probes: Probes, factors: Floats, design: Floats | None = None) -> Fit:
+    def refit(self, splits: Splits, factors: Floats, design: Floats | None = None) -> Fit:
         if design is None or self.candidates.has_unknowns:
-            design = self.candidates.design(probes, factors, self.stakes.rows)
+            design = self.candidates.design(splits, factors, self.outcomes.rows)
         self.candidates.work += (design.shape[1] + CALL_WORK) * (len(design) + CALL_WIDTH)
-        return newton(probes, design, factors, self.stakes, self.penalty)
+        return newton(splits, design, factors, self.outcomes, self.penalty)
 
     def improve(self, fit: Fit, room: int) -> Fit:
         """The best fit found from this one with at most `room` conditions."""
@@ -133,16 +133,16 @@ class Stepwise:
     def grown(self, fit: Fit, room: int) -> Fit:
         """Each addition may push out weaker conditions, which makes it a swap."""
         while added := self.with_strongest(fit):
-            is_swap = len(added.probes) > room
+            is_swap = len(added.splits) > room
             added = self.pruned(self.without_weakest(added) if is_swap else added)
             least_gain = self.penalty.cost / 2 if is_swap else CONVERGED
-            if added.objective > fit.objective - least_gain or set(added.probes) == set(fit.probes):
+            if added.objective > fit.objective - least_gain or set(added.splits) == set(fit.splits):
                 break
             fit = added
         return fit
 
     def pruned(self, fit: Fit) -> Fit:
-        while fit.probes and self.worths(fit).min() < self.penalty.cost:
+        while fit.splits and self.worths(fit).min() < self.penalty.cost:
             smaller = self.without_weakest(fit)
             if smaller.objective > fit.objective:
                 break
@@ -157,15 +157,15 @@ class Stepwise:
         weakest = int(self.worths(fit).argmin()) + 1
         shift = fit.covariance[weakest] * fit.factors[weakest] / fit.covariance[weakest, weakest]
         kept = np.arange(len(fit.factors)) != weakest
-        probes = fit.probes[: weakest - 1] + fit.probes[weakest:]
-        return self.refit(probes, (fit.factors - shift)[kept], fit.design[kept])
+        splits = fit.splits[: weakest - 1] + fit.splits[weakest:]
+        return self.refit(splits, (fit.factors - shift)[kept], fit.design[kept])
 
     def with_strongest(self, fit: Fit) -> Fit | None:
         """The fit with one more condition: the best by the score test, which allows for the others."""
         active = np.flatnonzero(np.abs(fit.slopes) > NEGLIGIBLE)
-        if not len(active) or not self.candidates.probes:
+        if not len(active) or not self.candidates.splits:
             return None
-        pool = self.candidates.pool.take(self.stakes.rows[active], axis=0)
+        pool = self.candidates.pool.take(self.outcomes.rows[active], axis=0)
         self.candidates.work += pool.size * (len(fit.design) + CALL_WIDTH) // SCREENING_SPEED
         curvatures = fit.curvatures[active]
         lines = np.vstack([fit.design.take(active, axis=1) * curvatures, fit.slopes[active]]).astype(
@@ -177,35 +177,37 @@ class Stepwise:
         explained = fit.covariance @ overlaps
         information = np.maximum(squares - (overlaps * explained).sum(axis=0), 0) + self.penalty.ridge
         gains = gradients**2 / (2 * information)
-        gains[[self.candidates.places[probe] for probe in fit.probes if probe in self.candidates.places]] = 0
+        gains[[self.candidates.places[split] for split in fit.splits if split in self.candidates.places]] = 0
         best = int(gains.argmax())
         if gains[best] < self.penalty.cost / 3:  # the test underrates a condition that separates
             return None
-        probe = self.candidates.probes[best]
+        split = self.candidates.splits[best]
         factor = np.clip(gradients[best] / information[best], -LARGEST_FIRST_FACTOR, LARGEST_FIRST_FACTOR)
         factors = np.append(fit.factors - explained[:, best] * factor, factor)
-        design = np.vstack([fit.design, self.candidates.truth(probe)[self.stakes.rows]])
-        return self.refit((*fit.probes, probe), factors, design)
+        design = np.vstack([fit.design, self.candidates.truth(split)[self.outcomes.rows]])
+        return self.refit((*fit.splits, split), factors, design)
 
     def moved(self, fit: Fit) -> Fit:
         """The fit with each threshold at the short number in the middle of its likely places."""
-        probes, activations = list(fit.probes), fit.factors @ fit.design
-        for index, (column, value) in enumerate(fit.probes):
+        splits, activations = list(fit.splits), fit.factors @ fit.design
+        for index, (column, value) in enumerate(fit.splits):
             scale = self.candidates.scales.get(column)
             if scale is None or len(scale.cuts) < 2:
                 continue
-            factor, ranks = fit.factors[index + 1], scale.ranks[self.stakes.rows]
+            factor, ranks = fit.factors[index + 1], scale.ranks[self.outcomes.rows]
             others = activations - factor * fit.design[index + 1]
-            changes = self.stakes.weights * (self.stakes.losses(others) - self.stakes.losses(others + factor))
+            changes = self.outcomes.weights * (
+                self.outcomes.losses(others) - self.outcomes.losses(others + factor)
+            )
             losses = np.bincount(ranks + 1, changes, len(scale.cuts) + 2)[1:-1].cumsum()
             chances = np.exp(losses.min() - losses).cumsum()
             off_centre = np.abs(chances - np.diff(chances, prepend=0) / 2 - chances[-1] / 2) / chances[-1]
             best = float(
                 scale.cuts[(losses + DIGIT_COST * scale.digits + OFF_CENTRE_COST * off_centre).argmin()]
             )
-            if best != value and Probe(column, best) not in probes:
-                probes[index] = Probe(column, best)
-                activations = others + factor * self.candidates.truth(probes[index])[self.stakes.rows]
-        if tuple(probes) == fit.probes:
+            if best != value and Split(column, best) not in splits:
+                splits[index] = Split(column, best)
+                activations = others + factor * self.candidates.truth(splits[index])[self.outcomes.rows]
+        if tuple(splits) == fit.splits:
             return fit
-        return self.pruned(self.refit(tuple(probes), fit.factors))
+        return self.pruned(self.refit(tuple(splits), fit.factors))

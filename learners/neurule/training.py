@@ -63,7 +63,7 @@ def _searched(likelihood: Likelihood, one_sided: bool) -> tuple[Search, Decision
     if rows <= SPECIFICATION_ROWS:
         search = Search(likelihood, Penalty(rows / 100, rows / 4000), one_sided=one_sided)
         return search, search.grown(search.first_list())
-    luck = max(0.0, float(np.log((len(likelihood.candidates.probes) + 1) / FEW_PROBES)))
+    luck = max(0.0, float(np.log((len(likelihood.candidates.splits) + 1) / FEW_PROBES)))
     cost = min(COST, rows / 50) + rows / SCOUT_ROWS_A_NAT + luck
     scout = Search(likelihood, Penalty(cost, LEAST_RIDGE), one_sided=one_sided)
     model = scout.grown(scout.first_list())

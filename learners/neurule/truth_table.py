@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.engine.compiling.plan import Input, Slot, Test
+from neurules.engine.plan.slots import Input, Slot, Test
 
 Truth = NDArray[np.bool_]
 Conjunction = tuple[Test, ...]
@@ -28,10 +28,12 @@ class TruthTable:
         self._slots = slots
         self._alike: dict[int, list[int]] = defaultdict(
             list
-        )  # by slot, the masks of the cells that test alike
+        )  # by slot, the masks of the regions that test alike
         for slot, mask in dict.fromkeys(tests):
             groups = self._alike[slot] or [slots[slot].full]
-            self._alike[slot] = [part for cells in groups for part in (cells & ~mask, cells & mask) if part]
+            self._alike[slot] = [
+                part for regions in groups for part in (regions & ~mask, regions & mask) if part
+            ]
         self._shape = [len(groups) for groups in self._alike.values()]
         self.size = math.prod(self._shape)
 
@@ -39,7 +41,7 @@ class TruthTable:
         """(size,): the test in each row."""
         run = math.prod(self._shape[list(self._alike).index(test.slot) + 1 :])
         return np.resize(
-            np.repeat([bool(cells & test.mask) for cells in self._alike[test.slot]], run), self.size
+            np.repeat([bool(regions & test.mask) for regions in self._alike[test.slot]], run), self.size
         )
 
     def any_holds(self, conjunctions: Iterable[Conjunction]) -> Truth:
@@ -51,7 +53,7 @@ class TruthTable:
     def least_known(self, tests: Conjunction) -> Iterator[dict[int, int]]:
         """The least that can be known for all the tests to be sure. An input is never known in part."""
         options = [
-            [cells for cells in self._alike[slot] if cells & mask]
+            [regions for regions in self._alike[slot] if regions & mask]
             if type(self._slots[slot]) is Input
             else [mask]
             for slot, mask in tests

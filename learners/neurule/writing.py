@@ -81,10 +81,10 @@ def _weighted(rule: Unit, inputs: Sequence[Variable]) -> tuple[Decimal, tuple[Te
     """
     bias, *factors = (int(factor) for factor in rule.factors)
     turned = [False] * len(factors)
-    columns = Counter(probe.column for probe in rule.probes)
+    columns = Counter(split.column for split in rule.splits)
     plain: list[int] = []
     others: list[int] = []
-    for index, (column, value) in enumerate(rule.probes):
+    for index, (column, value) in enumerate(rule.splits):
         values = len(inputs[column].choices)
         if value != ABSENT and (values != 2 or columns[column] == 1):
             (plain if values <= 2 else others).append(index)
@@ -100,10 +100,10 @@ def _weighted(rule: Unit, inputs: Sequence[Variable]) -> tuple[Decimal, tuple[Te
         if abs(bias) > max(LARGEST_FACTOR, abs(bias + factors[index])):
             bias = turn(index)
     weight: dict[int, int] = {}
-    for probe, factor in zip(rule.probes, factors, strict=True):
-        weight[probe.column] = max(weight.get(probe.column, 0), abs(factor))
-    terms = sorted(zip(rule.probes, factors, turned, strict=True), key=lambda t: (-weight[t[0].column], t[0]))
+    for split, factor in zip(rule.splits, factors, strict=True):
+        weight[split.column] = max(weight.get(split.column, 0), abs(factor))
+    terms = sorted(zip(rule.splits, factors, turned, strict=True), key=lambda t: (-weight[t[0].column], t[0]))
     return Decimal(bias), tuple(
-        Term(condition_of(probe, inputs[probe.column], negated=negated), Decimal(factor))
-        for probe, factor, negated in terms
+        Term(condition_of(split, inputs[split.column], negated=negated), Decimal(factor))
+        for split, factor, negated in terms
     )

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import neurules
-from neurules.engine.dialogue.interview import Interview
-from neurules.engine.dialogue.saved import Store
+from neurules.engine.consulting.interview import Interview
+from neurules.engine.consulting.saved import Store
 
 FILES = {
     "b.rules": 'include "more.rules" output y: yes/no   (0) if x > 1 (0) then y is yes',

@@ -1,7 +1,7 @@
 import pytest
 
 import neurules
-from neurules.engine.authoring.casetests import run_tests
+from neurules.engine.checks.casetests import run_tests
 from neurules.engine.checks.findings import find_faults
 
 HEAD = """input t: number 30..45 input a: yes/no input c: one of r, g, b input w: number 1..300

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import neurules
-from neurules.engine.compiling.clusters import NearestCluster
+from neurules.engine.models.clusters import NearestCluster
 
 BASE = """
 input temp: number

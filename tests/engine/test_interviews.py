@@ -7,14 +7,14 @@ import pytest
 from markdown_it import MarkdownIt
 
 import neurules
-from neurules.engine.authoring.casetests import run_tests
-from neurules.engine.dialogue.entries import read_entry
-from neurules.engine.dialogue.interview import Interview
-from neurules.engine.dialogue.reports import as_json, as_markdown, as_test
-from neurules.engine.dialogue.saved import Store
-from neurules.engine.explaining.whatif import WhatIf
+from neurules.engine.checks.casetests import run_tests
+from neurules.engine.consulting.interview import Interview
+from neurules.engine.consulting.reports import as_json, as_markdown, as_test
+from neurules.engine.consulting.saved import Store
+from neurules.engine.explaining.what_if import WhatIf
 from neurules.kb.errors import FactError
 from neurules.kb.spelling import quoted
+from neurules.tui.consultation.entries import read_entry
 from tests.random_bases import TODAY, RandomBase
 
 DAY = datetime.date(2026, 3, 1)

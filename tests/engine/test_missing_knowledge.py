@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import neurules
-from neurules.engine.authoring.casetests import run_tests
+from neurules.engine.checks.casetests import run_tests
 from neurules.engine.checks.findings import find_faults
 from tests.engine.test_meaning import outcome
 

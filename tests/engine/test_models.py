@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import neurules
-from neurules.engine.models import Prediction
+from neurules.engine.models.protocol import Prediction
 from neurules.engine.system import System
 from neurules.kb.loading import parse_base
 

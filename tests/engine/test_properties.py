@@ -9,13 +9,13 @@ import pytest
 
 import neurules
 from neurules.engine.checks.findings import find_faults
-from neurules.engine.compiling.plan import Pick
+from neurules.engine.plan.slots import Pick
+from neurules.kb.analysis.graph import Subject
 from neurules.kb.errors import Source
-from neurules.kb.formatter import format_source
-from neurules.kb.graph import Subject
 from neurules.kb.loading import parse_base
-from neurules.kb.printer import print_statements
 from neurules.kb.statements import Neurule
+from neurules.kb.syntax.formatter import format_source
+from neurules.kb.syntax.printer import print_statements
 from tests import reference
 from tests.random_bases import TODAY, RandomBase
 
@@ -62,7 +62,7 @@ def test_single_batch_and_consultation_agree_with_the_reference(seeds, monkeypat
     statuses = set()
     for seed in seeds:
         # Small limits make these small bases take the paths of long neurules and of large bases too.
-        monkeypatch.setattr("neurules.engine.compiling.logic.MOST_WAYS", 12 if seed % 3 else 1)
+        monkeypatch.setattr("neurules.engine.plan.logic.MOST_WAYS", 12 if seed % 3 else 1)
         monkeypatch.setattr("neurules.engine.single.program.MATCHER_WIDTHS", [1000 if seed % 2 else 6])
         made = RandomBase(seed)
         system = neurules.loads(made.text)

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 import neurules
-from neurules.engine.dialogue import saved
-from neurules.engine.dialogue.interview import Interview
-from neurules.engine.dialogue.reports import as_markdown
-from neurules.engine.dialogue.saved import Store
+from neurules.engine.consulting import saved
+from neurules.engine.consulting.interview import Interview
+from neurules.engine.consulting.reports import as_markdown
+from neurules.engine.consulting.saved import Store
 from neurules.kb.errors import FileError
 
 SAMPLE = Path(__file__).parent / "saved" / "version-1.json"  # never regenerate it: users have such files

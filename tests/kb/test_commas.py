@@ -1,8 +1,8 @@
 import pytest
 
 from neurules.kb.errors import RuleFileError, Source
-from neurules.kb.formatter import format_source
 from neurules.kb.loading import parse_base
+from neurules.kb.syntax.formatter import format_source
 
 HEAD = "input x: number input n: whole number input g: one of 1, 2, 3 output y: yes/no\n"
 

@@ -8,11 +8,11 @@ import pytest
 
 import neurules
 from neurules.bundled import examples
-from neurules.engine.authoring.casetests import run_tests
+from neurules.engine.checks.casetests import run_tests
 from neurules.engine.checks.findings import describe, find_faults
 from neurules.kb.errors import Source
-from neurules.kb.formatter import format_source
-from neurules.kb.parser import expected_at, parse
+from neurules.kb.syntax.formatter import format_source
+from neurules.kb.syntax.parser import expected_at, parse
 from tests.kb.test_language import EVERY_STATEMENT
 from tests.random_bases import RandomBase
 

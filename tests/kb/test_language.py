@@ -8,12 +8,12 @@ import neurules
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import Comparison, In, Is, Name
 from neurules.kb.errors import Source
-from neurules.kb.formatter import format_source
 from neurules.kb.loading import parse_base, read_base
-from neurules.kb.mentions import mentions
-from neurules.kb.printer import print_statements
 from neurules.kb.spelling import composed
 from neurules.kb.statements import Comment, DecisionTable, Kind, Role, Row, Rule, Title, Variable
+from neurules.kb.syntax.formatter import format_source
+from neurules.kb.syntax.mentions import mentions
+from neurules.kb.syntax.printer import print_statements
 
 EVERY_STATEMENT = Path(__file__).parent / "samples" / "every-statement.rules"
 AWKWARD = [

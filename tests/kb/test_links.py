@@ -1,7 +1,7 @@
 import pytest
 
+from neurules.kb.analysis.links import contradictions
 from neurules.kb.errors import RuleFileError
-from neurules.kb.links import contradictions
 from neurules.kb.loading import parse_base
 from neurules.kb.statements import Link
 

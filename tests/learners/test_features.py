@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from neurules.kb.errors import DataError
-from neurules.kb.printer import print_statement
+from neurules.kb.syntax.printer import print_statement
 from neurules.learners import NeuruleClassifier
 from neurules.learners.features import describe, encode
 from neurules.learners.privacy import identifiers

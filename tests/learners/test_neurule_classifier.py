@@ -53,7 +53,7 @@ def test_the_printed_rules_are_the_model_unknowns_included(method):
     fitted = NeuruleClassifier(method).fit(X, y)
     system = neurules.loads(fitted.to_rules())
     later, _ = mixed(400, 1, missing=0.5)
-    read = [slot.variable.name for slot in system.intake.read_slots]
+    read = [slot.variable.name for slot in system.schema.read_slots]
     has_facts = later[read].notna().any(axis=1).to_numpy()
     concluded = system.infer_batch(later)["care"]
     assert not has_facts.all()

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from textual import events
 
-from neurules.engine.dialogue.saved import Store
+from neurules.engine.consulting.saved import Store
 from tests.screens import CLINIC, WEIGHTED, consultation_on, drive
 
 

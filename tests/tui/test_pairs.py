@@ -5,10 +5,10 @@ import polars as pl
 from textual.widgets import Input
 
 from neurules.clustering.answer_file import AnswerFile
-from neurules.clustering.sitting import PairSitting
+from neurules.clustering.pairs import PairQuestions
 from neurules.learners import ActiveClustering
-from neurules.tui.pairs import PairScreen
-from neurules.tui.pairs_widgets import PairTable
+from neurules.tui.pairs.page import PairScreen
+from neurules.tui.pairs.widgets import PairTable
 from neurules.tui.shell import Shell
 
 SIDE = np.arange(40) % 2
@@ -24,7 +24,7 @@ FRAME = pl.DataFrame(
 def drive(path, steps, budget=10):
     async def run():
         inquiry = ActiveClustering(2, budget, random_state=0).start(FRAME)
-        app = Shell(PairScreen(PairSitting(inquiry, FRAME, AnswerFile(path), [])))
+        app = Shell(PairScreen(PairQuestions(inquiry, FRAME, AnswerFile(path), [])))
         async with app.run_test(size=(80, 24)) as pilot:
             await settled(pilot)
             await steps(pilot)

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from neurules.cli import app
 from neurules.kb.errors import FileError
-from neurules.tui.prompts import Prompts
+from neurules.tui.consultation.prompts import Prompts
 from tests.screens import CLINIC, WEIGHTED, interview_on
 
 
@@ -118,6 +118,6 @@ def test_answers_outlive_a_kill_and_line_prompts_import_no_screen(consult):
         process.stdin.flush()
         said = "".join(iter(lambda: (line := process.stderr.readline()) * ("Dose" not in line), ""))
         process.send_signal(signal.SIGKILL)
-    assert "neurules.tui.prompts" in said
+    assert "neurules.tui.consultation.prompts" in said
     assert not [name for name in ("textual", "polars", "sklearn") if name in said]
     assert consult("--resume", "a.json", typed="50\n").stdout.startswith("advice: home (certain)")

@@ -1,12 +1,12 @@
 from pathlib import Path
 
 import neurules
-from neurules.engine.authoring.draft import Draft
 from neurules.launching import offers
 from neurules.loading import load_for_use
-from neurules.tui.editor import highlights
 from neurules.tui.launcher import LauncherPage, Offer
-from neurules.tui.workbench import STARTER, WorkbenchPage
+from neurules.tui.workbench.draft import Draft
+from neurules.tui.workbench.editor import highlights
+from neurules.tui.workbench.page import STARTER, WorkbenchPage
 from tests.screens import drive
 
 FILE = Path("rain.rules")

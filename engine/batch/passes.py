@@ -1,0 +1,310 @@
+"""The two passes over many rows at once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from operator import or_
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurules.engine.batch.bitsets import ByGate, ByRegion, BySpan, Rows, pack, unpack
+from neurules.engine.doubts import Doubts
+from neurules.engine.plan.arithmetic import calculate_columns
+from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.forecasts import expected_costs, predict
+from neurules.engine.plan.slots import (
+    FALSE,
+    TRUE,
+    Chance,
+    Clause,
+    Decision,
+    Forecast,
+    Gated,
+    Input,
+    LeastCost,
+    Operation,
+    Pick,
+    Points,
+    Sameness,
+    Share,
+    Slot,
+    Test,
+    WeightedSum,
+    makes_estimates,
+)
+
+EXACT_IN_FLOATS = 2**53
+SURE, POSSIBLE, HALVES = range(3)
+MOST_FLAGS = 1024  # unpacked tests kept, at a byte a row
+
+
+def _either(one: tuple[int, int], other: tuple[int, int]) -> tuple[int, int]:
+    """Where nothing is in doubt, the sure and the possible rows are one object, which halves the work."""
+    sure = one[0] | other[0]
+    return sure, sure if one[0] is one[1] and other[0] is other[1] else one[1] | other[1]
+
+
+class Pass:
+    """The sound pass, or given that, the estimating pass. `rows` has what is known of each slot."""
+
+    def __init__(self, plan: Plan, count: int, inputs: dict[int, Rows], sound: Pass | None = None) -> None:
+        self.plan = plan
+        self.count = count
+        self.every = (1 << count) - 1
+        self.rows = dict(inputs)
+        self.sound = sound
+        self.probabilities: dict[int, NDArray[np.float64]] = {}
+        self._informed: dict[int, int] = {}  # the rows where an input behind the slot is known
+        self._flags: dict[tuple[int, int, int], NDArray[np.int8]] = {}
+        self._doubts = Doubts(plan, self, sound) if sound and plan.traced else None
+
+    def run(self, slots: Sequence[Slot]) -> Pass:
+        sound = self.sound
+        for slot in slots:
+            doubts = self._doubts if self._doubts and slot.index in self.plan.traced else None
+            if sound:
+                self._inform(slot, sound)
+            if type(slot) is Decision and doubts and sound and sound.unsettled(slot.index):
+                verdicts = doubts.judge(slot, self._guessing(slot))
+                self.rows[slot.index] = self._decision(slot, [verdict[:2] for verdict in verdicts])
+            elif sound and not self._may_change(slot, sound):
+                self.rows[slot.index] = sound.rows[slot.index]
+                if slot.index in sound.probabilities:
+                    self.probabilities[slot.index] = sound.probabilities[slot.index]
+            elif type(slot) is not Input:
+                self.rows[slot.index] = self._work_out(slot)
+            if doubts:
+                doubts.note(slot)
+        return self
+
+    def test(self, test: Test) -> tuple[int, int]:
+        return self.rows[test.slot][test.mask]
+
+    def unsettled(self, slot: int) -> int:
+        return self.rows[slot].unsettled
+
+    def lacking(self, slot: int) -> int:
+        return self.rows[slot].lacking
+
+    def zero(self, slot: int) -> int:
+        low, high = self.rows[slot].span
+        return pack((low == 0) & (high == 0))
+
+    def texts(self, slot: Slot) -> NDArray[np.object_]:
+        """Each row's named or unlisted value, or None."""
+        rows, variable = self.rows[slot.index], self.plan.variable_of(slot)
+        codes = rows.codes()
+        texts: NDArray[np.object_] = np.array([*variable.offered, None, None], object)[codes]
+        return (
+            texts if rows.unlisted is None else np.where(codes == len(variable.values), rows.unlisted, texts)
+        )
+
+    def _inform(self, slot: Slot, sound: Pass) -> None:
+        informed = self._informed
+        if type(slot) is Gated:
+            informed[slot.given] &= sound.test(slot.gate)[0]
+        given = type(slot) is Input and self.plan.behind[slot.index]
+        known = self.every ^ self.rows[slot.index].unsettled if given else 0
+        informed[slot.index] = reduce(or_, map(informed.__getitem__, slot.reads), known)
+
+    def _may_change(self, slot: Slot, sound: Pass) -> bool:
+        changed = any(self.rows[read] is not sound.rows[read] for read in slot.reads)
+        return bool(sound.rows[slot.index].unsettled) and (makes_estimates(slot) or changed)
+
+    def _guessing(self, slot: Decision | Forecast) -> int:
+        if not self.sound or slot.strict:
+            return 0
+        spoiled = self._doubts.spoiled(slot) if self._doubts and type(slot) is Forecast else 0
+        return self._informed[slot.index] & ~spoiled
+
+    def _work_out(self, slot: Slot) -> Rows:
+        match slot:
+            case Decision():
+                return self._decision(slot)
+            case Operation():
+                return self._operation(slot)
+            case Points():
+                return self._points(slot)
+            case Pick():
+                return self._pick(slot)
+            case Forecast():
+                return self._forecast(slot)
+            case Chance():
+                return self._chance(slot)
+            case LeastCost():
+                return self._choice(slot)
+            case Gated():
+                return ByGate(slot, self.rows[slot.given], self.test(slot.gate))
+            case Sameness():
+                one, other = (self.plan.slots[read] for read in slot.reads)
+                same = pack(self.texts(one) == self.texts(other))
+                doubt = self.unsettled(one.index) | self.unsettled(other.index)
+                return ByRegion(slot, self.count, [same | doubt, (self.every ^ same) | doubt])
+        absent = self.every
+        for read in slot.reads:
+            absent &= self.rows[read].unsettled
+        return ByRegion(slot, self.count, [absent, self.every ^ absent if self.sound else self.every])
+
+    def holds(self, clause: Clause, guessing: int = 0) -> tuple[int, int]:
+        """The rows where a clause is sure to hold, and those where it may."""
+        if clause.weighted is None:
+            return self._all_hold(clause.tests)
+        if clause.ways is None:
+            low, high = self._bounds(clause.weighted)
+            sure = pack(low > 0)
+            perhaps = sure if high is low else pack(high > 0)
+        else:
+            sure, perhaps = reduce(_either, map(self._all_hold, clause.ways), (0, 0))
+        if guessing and sure is not perhaps and guessing & (sure ^ perhaps):
+            guessed = pack(self._estimate(clause.weighted) > 0)
+            return sure | (guessed & guessing), perhaps & (guessed | (self.every ^ guessing))
+        return sure, perhaps
+
+    def _all_hold(self, tests: Sequence[Test]) -> tuple[int, int]:
+        sure = perhaps = self.every
+        for slot, mask in tests:
+            surely, possibly = self.rows[slot][mask]
+            if sure is perhaps and surely is possibly:
+                sure = perhaps = sure & surely
+            else:
+                sure, perhaps = sure & surely, perhaps & possibly
+        return sure, perhaps
+
+    def _decision(self, decision: Decision, judged: Sequence[tuple[int, ...]] = ()) -> Rows:
+        regions, undecided, guessing = [0] * decision.size, self.every, self._guessing(decision)
+        for place, clause in enumerate(decision.clauses):
+            sure, perhaps = judged[place] if judged else self.holds(clause, guessing and guessing & undecided)
+            reached = perhaps & undecided
+            regions[clause.region] |= reached
+            undecided ^= reached if sure is perhaps else sure & undecided
+            if not undecided:
+                break
+        doubt = any(self.rows[read].doubtful for read in decision.reads) or self.sound
+        if undecided and doubt and self.plan.is_covered(decision):
+            if self.sound:  # estimates that fit no rule leave what the sound pass found
+                stranded, before = self.every ^ reduce(or_, regions), self.sound.rows[decision.index]
+                regions = [
+                    rows | (before.reaching(1 << region) & stranded) for region, rows in enumerate(regions)
+                ]
+        else:
+            regions[decision.fallback] |= undecided
+        return ByRegion(decision, self.count, regions)
+
+    def _ones(self, rows: Rows, mask: int, side: int) -> NDArray[np.int8]:
+        """1 in the rows where a test is SURE, or POSSIBLE. Their sum is its truth in HALVES."""
+        key = rows.slot.index, mask, side
+        if key not in self._flags:
+            if len(self._flags) >= MOST_FLAGS:
+                self._flags.clear()
+            if side == HALVES:
+                self._flags[key] = self._ones(rows, mask, SURE) + self._ones(rows, mask, POSSIBLE)
+            else:
+                self._flags[key] = unpack(rows[mask][side], self.count).view(np.int8)
+        return self._flags[key]
+
+    def _sum(self, weighted: WeightedSum, start: int, shares: Sequence[Share], side: int) -> NDArray[Any]:
+        """The shares at their lowest or highest, or with undecided conditions counting a half."""
+        total = np.full(self.count, start, np.min_scalar_type(-weighted.reach() - 1))
+        for share in shares:
+            halves = [(mask, factor // 2) for mask, factor in share.terms]
+            for mask, amount in halves if side == HALVES else share.stairs:
+                total += np.multiply(self._ones(self.rows[share.slot], mask, side), amount, dtype=total.dtype)
+        return total if side == HALVES else total + sum(share.floor for share in shares)
+
+    def _bounds(self, weighted: WeightedSum) -> tuple[NDArray[Any], NDArray[Any]]:
+        low = self._sum(weighted, weighted.bias, weighted.shares, SURE)
+        if not any(self.rows[share.slot].doubtful for share in weighted.shares):
+            return low, low
+        return low, self._sum(weighted, weighted.bias, weighted.shares, POSSIBLE)
+
+    def _estimate(self, weighted: WeightedSum) -> NDArray[Any]:
+        """Only the conditions of a group can add up to more than is possible."""
+        groups = [s for s in weighted.shares if len(s.terms) > 1 and self.rows[s.slot].doubtful]
+        total = self._sum(weighted, weighted.bias, [s for s in weighted.shares if s not in groups], HALVES)
+        for share in groups:
+            low, high, halves = (self._sum(weighted, 0, [share], side) for side in (SURE, POSSIBLE, HALVES))
+            total += np.minimum(np.maximum(halves, low), high)
+        return total
+
+    def _points(self, slot: Points) -> Rows:
+        low, high = self._bounds(slot.weighted)
+        scale = slot.weighted.scale
+        kind = np.float64 if max(slot.weighted.reach(), scale) < EXACT_IN_FLOATS else object
+        lowest, highest = ((sums.astype(kind) / scale).astype(np.float64) for sums in (low, high))
+        return BySpan(slot, (lowest, lowest if high is low else highest))
+
+    def _operation(self, slot: Operation) -> Rows:
+        operands = [self.rows[read].span for read in slot.reads]
+        if not operands:
+            constant = np.full(self.count, slot.constant)
+            return BySpan(slot, (constant, constant))
+        return BySpan(
+            slot, operands[0] if slot.operator == "same" else calculate_columns(slot.operator, operands)
+        )
+
+    def _pick(self, slot: Pick) -> Rows:
+        which, *options = (self.rows[read] for read in slot.reads)
+        holes = which.reaching(1 << slot.hole)
+        regions = [holes] * (slot.size - 1) + [holes | which.reaching(2 << slot.hole)]
+        low = np.where(unpack(regions[-1], self.count), np.nan, np.inf)
+        high = -low
+        for index, option in enumerate(options):
+            chosen, cut = which.reaching(1 << index), BySpan(slot, option.span)
+            for region in range(slot.size - 1):
+                regions[region] |= chosen & cut.reaching(1 << region)
+            np.minimum(low, option.span[0], out=low, where=unpack(chosen, self.count))
+            np.maximum(high, option.span[1], out=high, where=unpack(chosen, self.count))
+        rows = ByRegion(slot, self.count, regions)
+        rows.span = low, high
+        rows.lacking |= which[1 << slot.hole][0]
+        rows.unsettled = pack(low != high) & ~rows.lacking
+        return rows
+
+    def _forecast(self, slot: Forecast) -> Rows:
+        columns = []
+        for read, codes in zip(slot.reads, slot.codes, strict=True):
+            rows = self.rows[read]
+            if codes:
+                columns.append(np.take([*codes, np.nan], rows.codes()))
+            else:
+                columns.append(np.where(rows.span[0] == rows.span[1], rows.span[0], np.nan))
+        cases = np.column_stack(columns)
+        unknown = np.isnan(cases)
+        ready = ~unknown.any(axis=1) | (unpack(self._guessing(slot), self.count) & ~unknown.all(axis=1))
+        probabilities = np.full((self.count, len(slot.regions)), np.nan)
+        outside = np.zeros(self.count, np.bool_)
+        if self.sound:
+            before = self.sound.rows[slot.index]
+            ready &= unpack(before.unsettled, self.count)
+            probabilities[:], outside = (
+                self.sound.probabilities[slot.index],
+                unpack(before[1 << FALSE][0], self.count),
+            )
+        if ready.any():
+            prediction = predict(slot, cases[ready])
+            probabilities[ready] = np.where(prediction.unfamiliar[:, None], np.nan, prediction.probabilities)
+            outside[ready] = prediction.unfamiliar & slot.clusters
+        self.probabilities[slot.index] = probabilities
+        return ByRegion(slot, self.count, [pack(~outside), pack(np.isnan(probabilities[:, 0]))])
+
+    def _chance(self, slot: Chance) -> Rows:
+        chance = (
+            np.zeros(self.count) if slot.column is None else self.probabilities[slot.reads[0]][:, slot.column]
+        )
+        return BySpan(slot, (np.nan_to_num(chance, nan=0.0), np.nan_to_num(chance, nan=1.0)))
+
+    def _choice(self, slot: LeastCost) -> Rows:
+        said, which = (self.rows[read] for read in slot.reads)
+        forecast = said.slot
+        assert isinstance(forecast, Forecast)
+        regions = [said.doubtful * (slot.full >> region & 1) for region in range(slot.size)]
+        regions[-1] |= said[1 << FALSE][0]
+        for table, costs in enumerate(slot.costs):
+            if rows := said[1 << TRUE][0] & which.reaching(1 << table):
+                best = expected_costs(self.probabilities[forecast.index], costs).argmin(axis=1)
+                for column, region in enumerate(forecast.regions):
+                    regions[region] |= rows & pack(best == column)
+        return ByRegion(slot, self.count, regions)

@@ -1,0 +1,253 @@
+"""Runs a table through a plan, a block of rows at a time, and holds what came of it."""
+
+from __future__ import annotations
+
+import datetime
+import importlib
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurules.engine.batch.bitsets import unpack
+from neurules.engine.batch.passes import Pass
+from neurules.engine.facts.columns import Coded, Column, coded_cells, library_of
+from neurules.engine.facts.frames import Cases, read_table
+from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.slots import TRUE, Forecast, Input, Slot
+from neurules.engine.values import text_of
+from neurules.engine.verdicts import STATUSES, Status, is_date, kind_of, plain_number
+from neurules.kb.analysis.graph import Subject
+from neurules.kb.spelling import composed
+from neurules.kb.statements import Kind, Variable
+
+if TYPE_CHECKING:
+    from neurules.engine.system import System
+
+LARGEST_BLOCK, SMALLEST_BLOCK = 2**16, 2**10
+BLOCK_MEMORY = 2**28  # bytes
+_VALUELESS = [STATUSES.index(Status.NONE), STATUSES.index(Status.UNKNOWN)]
+
+
+class Verdicts(NamedTuple):
+    """One slot in every row: its region, number or text, and its status as an index of `STATUSES`."""
+
+    values: NDArray[Any]
+    statuses: NDArray[np.uint8]
+
+
+def infer_batch(
+    system: System, table: Any, unknown: Collection[str], today: datetime.date | str | None
+) -> BatchResult:
+    index = table.index if library_of(table) == "pandas" else None
+    return BatchResult(system, read_table(system.schema, table, unknown, today), library_of(table), index)
+
+
+def _block_size(slots: list[Slot]) -> int:
+    bytes_a_row = sum(slot.size / 2 + (0 if slot.cuts is None else 16) for slot in slots)
+    return int(np.clip(BLOCK_MEMORY // (bytes_a_row + 1), SMALLEST_BLOCK, LARGEST_BLOCK))
+
+
+def _verdicts(slot: Slot, sound: Pass, estimated: Pass) -> Verdicts:
+    first, final = sound.rows[slot.index], estimated.rows[slot.index]
+    # certain 0, none 1, provisional 2, unknown 3
+    statuses = 2 * unpack(first.unsettled, first.count).view(np.uint8)
+    statuses += unpack(final.unsettled | final.lacking, first.count)
+    if final.unlisted is not None:
+        return Verdicts(estimated.texts(slot), statuses)
+    if slot.cuts is None:
+        return Verdicts(final.codes(), statuses)
+    return Verdicts(np.where(statuses % 2, np.nan, final.span[0]), statuses)
+
+
+def _passes(plan: Plan, goals: list[Slot], cases: Cases) -> Iterator[tuple[Pass, Pass]]:
+    """The sound pass and the estimating pass over each block of rows."""
+    slots = plan.leading_to(goals)
+    size, watched = _block_size(slots), [*goals, *(slot for slot in slots if type(slot) is Forecast)]
+    for start in range(0, max(cases.count, 1), size):
+        part, count = slice(start, start + size), min(size, cases.count - start)
+        inputs = {slot.index: cases.rows(slot, part) for slot in slots if type(slot) is Input}
+        sound = Pass(plan, count, inputs).run(slots)
+        is_open = any(sound.unsettled(slot.index) for slot in watched)
+        yield sound, Pass(plan, count, inputs, sound).run(slots) if is_open else sound
+
+
+def _run(
+    plan: Plan, goals: list[Slot], cases: Cases
+) -> tuple[dict[int, Verdicts], dict[int, NDArray[np.float64]]]:
+    blocks: list[list[Verdicts]] = []
+    forecasts: dict[int, list[NDArray[np.float64]]] = defaultdict(list)
+    for sound, estimated in _passes(plan, goals, cases):
+        blocks.append([_verdicts(goal, sound, estimated) for goal in goals])
+        for index, probabilities in estimated.probabilities.items():
+            forecasts[index].append(probabilities)
+    verdicts = {
+        goal.index: Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
+        for goal, parts in zip(goals, zip(*blocks, strict=True), strict=True)
+    }
+    return verdicts, {index: np.concatenate(parts) for index, parts in forecasts.items()}
+
+
+def _expanded(column: Coded) -> NDArray[np.object_]:
+    return np.fromiter(column.cells, object, len(column.cells)).take(column.codes)
+
+
+class BatchResult:
+    """`batch[name]` and `batch.status(name)` are arrays with what `infer` gives for each row."""
+
+    def __init__(self, system: System, cases: Cases, library: str, index: Any) -> None:
+        self._system = system
+        self._cases = cases
+        self._library = library
+        self._index = index
+        self._verdicts, self._probabilities = _run(system.plan, system.plan.goals, cases)
+
+    @cached_property
+    def unlisted(self) -> dict[str, Counter[str]]:
+        """For each `open` input, how many rows had each unlisted value."""
+        slots = (self._system.plan.inputs[index] for index in self._cases.unlisted)
+        return {slot.variable.name: counts for slot in slots if (counts := self._cases.count_unlisted(slot))}
+
+    @cached_property
+    def ignored(self) -> dict[str, int]:
+        """For each input with `only if`, how many rows gave a fact for it where it does not apply."""
+        plan, counts = self._system.plan, Counter[str]()
+        for _, final in _passes(plan, [*plan.gated_inputs], self._cases) if plan.gated_inputs else ():
+            rows: dict[str, int] = defaultdict(int)
+            for slot in plan.gated_inputs:
+                excluded = final.unsettled(slot.given) | final.test(slot.gate)[1]
+                rows[plan.variable_of(slot).name] |= final.every ^ excluded
+            counts.update({name: ignored.bit_count() for name, ignored in rows.items() if ignored})
+        return dict(counts)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and composed(name) in self._system.plan.declarations
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._system.outputs)
+
+    def __len__(self) -> int:
+        return self._cases.count
+
+    def __getitem__(self, name: str) -> NDArray[np.object_]:
+        return _expanded(self.coded(name))
+
+    def __repr__(self) -> str:
+        return f"<BatchResult of {len(self):,} rows: {', '.join(self._system.outputs)}>"
+
+    def status(self, name: str, value: str | None = None) -> NDArray[np.object_]:
+        return _expanded(self.coded_status(name, value))
+
+    def coded_status(self, name: str, value: str | None = None) -> Coded:
+        statuses = [verdicts.statuses for verdicts in self._of(self._system.slots_of(name, value))]
+        return Coded([status.value for status in STATUSES], np.maximum.reduce(statuses))
+
+    def coded(self, name: str) -> Coded:
+        """A variable's distinct values, and each row's index among them."""
+        slots = self._system.slots_of(name)
+        verdicts = self._of(slots)
+        if slots[0].cuts is not None:
+            numbers, codes = np.unique(verdicts[0].values, return_inverse=True)
+            dated = is_date(self._system.plan, slots[0])
+            return Coded([plain_number(n, dated) if n == n else None for n in numbers.tolist()], codes)
+        names = [slot.subject.value for slot in slots if slot.subject]
+        if verdicts[0].values.dtype == object:
+            return coded_cells(verdicts[0].values.tolist())
+        if names[0] is None:
+            return Coded([*self._system.values_of(name), None], verdicts[0].values)
+        flags = [found.values == TRUE for found in verdicts]
+        flags.append(np.isin(self.coded_status(name).codes, _VALUELESS))
+        packed = np.packbits(np.column_stack(flags), axis=1)
+        _, firsts, codes = np.unique(
+            packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True
+        )
+        sets = [frozenset(n for n, true in zip(names, flags, strict=False) if true[row]) for row in firsts]
+        return Coded(
+            [None if flags[-1][row] and not s else s for s, row in zip(sets, firsts, strict=True)], codes
+        )
+
+    def probabilities(self, name: str) -> dict[Any, NDArray[np.float64]] | None:
+        """Each value's probability by the variable's model, NaN in rows where it gave none."""
+        forecast = self._system.plan.slot_of.get(Subject(self._system.declared(name).name, model=True))
+        if not isinstance(forecast, Forecast) or forecast.clusters:
+            return None
+        if forecast.index not in self._probabilities:
+            self._of([forecast])
+        values = self._system.values_of(name)
+        return dict(
+            zip((values[c] for c in forecast.regions), self._probabilities[forecast.index].T, strict=True)
+        )
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """NAME and NAME.status for each output, and NAME.probability.VALUE for one with a model."""
+        return {n: _expanded(c) if isinstance(c, Coded) else c for n, _, c in self._columns(as_lists=False)}
+
+    def to_frame(self) -> Any:
+        """A pandas frame if the table was one, else a polars frame."""
+        return self.to_pandas() if self._library == "pandas" else self.to_polars()
+
+    def to_pandas(self) -> Any:
+        """A column's type follows from its declaration, whatever the rows hold."""
+        pandas = _library("pandas")
+        types = {
+            Kind.ONE_OF: "str" if int(pandas.__version__.partition(".")[0]) >= 3 else "string",
+            Kind.YES_NO: "boolean",
+            Kind.NUMBER: "float64",
+        }
+        with suppress(ImportError):  # pandas has no dates or lists of its own
+            arrow = _library("pyarrow")
+            types[Kind.DATE] = pandas.ArrowDtype(arrow.date32())
+            types[Kind.ANY_OF] = pandas.ArrowDtype(arrow.list_(arrow.string()))
+        columns = {
+            name: pandas.Series(c.cells, dtype=types.get(kind, object)).array.take(c.codes)
+            if isinstance(c, Coded)
+            else c
+            for name, kind, c in self._columns(as_lists=True)
+        }
+        return pandas.DataFrame(columns, index=self._index)
+
+    def to_polars(self) -> Any:
+        """A column's type follows from its declaration, whatever the rows hold."""
+        polars = _library("polars")
+        types = {
+            Kind.ONE_OF: polars.String,
+            Kind.YES_NO: polars.Boolean,
+            Kind.NUMBER: polars.Float64,
+            Kind.DATE: polars.Date,
+            Kind.ANY_OF: polars.List(polars.String),
+        }
+        return polars.DataFrame(
+            polars.Series(name, column.cells, types[kind], strict=False).gather(column.codes)
+            if isinstance(column, Coded)
+            else polars.Series(name, column, nan_to_null=True)
+            for name, kind, column in self._columns(as_lists=True)
+        )
+
+    def _columns(self, as_lists: bool) -> Iterator[tuple[str, Kind, Column]]:
+        """With `as_lists`, an `any of` value is a list in the declared order."""
+        for name in self._system.outputs:
+            declared, column = self._system.declared(name), self.coded(name)
+            if isinstance(declared, Variable) and declared.kind is Kind.ANY_OF and as_lists:
+                lists = [c if c is None else [v for v in declared.values if v in c] for c in column.cells]
+                column = Coded(lists, column.codes)
+            yield name, kind_of(self._system.plan, name), column
+            yield f"{name}.status", Kind.ONE_OF, self.coded_status(name)
+            for value, chances in (self.probabilities(name) or {}).items():
+                yield f"{name}.probability.{text_of(value)}", Kind.NUMBER, chances
+
+    def _of(self, slots: list[Slot]) -> list[Verdicts]:
+        """Works out, when first asked for, what is not an output."""
+        if any(slot.index not in self._verdicts for slot in slots):
+            verdicts, probabilities = _run(self._system.plan, slots, self._cases)
+            self._verdicts |= verdicts
+            self._probabilities |= probabilities
+        return [self._verdicts[slot.index] for slot in slots]
+
+
+def _library(name: str) -> Any:
+    """The frame library that a caller asks for. The engine itself needs neither."""
+    return importlib.import_module(name)

@@ -1,0 +1,194 @@
+"""Chains backward from the unsettled goals, through the rules still open, to the inputs that matter."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from heapq import heapify, heappop, heappush
+from itertools import compress, dropwhile
+from operator import ne
+from typing import NamedTuple
+
+from neurules.engine.memory import WorkingMemory, getter
+from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.slots import (
+    Clause,
+    Decision,
+    Gated,
+    Input,
+    Pick,
+    Points,
+    Slot,
+    WeightedSum,
+    regions_in,
+)
+
+Pulls = list[tuple[int, float]]
+"""Unsettled slots, each with how much it is likely to matter, above 0 and up to 1."""
+OpenClause = tuple[Clause, float, Pulls]
+"""A clause that has not failed, its chance of holding, and the slots that leave it undecided."""
+
+FAINTEST = 1e-12  # a pull may be faint, but must not vanish down a long chain
+
+
+def masks_of(plan: Plan, memory: WorkingMemory) -> list[int]:
+    return [
+        1 << state if state < slot.size else state - slot.size
+        for slot, state in zip(plan.slots, memory.states, strict=True)
+    ]
+
+
+def _widths(weighted: WeightedSum, possible: Sequence[int]) -> tuple[int, int, list[tuple[int, int]]]:
+    low = high = weighted.bias
+    widths = []
+    for share in weighted.shares:
+        least, most = share.bounds(possible[share.slot])
+        low, high = low + least, high + most
+        if most > least:
+            widths.append((share.slot, most - least))
+    return low, high, widths
+
+
+def _prospect(clause: Clause, possible: Sequence[int]) -> OpenClause | None:
+    """None if the clause has failed. One that is sure to hold pulls at nothing."""
+    if clause.weighted:
+        low, high, widths = _widths(clause.weighted, possible)
+        if high <= 0 or low > 0:
+            return (clause, 1.0, []) if low > 0 else None
+        return clause, high / (high - low + 1), [(slot, width / (high - low)) for slot, width in widths]
+    chance, pulls = 1.0, []
+    for slot, mask in clause.tests:
+        regions = possible[slot]
+        holding = regions & mask
+        if not holding:
+            return None
+        if holding != regions:
+            chance *= holding.bit_count() / regions.bit_count()
+            pulls.append((slot, 1.0))
+    return clause, chance, pulls
+
+
+class _Remembered(NamedTuple):
+    seen: tuple[int, ...]  # the masks of what the decision reads
+    prospects: list[OpenClause | None]
+    pulls: Pulls
+
+
+class Relevance:
+    """Remembers each clause until something that it reads changes, so keep one for a consultation."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._remembered: dict[int, _Remembered] = {}
+        self._readers: dict[int, dict[int, list[int]]] = {}
+
+    def copy(self) -> Relevance:
+        twin = Relevance(self._plan)
+        twin._remembered, twin._readers = self._remembered.copy(), self._readers
+        return twin
+
+    def pull(self, memory: WorkingMemory, goals: Sequence[Slot]) -> dict[int, float]:
+        """Every slot that could still change a goal, with a rough chance that it has to be known."""
+        slots, possible = self._plan.slots, masks_of(self._plan, memory)
+        pull = {goal.index: 1.0 for goal in goals if not memory.is_settled(goal)}
+        agenda = [-index for index in pull]
+        heapify(agenda)
+        while agenda and -agenda[0] >= len(self._plan.inputs):
+            slot = slots[-heappop(agenda)]
+            need = pull[slot.index]
+            for read, share in self.pulls_of(slot, memory, possible):
+                so_far = pull.get(read)
+                if so_far is None:
+                    pull[read] = need * share + FAINTEST
+                    heappush(agenda, -read)
+                else:
+                    pull[read] = so_far + need * share * (1 - so_far)
+        return pull
+
+    def pulls_of(self, slot: Slot, memory: WorkingMemory, possible: Sequence[int]) -> Pulls:
+        if type(slot) is Decision:
+            return self._up_to_date(slot, possible).pulls
+        if type(slot) is Points:
+            low, high, widths = _widths(slot.weighted, possible)
+            return [(read, (1 + width / (high - low)) / 2) for read, width in widths]
+        if type(slot) is Gated:
+            undecided = possible[slot.gate.slot] & ~slot.gate.mask
+            unknown = not memory.is_settled(self._plan.slots[slot.given])
+            return [(slot.gate.slot, 1.0)] * bool(undecided) + [
+                (slot.given, 0.5 if undecided else 1.0)
+            ] * unknown
+        reads = (self._plan.slots[read] for read in _reads(slot, possible))
+        return [(read.index, 1.0) for read in reads if not memory.is_settled(read)]
+
+    def open_clauses(self, decision: Decision, possible: Sequence[int]) -> list[OpenClause]:
+        """The undecided clauses that can still change a decision."""
+        return self._open(decision, self._up_to_date(decision, possible).prospects)
+
+    def _up_to_date(self, decision: Decision, possible: Sequence[int]) -> _Remembered:
+        seen, before = getter(decision.reads)(possible), self._remembered.get(decision.index)
+        if before is None:
+            prospects = [_prospect(clause, possible) for clause in decision.clauses]
+        elif before.seen == seen:
+            return before
+        else:
+            prospects, readers = before.prospects.copy(), self._readers_in(decision)
+            changed = compress(decision.reads, map(ne, seen, before.seen))
+            for place in {place for read in changed for place in readers[read]}:
+                prospects[place] = _prospect(decision.clauses[place], possible)
+        now = self._remembered[decision.index] = _Remembered(
+            seen, prospects, self._weighed(decision, prospects)
+        )
+        return now
+
+    def _readers_in(self, decision: Decision) -> dict[int, list[int]]:
+        if decision.index not in self._readers:
+            readers = defaultdict(list)
+            for place, clause in enumerate(decision.clauses):
+                for read in clause.reads():
+                    readers[read].append(place)
+            self._readers[decision.index] = readers
+        return self._readers[decision.index]
+
+    def _open(self, decision: Decision, prospects: list[OpenClause | None]) -> list[OpenClause]:
+        standing: list[OpenClause] = []
+        last = decision.fallback
+        for prospect in filter(None, prospects):
+            if not prospect[2]:
+                last = prospect[0].region
+                break
+            standing.append(prospect)
+        else:
+            # Covering rules leave no other way out. Estimates of neurules can, so those stay open.
+            if standing and not decision.weighted and self._plan.is_covered(decision):
+                last = standing[-1][0].region
+        while standing and standing[-1][0].region == last:
+            standing.pop()
+        if standing and self._plan.may_be_absent:  # a rule for "don't know" works wherever it stands
+            later = dropwhile(lambda prospect: prospect is not standing[-1], prospects)
+            standing += [p for p in list(later)[1:] if p and p[2] and p[0].absences]
+        return standing
+
+    def _weighed(self, decision: Decision, prospects: list[OpenClause | None]) -> Pulls:
+        """Weighs each slot by the chance that the rule which fires tests it."""
+        weights: dict[int, float] = defaultdict(float)
+        reached, exclusive = 1.0, not decision.weighted and self._plan.is_covered(decision)
+        for _, chance, pulls in self._open(decision, prospects):
+            for slot, pull in pulls:
+                weights[slot] += reached * chance * pull + FAINTEST
+            reached *= 1 if exclusive else 1 - chance
+        heaviest = max(weights.values(), default=1.0)
+        # Squared, so that one slot that is surely needed outweighs several that may be.
+        return [(slot, (weight / heaviest) ** 2) for slot, weight in weights.items()]
+
+
+def _reads(slot: Slot, possible: Sequence[int]) -> Iterator[int]:
+    if type(slot) is Pick:
+        which, *options = slot.reads
+        yield which
+        yield from (options[region] for region in regions_in(possible[which]) if region < len(options))
+    else:
+        yield from slot.reads
+
+
+def missing_inputs(plan: Plan, pull: dict[int, float]) -> list[Input]:
+    return [slot for slot in plan.inputs if slot.index in pull]

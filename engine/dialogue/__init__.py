@@ -1,1 +1,0 @@
-"""Choosing questions, and what a consultation with a person adds. It has no screens."""

@@ -1,0 +1,383 @@
+"""Explains a case in the author's own rules: how a value came about, and why another did not."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+
+from neurules.engine.explaining.explanation import Explanation
+from neurules.engine.explaining.reasoning import Reasoning, RuleState
+from neurules.engine.explaining.wording import figure, for_json, rule_details, rule_name, stretch, value_text
+from neurules.engine.plan.forecasts import expected_costs
+from neurules.engine.plan.logic import truth
+from neurules.engine.plan.slots import (
+    TRUE,
+    Decision,
+    Forecast,
+    Gated,
+    Input,
+    LeastCost,
+    Operation,
+    Pick,
+    Points,
+    Slot,
+    regions_in,
+)
+from neurules.engine.single.steps import case_for
+from neurules.engine.verdicts import Status, plain_value, weakest
+from neurules.kb.conditions import And, Condition, Not, Or
+from neurules.kb.errors import listing
+from neurules.kb.statements import AnyRule, ClusterRule, Let, Neurule, Rule, Score, Term
+from neurules.kb.syntax.printer import print_conclusion, print_condition, print_expression
+
+DEEPEST_CHAIN = 8  # variables inside one another; the next starts a new branch
+_TRUTHS = {True: "true", False: "false", None: "undecided"}
+
+
+def how(case: Reasoning, name: str, slots: Sequence[Slot]) -> Explanation:
+    """`slots` has one slot, or those of the values of an `any of` variable."""
+    writer = _Writer(case)
+    if len(slots) == 1:
+        return writer.finish(writer.variable(slots[0]))
+    true = frozenset(s.subject.value for s in slots if s.subject and case.estimated.states[s.index] == TRUE)
+    status = weakest(map(case.status, slots))
+    text = (
+        f"{name}: {value_text(true)} ({status})"
+        if true or status not in (Status.UNKNOWN, Status.NONE)
+        else f"{name} {'is unknown' if status is Status.UNKNOWN else 'does not apply'}"
+    )
+    details = {"kind": "variable", "variable": name, "value": for_json(true), "status": status.value}
+    return writer.finish(Explanation(text, [writer.variable(slot) for slot in slots], details))
+
+
+def why_not(case: Reasoning, slot: Slot, value: str) -> Explanation:
+    writer = _Writer(case)
+    return writer.finish(writer.why_not(slot, value))
+
+
+class _Writer:
+    """Writes one explanation, breadth first. Each variable is explained once, where it is first met."""
+
+    def __init__(self, case: Reasoning) -> None:
+        self.case = case
+        self.plan = case.plan
+        self.agenda: deque[tuple[Explanation, Slot, int]] = deque()
+        self.met: set[int] = set()
+        self.continued: list[Explanation] = []
+        self.depth = 0
+
+    def finish(self, root: Explanation) -> Explanation:
+        while self.agenda:
+            node, slot, self.depth = self.agenda.popleft()
+            self._reasons(node, slot)
+        root.children += self.continued
+        return root
+
+    def variable(self, slot: Slot) -> Explanation:
+        assert slot.subject
+        status, text = self.case.status(slot), self.case.statement(slot)
+        value = plain_value(self.plan, slot, self.case.estimated)
+        details = {
+            "kind": "variable",
+            "variable": slot.subject.name,
+            "value": for_json(value),
+            "status": status.value,
+        }
+        if type(slot) is Input or (type(slot) is Gated and self.case.applies(slot)):
+            return Explanation(text + " (given)" * (value is not None), [], details | {"kind": "fact"})
+        node = Explanation(text + f" ({status})" * (value is not None), [], details)
+        if slot.index in self.met:
+            node.text += ", explained elsewhere"
+        elif self.depth < DEEPEST_CHAIN:
+            self.agenda.append((node, slot, self.depth + 1))
+        else:
+            self.continued.append(Explanation(f"Continued: {node.text}", [], details))
+            self.agenda.append((self.continued[-1], slot, 1))
+            node.text += ", continued below"
+        self.met.add(slot.index)
+        return node
+
+    def why_not(self, slot: Slot, value: str) -> Explanation:
+        assert slot.subject
+        name, member, _ = slot.subject
+        region = TRUE if member else self.plan.declarations[name].choices.index(value)  # type: ignore[union-attr]
+        given = type(slot) in (Input, Gated)
+        if given or self.case.estimated.states[slot.index] == region or self.case.applies(slot) is False:
+            return self.variable(slot)
+        assert isinstance(slot, Decision)
+        self.met.add(slot.index)
+        status = self.case.status(slot)
+        outlook = "may yet be" if self.case.sound_masks[slot.index] >> region & 1 else "is not"
+        lead = f"{name} {outlook} {value}"
+        root = Explanation(
+            f"{lead} ({status})" if member else f"{lead}: {self.case.statement(slot)} ({status})"
+        )
+        root.details = {"kind": "why not", "variable": name, "value": value, "status": status.value}
+        self._gate(root, slot)
+        rule_states = self.case.rule_states(slot)
+        winner = next((standing for standing in rule_states if standing.fired), None)
+        beaten = outranked = False
+        for standing in rule_states:
+            if standing.region == region:
+                node = self._rule(root, slot, standing, beaten, waiting=status is Status.UNKNOWN)
+                outranked = outranked or (beaten and standing.fired is not False)
+                if winner and winner.rule is standing.rule:
+                    node.text += ", and it chose another value"
+            beaten = beaten or standing is winner
+        if region == slot.fallback:
+            root.add(f"{value} is the default, which holds only when no rule fires")
+        elif not root.children:
+            root.add(f"No rule concludes {value}")
+        for standing in (
+            rule_states if outranked or region == slot.fallback or status is Status.UNKNOWN else ()
+        ):
+            if standing.region != region and standing.fired is not False:
+                self._rule(root, slot, standing, waiting=status is Status.UNKNOWN)
+            if standing is winner:
+                break
+        return root
+
+    def _reasons(self, node: Explanation, slot: Slot) -> None:
+        assert slot.subject
+        declared = self.plan.declarations[slot.subject.name]
+        if not self._gate(node, slot):
+            return
+        if isinstance(declared, Let):
+            node.add(f"{declared.name} = {print_expression(declared.expression)}", kind="formula")
+            self._sources(node, [slot], own=slot)
+        elif isinstance(declared, Score):
+            assert isinstance(slot, Points)
+            self._terms(node, declared.terms, self.case.masks(slot), guessing=False)
+        elif isinstance(slot, Pick):
+            which, *options = (self.plan.slots[read] for read in slot.reads)
+            self._decision(node, slot, which)
+            self._sources(
+                node, [options[c] for c in regions_in(self.case.masks(slot)[which.index]) if c < len(options)]
+            )
+        else:
+            self._decision(node, slot, slot)
+
+    def _gate(self, node: Explanation, slot: Slot) -> bool:
+        """Tells of an `only if` that fails or is undecided. Returns whether rules are left to tell of."""
+        applies = self.case.applies(slot)
+        if applies:
+            return True
+        variable = self.plan.variable_of(slot)
+        assert variable.only_if
+        line = self._condition(node, variable.only_if, self.case.masks(slot))
+        line.text = f"It applies only if {line.text}"
+        if applies is False and variable.default is not None:
+            node.add(f"So the default holds: {variable.default}", kind="default")
+        if isinstance(slot, Gated) and self.case.sound.is_settled(given := self.plan.inputs[slot.given]):
+            fact = value_text(plain_value(self.plan, given, self.case.sound))
+            node.add(
+                f"What was given, {fact}, {'is ignored' if applies is False else 'waits on that'}",
+                kind="note",
+            )
+        return applies is None and not isinstance(slot, Gated)
+
+    def _decision(self, node: Explanation, slot: Slot, decision: Slot) -> None:
+        assert isinstance(decision, Decision)
+        assert slot.subject
+        rule_states = self.case.rule_states(decision)
+        stop = next((place for place, standing in enumerate(rule_states) if standing.fired), len(rule_states))
+        region = self.case.estimated.states[decision.index]
+        settled = region < decision.size
+        failed = [standing for standing in rule_states[:stop] if standing.fired is False]
+        moot = settled and stop < len(rule_states)
+        standing = [s for s in rule_states[:stop] if s.overruled or (s.fired is None and not moot)]
+        standing += rule_states[stop : stop + 1]
+        if self.case.status(slot) is Status.UNKNOWN and slot.cuts is None and slot.subject.value is None:
+            left = [
+                self.case.values(slot)[region] for region in regions_in(self.case.sound_masks[slot.index])
+            ]
+            node.add(f"Candidates: {listing(map(value_text, left))}", kind="candidates", candidates=left)
+        shown = {id(s.rule): s for s in standing or failed}
+        for one in shown.values():
+            self._rule(node, slot, one, waiting=not settled)
+        passed = dict.fromkeys(rule_name(s.rule) for s in failed if id(s.rule) not in shown)
+        if passed and slot.subject.value is None:
+            node.add(f"Did not fire: {listing(passed)}", kind="note")
+        default = getattr(self.plan.declarations[slot.subject.name], "default", None)
+        if settled and stop == len(rule_states) and region != decision.fallback:
+            node.add("The rules cover every case, and those still open all give this value", kind="note")
+        elif settled and stop == len(rule_states) and default is not None:
+            node.add(f"No rule gives another value, so the default holds: {default}", kind="default")
+        elif not rule_states:
+            node.add("No rule concludes it", kind="note")
+        if isinstance(slot, Pick) and region == slot.hole:
+            node.add(f"This is a hole in {slot.subject}, so no comparison with it is decided", kind="hole")
+        if not settled and any(s.weighted and s.fired is None for s in standing):
+            reason = "none of the inputs behind it is known"
+            if decision.strict or self.case.guessed(decision):
+                reason = "it is declared strict" if decision.strict else "a condition cannot be worked out"
+            node.add(f"No estimate is made, because {reason}", kind="note")
+
+    def _rule(
+        self,
+        parent: Explanation,
+        slot: Slot,
+        standing: RuleState,
+        outranked: bool = False,
+        waiting: bool = False,
+    ) -> Explanation:
+        rule, fired = standing.rule, standing.fired
+        if not isinstance(rule, Rule | Neurule):
+            return self._model(parent, slot, rule)
+        verb = {True: "fired", False: "did not fire", None: "is undecided"}[fired]
+        if outranked and fired is not False:
+            verb = f"{'holds' if fired else 'may hold'}, but an earlier rule fired first"
+        elif waiting and fired:
+            verb = "holds, but what comes before it is undecided"
+        elif standing.overruled:
+            verb = "counts as failed, because a later rule is for when this is unknown"
+        concluded = ", ".join(map(print_conclusion, rule.conclusions))
+        node = parent.add(f"{rule_name(rule)} ({concluded}) {verb}", **rule_details(rule), fired=fired)
+        if rule.because and verb == "fired":
+            node.add(f"Because: {rule.because}", kind="because")
+        decision = self.plan.slots[slot.reads[0]] if type(slot) is Pick else slot
+        assert isinstance(decision, Decision)
+        masks = self.case.masks(decision)
+        if isinstance(rule, Rule):
+            parts = rule.condition.parts if isinstance(rule.condition, And) else (rule.condition,)
+            failing = [part for part in parts if truth(self.plan.logic(part), masks) is False]
+            for part in failing or parts:
+                self._condition(node, part, masks)
+            return node
+        weighted = standing.weighted
+        assert weighted
+        low, high = (end / weighted.scale for end in weighted.bounds(masks))
+        guessing = low <= 0 < high and fired is not None and not standing.overruled
+        node.text += f": its sum is {stretch(low, high)}"
+        node.details |= {"low": low, "high": high}
+        if guessing:
+            node.details["estimate"] = weighted.estimate(masks) / weighted.scale
+            node.text += f", estimated at {figure(node.details['estimate'])}"
+        node.text += "" if fired is None or standing.overruled else ", above 0" if fired else ", not above 0"
+        node.add(f"{figure(float(rule.bias), '+')} bias", kind="bias", contribution=float(rule.bias))
+        self._terms(node, rule.terms, masks, guessing)
+        for share in weighted.shares if guessing and len(weighted.shares) < len(rule.terms) else ():
+            regions, grouped = masks[share.slot], self.plan.slots[share.slot].subject or "one number"
+            if change := (share.estimate(regions) - share.halves(regions)) / weighted.scale:
+                text = (
+                    f"{figure(change, '+')} to keep the conditions on {grouped} within what they can sum to"
+                )
+                node.add(text, kind="group", contribution=change)
+        return node
+
+    def _terms(
+        self, parent: Explanation, terms: Sequence[Term], masks: Sequence[int], guessing: bool
+    ) -> None:
+        for term in terms:
+            node, factor = self._condition(parent, term.condition, masks), float(term.factor)
+            holds = node.details["truth"]
+            share = factor * holds if holds is not None else factor / 2 if guessing else None
+            node.details |= {"factor": factor, "contribution": share}
+            amount = f"0 or {figure(factor, '+')}" if share is None else figure(share, "+")
+            node.text = f"{amount} {node.text}" + f", so half of {figure(factor)}" * (
+                holds is None and guessing
+            )
+
+    def _condition(self, parent: Explanation, condition: Condition, masks: Sequence[int]) -> Explanation:
+        logic = self.plan.logic(condition)
+        holds, text = truth(logic, masks), print_condition(condition)
+        node = parent.add(f"{text}: {_TRUTHS[holds]}", kind="condition", condition=text, truth=holds)
+        while isinstance(condition, Not):
+            condition = condition.operand
+        if isinstance(condition, And | Or):
+            for part in condition.parts:
+                self._condition(node, part, masks)
+            return node
+        tested, slots = [logic], []
+        for part_logic in tested:
+            if isinstance(part_logic[1], tuple):
+                tested += part_logic[1]
+            else:
+                slots.append(self.plan.slots[part_logic[0]])
+        self._sources(node, slots)
+        facts = [child for child in node.children if child.details["kind"] == "fact"]
+        if len(facts) == len(node.children) == 1:  # a single fact reads better on the condition's own line
+            fact = node.children.pop().text.removesuffix(" (given)")
+            node.text += f" ({fact})" * (fact != text)
+        return node
+
+    def _sources(self, node: Explanation, slots: Iterable[Slot], own: Slot | None = None) -> None:
+        """Adds the named slots among these, or nearest behind them."""
+        stack, seen = list(slots)[::-1], set()
+        while stack:
+            slot = stack.pop()
+            if slot.index in seen:
+                continue
+            seen.add(slot.index)
+            if isinstance(slot, Forecast):
+                self._forecast(node.add(f"{slot.subject}", kind="model"), slot)
+            elif slot.subject and slot is not own:
+                node.children.append(self.variable(slot))
+            else:
+                stack += [self.plan.slots[read] for read in reversed(slot.reads)]
+                if fault := self._fault(slot):
+                    node.add(fault, kind="note")
+
+    def _fault(self, slot: Slot) -> str:
+        spans = self.case.estimated.spans
+        if not isinstance(slot, Operation) or spans.get(slot.index) or not all(map(spans.get, slot.reads)):
+            return ""
+        low, high = spans[slot.reads[-1]] or (1, 1)
+        if slot.operator == "/" and low <= 0 <= high:
+            return f"This is {'a' if low == high else 'perhaps a'} division by zero, which gives unknown"
+        return "The result is too large for a number, which gives unknown"
+
+    def _model(self, parent: Explanation, slot: Slot, rule: AnyRule) -> Explanation:
+        assert slot.subject
+        choice = self.plan.choices[slot.subject.name]
+        forecast, which = (self.plan.slots[read] for read in choice.reads)
+        assert isinstance(choice, LeastCost)
+        assert isinstance(forecast, Forecast)
+        values, memory = self.case.values(slot), self.case.estimated
+        who = "the cluster rules" if isinstance(rule, ClusterRule) else rule_name(rule)
+        outcome = (
+            value_text(values[memory.states[choice.index]]) if memory.is_settled(choice) else "no answer"
+        )
+        node = parent.add(f"{who} gave {outcome}", **rule_details(rule))
+        if rule.because and not forecast.clusters and memory.is_settled(choice):
+            node.add(f"Because: {rule.because}", kind="because")
+        for table in (
+            regions_in(memory.mask(which)) if choice.tables and memory.states[forecast.index] == TRUE else ()
+        ):
+            costs = expected_costs(memory.predictions[forecast.index].probabilities, choice.costs[table])[0]
+            by_value = dict(zip(forecast.model.classes, costs.tolist(), strict=True))
+            condition = choice.tables[table].condition if table < len(choice.tables) else None
+            text = ", ".join(
+                f"{value} {cost:.3g}" for value, cost in sorted(by_value.items(), key=lambda i: i[1])
+            )
+            line = node.add(f"Expected cost of each choice: {text}", kind="costs", costs=by_value)
+            if condition:
+                self._condition(line, condition, self.case.estimated_masks)
+        self._forecast(node, forecast)
+        return node
+
+    def _forecast(self, node: Explanation, forecast: Forecast) -> None:
+        assert forecast.subject
+        memory = self.case.estimated
+        if chances := self.case.probabilities(forecast.subject.name):
+            ranked = sorted(chances.items(), key=lambda item: -item[1])
+            text = ", ".join(f"{value_text(value)} {chance:.3f}" for value, chance in ranked)
+            node.add(
+                f"Probabilities: {text}",
+                kind="probabilities",
+                probabilities={value_text(v): p for v, p in ranked},
+            )
+        if prediction := memory.predictions.get(forecast.index):
+            if prediction.unfamiliar[0] and not forecast.clusters:
+                node.add("The case lies far outside the training data", kind="note")
+            for sentence in forecast.model.explain(
+                case_for(forecast, self.plan.slots, memory), forecast.names
+            ):
+                node.add(sentence, kind="note")
+        else:
+            node.add(
+                "It needs more of its inputs" + ", because it is declared strict" * forecast.strict,
+                kind="note",
+            )
+        inputs = node.add("Its inputs", kind="note")
+        inputs.children += [self.variable(self.plan.slots[read]) for read in forecast.reads]

@@ -1,0 +1,88 @@
+"""The working memory of one case."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Mapping, Sequence
+from operator import itemgetter
+from typing import Any, Generic, TypeVar
+
+from neurules.engine.models.protocol import Prediction
+from neurules.engine.plan.slots import Input, Pick, Slot, Span
+from neurules.kb.statements import Variable
+
+V = TypeVar("V")
+MEMO_SIZE = 64
+
+
+class WorkingMemory:
+    """`states` has an entry a slot. `spans` and `predictions` have those of the slots that get one.
+
+    `wanted` has the forecasts that are worth making, and `last_start` saves a matcher some work. `unlisted`
+    has the unlisted values of open inputs, and `judged` the truth of each clause where doubt was traced.
+    """
+
+    # Most cases need none of these, and a memory is made for every case.
+    unlisted: Mapping[str, str] = {}
+    judged: Mapping[int, Sequence[tuple[int, int, int]]] = {}
+    predictions: Mapping[int, Prediction] = {}  # replaced, never changed
+    wanted: Container[int] = ()
+    last_start: tuple[object, tuple[int, ...], int, int] | None = None
+
+    def __init__(self, states: list[int], spans: dict[int, Span | None]) -> None:
+        self.states = states
+        self.spans = spans
+
+    def copy(self) -> WorkingMemory:
+        twin = WorkingMemory(self.states.copy(), self.spans.copy())
+        twin.predictions, twin.wanted, twin.last_start = self.predictions, self.wanted, self.last_start
+        twin.unlisted = self.unlisted
+        return twin
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "last_start": None}
+
+    def mask(self, slot: Slot) -> int:
+        return slot.mask(self.states[slot.index])
+
+    def is_settled(self, slot: Slot) -> bool:
+        """Whether the slot has one value. A number can be unsettled within one region."""
+        if self.states[slot.index] >= slot.size:
+            return type(slot) is Pick and self.has_no_conclusion(slot)
+        if slot.cuts is None or type(slot) is Input or self.has_no_conclusion(slot):
+            return True
+        span = self.spans.get(slot.index)
+        return span is not None and span[0] == span[1]
+
+    def has_no_conclusion(self, slot: Slot) -> bool:
+        if type(slot) is Pick and self.states[slot.reads[0]] == slot.hole:
+            return True
+        return slot.may_not_conclude and self.states[slot.index] == slot.size - 1
+
+    def text(self, slot: Slot, variable: Variable) -> str | None:
+        """The named or unlisted value of a `one of` or yes/no variable, if it has one."""
+        state, choices = self.states[slot.index], variable.choices
+        if state < len(choices):
+            return choices[state]
+        return self.unlisted.get(variable.name) if variable.open and state == len(choices) else None
+
+
+class Memo(dict[int, V], Generic[V]):
+    """A small cache of a pure function. Threads may race in it, and at worst work something out twice."""
+
+    __slots__ = ("_work_out",)
+
+    def __init__(self, work_out: Callable[[int], V]) -> None:
+        self._work_out = work_out
+
+    def __missing__(self, key: int) -> V:
+        if len(self) >= MEMO_SIZE:
+            self.clear()
+        value = self[key] = self._work_out(key)
+        return value
+
+
+def getter(keys: Sequence[Any]) -> Callable[[Any], tuple[Any, ...]]:
+    """`itemgetter`, giving a tuple for one key or none too."""
+    if len(keys) > 1:
+        return itemgetter(*keys)
+    return (lambda items: (items[keys[0]],)) if keys else (lambda items: ())

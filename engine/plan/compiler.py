@@ -1,0 +1,448 @@
+"""Compiles a knowledge base to a plan, in the order that its dependency graph gives."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from functools import cached_property
+from itertools import chain
+from typing import TypeVar
+
+from neurules.engine.models.protocol import ModelLoader
+from neurules.engine.plan.forecasts import choice_slot, forecast_slot
+from neurules.engine.plan.logic import Junction, Logic, join, scaled, share_of, ways_to_fire
+from neurules.engine.plan.quantities import Quantities, as_number, constant_of, range_of
+from neurules.engine.plan.search import covered_decisions
+from neurules.engine.plan.slots import (
+    FALSE,
+    TRUE,
+    Absence,
+    Clause,
+    Decision,
+    Forecast,
+    Gated,
+    Input,
+    Operation,
+    Pick,
+    Points,
+    Sameness,
+    Share,
+    Slot,
+    Test,
+    WeightedSum,
+    makes_estimates,
+    regions_in,
+)
+from neurules.kb.analysis.graph import Subject
+from neurules.kb.analysis.typecheck import TODAY_INPUT
+from neurules.kb.base import KnowledgeBase
+from neurules.kb.conditions import (
+    ALWAYS,
+    TODAY,
+    And,
+    Atom,
+    Comparison,
+    Condition,
+    Expression,
+    In,
+    Is,
+    IsUnknown,
+    Name,
+    Not,
+    Or,
+)
+from neurules.kb.statements import (
+    AnyRule,
+    CostTable,
+    Declaration,
+    Kind,
+    Let,
+    Neurule,
+    Role,
+    Rule,
+    Score,
+    Term,
+    Variable,
+)
+
+_INPUT_ORDER = {Kind.ONE_OF: 0, Kind.YES_NO: 0, Kind.NUMBER: 1, Kind.DATE: 2, Kind.ANY_OF: 2}
+
+S = TypeVar("S", bound=Slot)
+
+
+def _branches(logic: Logic) -> Sequence[Logic]:
+    return logic.parts if type(logic) is Junction and not logic.every else (logic,)
+
+
+class Plan:
+    """The slots of a base. Inputs come first: those with one named value, then numbers, then the rest.
+
+    `needed` has the slots that the outputs lead back to.
+    """
+
+    def __init__(self, base: KnowledgeBase, load_model: ModelLoader | None = None) -> None:
+        self.base = base
+        self.graph = graph = base.graph
+        self.declarations: dict[str, Declaration] = dict(base.declarations)
+        self.has_today = TODAY not in base.declarations and Subject(TODAY) in graph.edges
+        if self.has_today:
+            self.declarations[TODAY] = TODAY_INPUT
+        self.positions = {name: position for position, name in enumerate(self.declarations)}
+        self.slots: list[Slot] = []
+        self.slot_of: dict[Subject, Slot] = {}
+        self.choices: dict[str, Slot] = {}  # for each variable with a model, the slot of its choice
+        self._regions = {
+            name: {value: region for region, value in enumerate(declared.choices)}
+            for name, declared in self.declarations.items()
+            if isinstance(declared, Variable)
+        }
+        self._quantities = Quantities(base, self.slot_of, self._add)
+        self._logic: tuple[dict[int, Logic], dict[int, Logic]] = ({}, {})  # plain, negated; by the atom's id
+        self._shares: dict[tuple[object, ...], Share] = {}
+        self._absences: dict[str, Slot] = {}
+        self._samenesses: dict[tuple[str, str], Slot] = {}
+        self.gates: dict[str, Test] = {}  # for each variable with `only if`, the test of whether it applies
+        self._load_model = load_model
+
+        goals = [subject for name in base.outputs for subject in graph.subjects(name)]
+        self._add_inputs()
+        for subject in graph.order:
+            declared, given = self.declarations[subject.name], self.slot_of.get(subject)
+            if isinstance(declared, Variable) and declared.only_if and declared.name not in self.gates:
+                self.gates[declared.name] = self._test(self.logic(declared.only_if))
+            if given is None:
+                self._name(subject, self._compile(subject))
+            elif isinstance(given, Input) and subject.name in self.gates:
+                self._name(subject, self._gated(given))
+        self.goals = [self.slot_of[subject] for subject in goals]
+        self.needed = self.leading_to(self.goals)
+
+    def leading_to(self, goals: Iterable[Slot]) -> list[Slot]:
+        """Chains backward from the goals. Returns the slots that it meets, in the order to work them out."""
+        wanted = {goal.index for goal in goals}
+        for slot in reversed(self.slots):
+            if slot.index in wanted:
+                wanted.update(slot.reads)
+        return [self.slots[index] for index in sorted(wanted)]
+
+    @cached_property
+    def covered(self) -> frozenset[int]:
+        """The decisions without a default whose rules are proved to cover every case."""
+        return covered_decisions(self.slots)
+
+    def is_covered(self, decision: Decision) -> bool:
+        return decision.open_ended and decision.index in self.covered
+
+    @cached_property
+    def gated_inputs(self) -> list[Gated]:
+        return [slot for slot in self.slots if type(slot) is Gated]
+
+    @cached_property
+    def may_be_absent(self) -> frozenset[int]:
+        """The inputs behind the `is unknown` conditions."""
+        return frozenset(s.index for s in self.leading_to(self._absences.values()) if type(s) is Input)
+
+    @cached_property
+    def wary(self) -> list[Slot]:
+        """The slots whose estimates turn on the causes of doubt. See `neurules.engine.doubts`."""
+        fallible: set[int] = set()
+        wary: list[Slot] = []
+        for slot in self.slots:
+            behind = not fallible.isdisjoint(slot.reads)
+            if behind or (type(slot) in (Operation, Pick, Forecast) and slot.reads):
+                fallible.add(slot.index)
+            if isinstance(slot, Decision) and any(clause.absences for clause in slot.clauses[1:]):
+                wary.append(slot)
+            elif isinstance(slot, Decision | Forecast) and behind and makes_estimates(slot):
+                wary += [slot] * (not slot.strict)
+        return wary
+
+    @cached_property
+    def traced(self) -> frozenset[int]:
+        """The wary slots, and all behind them."""
+        return frozenset(slot.index for slot in self.leading_to(self.wary))
+
+    @cached_property
+    def behind(self) -> list[int]:
+        """For each slot, a bit for each input that it reads, however indirectly. The clock is no input."""
+        behind = [0 if slot.variable is TODAY_INPUT else 1 << slot.index for slot in self.inputs]
+        for slot in self.slots[len(behind) :]:
+            inputs = 0
+            for read in slot.reads:
+                inputs |= behind[read]
+            behind.append(inputs)
+        return behind
+
+    def variable_of(self, slot: Slot) -> Variable:
+        declared = self.declarations[slot.subject.name] if slot.subject else None
+        assert isinstance(declared, Variable)
+        return declared
+
+    def decision_of(self, subject: Subject) -> Decision:
+        """The decision among the rules that conclude a subject."""
+        slot = self.slot_of[subject]
+        decision = self.slots[slot.reads[0]] if type(slot) is Pick else slot
+        assert isinstance(decision, Decision)
+        return decision
+
+    def inputs_behind(self, slot: Slot) -> list[Input]:
+        return [self.inputs[index] for index in regions_in(self.behind[slot.index])]
+
+    def _add(self, slot: S) -> S:
+        slot.index = len(self.slots)
+        self.slots.append(slot)
+        return slot
+
+    def _name(self, subject: Subject, slot: Slot) -> None:
+        slot.subject = subject
+        self.slot_of[subject] = slot
+
+    def _add_inputs(self) -> None:
+        given = [
+            (subject, declared)
+            for name, declared in self.declarations.items()
+            if isinstance(declared, Variable) and declared.role is Role.INPUT
+            for subject in self.graph.subjects(name)
+            if subject not in self.graph.rules
+        ]
+        self.inputs: list[Input] = []
+        for subject, variable in sorted(given, key=lambda item: _INPUT_ORDER[item[1].kind]):
+            if variable.is_quantity:
+                slot = Input(variable=variable, **self._quantities.regions(Name(variable.name)))
+                low, high = range_of(variable)
+                slot.full = slot.mask_of_span(
+                    (math.ceil(low), math.floor(high)) if variable.whole else (low, high)
+                )
+            else:
+                size = 2 if variable.kind is Kind.ANY_OF else len(variable.offered)
+                slot = Input(variable=variable, size=size, full=(1 << size) - 1)
+            self.inputs.append(self._add(slot))
+            self._name(subject, slot)
+        self.input_sizes = [slot.size for slot in self.inputs]
+
+    def _gated(self, given: Input) -> Slot:
+        variable, default = given.variable, None
+        if variable.default is None:
+            fallback = given.size
+        elif given.cuts is None:
+            fallback = self._regions[variable.name][variable.default]
+        else:
+            default = as_number(constant_of(variable.default))
+            fallback = bisect_right(given.cuts, default)
+        gate = self.gates[variable.name]
+        conditional = Gated(
+            gate=gate,
+            given=given.index,
+            fallback=fallback,
+            default=default,
+            reads=(gate.slot, given.index),
+            cuts=given.cuts,
+            size=max(given.size, fallback + 1),
+            full=given.full | 1 << fallback,
+            may_not_conclude=variable.default is None,
+        )
+        return self._add(conditional)
+
+    def _unless_it_applies(self, variable: Variable, region: int) -> list[Clause]:
+        gate = self.gates.get(variable.name)
+        return [] if gate is None else [Clause((self._test(self._negation(gate)),), region)]
+
+    def _compile(self, subject: Subject) -> Slot:
+        declared = self.declarations[subject.name]
+        if isinstance(declared, Let):
+            return self._quantities.named(Name(declared.name), declared.expression)
+        if isinstance(declared, Score):
+            weighted = self.weighted(Decimal(0), declared.terms)
+            reads = tuple(share.slot for share in weighted.shares)
+            return self._add(
+                Points(weighted=weighted, reads=reads, **self._quantities.regions(Name(declared.name)))
+            )
+        if subject.model:
+            rules = [rule for rule, _ in self.graph.rules[Subject(subject.name)]]
+            return self._add(
+                forecast_slot(declared, rules, self.declarations, self.slot_of, self._load_model)
+            )
+        if declared.kind is Kind.NUMBER:
+            return self._number(declared)
+        if declared.kind is Kind.ANY_OF:
+            ways = [(rule, TRUE) for rule, _ in self.graph.rules.get(subject, ())]
+            gate = self._unless_it_applies(declared, 2)
+            return self._decision(
+                gate + self._clauses(ways), 2 + len(gate), FALSE, declared.strict, may_not_conclude=bool(gate)
+            )
+        return self._category(declared)
+
+    def _category(self, variable: Variable) -> Slot:
+        regions = self._regions[variable.name]
+        fallback = len(regions) if variable.default is None else regions[variable.default]
+        clauses = self._unless_it_applies(variable, fallback)
+        for rule, conclusion in self.graph.rules.get(Subject(variable.name), ()):
+            if isinstance(rule, Rule | Neurule):
+                clauses += self._clauses([(rule, regions[conclusion.value])])  # type: ignore[index]
+            elif variable.name not in self.choices:
+                choice = self.choices[variable.name] = self._choice(variable)
+                concluded = regions_in(choice.full & ~(1 << len(regions)))
+                clauses += [Clause((Test(choice.index, 1 << region),), region, rule) for region in concluded]
+        gap = variable.default is None
+        return self._decision(
+            clauses, len(regions) + gap, fallback, variable.strict, may_not_conclude=gap, open_ended=gap
+        )
+
+    def _choice(self, variable: Variable) -> Slot:
+        tables = [table for table in self.base.all(CostTable) if table.variable == variable.name]
+        clauses = [
+            Clause(tests, region)
+            for region, table in enumerate(tables)
+            for tests in self._alternatives(self.logic(table.condition or ALWAYS))
+        ]
+        which = self._decision(clauses, len(tables) + 1, len(tables))
+        forecast = self.slot_of[Subject(variable.name, model=True)]
+        assert isinstance(forecast, Forecast)
+        return self._add(choice_slot(variable, forecast, which, tables))
+
+    def _number(self, variable: Variable) -> Slot:
+        options: dict[Expression, int] = {}
+        ways = []
+        for rule, conclusion in self.graph.rules.get(Subject(variable.name), ()):
+            value = constant_of(conclusion.value) if isinstance(conclusion, Is) else conclusion.value
+            ways.append((rule, options.setdefault(value, len(options))))
+        default = variable.default
+        fallback = len(options) if default is None else options.setdefault(constant_of(default), len(options))
+        gap = default is None
+        clauses = self._unless_it_applies(variable, fallback + gap) + self._clauses(ways)
+        which = self._decision(clauses, len(options) + 2, fallback, variable.strict, open_ended=gap)
+        reads = (which.index, *(self._quantities.slot(option).index for option in options))
+        return self._add(
+            Pick(reads=reads, may_not_conclude=True, **self._quantities.regions(Name(variable.name), spare=1))
+        )
+
+    def _clauses(self, ways: Iterable[tuple[AnyRule, int]]) -> list[Clause]:
+        clauses = []
+        for rule, region in ways:
+            if isinstance(rule, Rule):
+                for branch in _branches(self.logic(rule.condition)):
+                    clauses.append(
+                        Clause(self._tests(branch), region, rule, None, None, self._absent(branch))
+                    )
+            elif isinstance(rule, Neurule):
+                weighted = self.weighted(rule.bias, rule.terms)
+                helping = (self.logic(t.condition) for t in rule.terms if self._absences and t.factor > 0)
+                absences = tuple(chain.from_iterable(map(self._absent, helping)))
+                clauses.append(Clause((), region, rule, weighted, ways_to_fire(weighted), absences))
+        return clauses
+
+    def _absent(self, logic: Logic) -> tuple[int, ...]:
+        """The slots of the `x is unknown` conditions within."""
+        if not self._absences:
+            return ()
+        if isinstance(logic, Junction):
+            return tuple(chain.from_iterable(map(self._absent, logic.parts)))
+        return (logic.slot,) * (type(self.slots[logic.slot]) is Absence and logic.mask == 1 << TRUE)
+
+    def _decision(
+        self,
+        clauses: list[Clause],
+        size: int,
+        fallback: int,
+        strict: bool = False,
+        *,
+        may_not_conclude: bool = False,
+        open_ended: bool = False,
+    ) -> Decision:
+        decision = Decision(
+            clauses=tuple(clauses),
+            fallback=fallback,
+            size=size,
+            full=(1 << size) - 1,
+            reads=tuple(dict.fromkeys(chain.from_iterable(map(Clause.reads, clauses)))),
+            weighted=any(clause.weighted for clause in clauses),
+            strict=strict,
+            may_not_conclude=may_not_conclude,
+            open_ended=open_ended,
+        )
+        return self._add(decision)
+
+    def weighted(self, bias: Decimal, terms: Sequence[Term]) -> WeightedSum:
+        (whole_bias, *factors), scale = scaled([bias, *[term.factor for term in terms]])
+        groups: dict[int, tuple[tuple[int, int], ...]] = {}
+        for term, factor in zip(terms, factors, strict=True):
+            slot, mask = self._test(self.logic(term.condition))
+            groups[slot] = (*groups.get(slot, ()), (mask, factor))
+        for group in groups.items():
+            if group not in self._shares:
+                self._shares[group] = share_of(group[0], self.slots[group[0]].full, group[1])
+        return WeightedSum(whole_bias, tuple(map(self._shares.__getitem__, groups.items())), scale)
+
+    def _alternatives(self, logic: Logic) -> list[tuple[Test, ...]]:
+        """The branches of the outermost `or`. A deeper `or` gets a slot, so nothing is multiplied out."""
+        return list(map(self._tests, _branches(logic)))
+
+    def _tests(self, branch: Logic) -> tuple[Test, ...]:
+        return tuple(map(self._test, branch.parts)) if type(branch) is Junction else (self._test(branch),)
+
+    def _test(self, logic: Logic) -> Test:
+        if type(logic) is Test:
+            return logic
+        clauses = [Clause(tests, TRUE) for tests in self._alternatives(logic)]
+        return Test(self._decision(clauses, 2, FALSE).index, 1 << TRUE)
+
+    def logic(self, condition: Condition, negated: bool = False) -> Logic:
+        """A condition of the base as tests. Once the plan is built, this changes nothing in it."""
+        known = self._logic[negated]
+        if logic := known.get(id(condition)):
+            return logic
+        if type(condition) is And or type(condition) is Or:
+            parts = [known.get(id(part)) or self.logic(part, negated) for part in condition.parts]
+            return join((type(condition) is And) != negated, parts)
+        if type(condition) is Not:
+            return self.logic(condition.operand, not negated)
+        logic = self._atom(condition)  # type: ignore[arg-type]
+        return known.setdefault(id(condition), self._negation(logic) if negated else logic)
+
+    def _negation(self, logic: Logic) -> Logic:
+        if isinstance(logic, Test):
+            return Test(logic.slot, self.slots[logic.slot].full & ~logic.mask)
+        return join(not logic.every, map(self._negation, logic.parts))
+
+    def _atom(self, atom: Atom) -> Logic:
+        if self._quantities.is_about_numbers(atom):
+            test = self._quantities.test(atom)
+            sides = (atom.left, atom.right) if self.gates and isinstance(atom, Comparison) else ()
+            gated = [self.slot_of[Subject(s.name)] for s in sides if type(s) is Name and s.name in self.gates]
+            applying = [Test(s.index, s.mask_of_span(None)) for s in gated if s.may_not_conclude]
+            return join(True, [test, *applying]) if applying else test
+        logic: Logic
+        match atom:
+            case In(name, values):
+                return join(False, [self._has(name, value) for value in values])
+            case Is(name, value, negated):
+                logic = self._has(name, value)
+            case IsUnknown(name, negated):
+                if name not in self._absences:
+                    reads = tuple(self.slot_of[subject].index for subject in self.graph.read_by(atom))
+                    self._absences[name] = self._add(Absence(reads=reads))
+                logic = Test(self._absences[name].index, 1 << TRUE)
+            case Comparison(Name(left), operator, Name(right)):
+                shared = [value for value in self._regions[left] if value in self._regions[right]]
+                ways = [join(True, [self._has(left, v), self._has(right, v)]) for v in shared]
+                logic = join(False, [*ways, *self._same_though_unlisted(left, right, shared)])
+                negated = operator == "!="
+        return self._negation(logic) if negated else logic
+
+    def _same_though_unlisted(self, left: str, right: str, shared: list[str]) -> list[Logic]:
+        if not any(getattr(self.declarations[name], "open", False) for name in (left, right)):
+            return []
+        tests = []
+        for name in (left, right):
+            slot, listed = self.slot_of[Subject(name)], sum(self._has(name, v).mask for v in shared)
+            tests.append(Test(slot.index, slot.full & ~listed & ~(slot.may_not_conclude << slot.size - 1)))
+        if (left, right) not in self._samenesses:
+            self._samenesses[left, right] = self._add(Sameness(reads=tuple(test.slot for test in tests)))
+        return [join(True, [*tests, Test(self._samenesses[left, right].index, 1 << TRUE)])]
+
+    def _has(self, name: str, value: str) -> Test:
+        if slot := self.slot_of.get(Subject(name)):
+            return Test(slot.index, 1 << self._regions[name][value])
+        return Test(self.slot_of[Subject(name, value)].index, 1 << TRUE)

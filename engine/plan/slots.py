@@ -1,0 +1,296 @@
+"""The compiled form of a base, which every path runs.
+
+Everything that has a value gets a numbered *slot*, and a slot reads only lower ones. A slot's values
+fall into *regions*: its named values, or the stretches between the constants that a number is compared
+with. What is known of a slot is the set of regions still possible, held as a bit *mask*, and a condition
+is a mask too. Working memory stores a *state* for each slot: the region when there is just one, so that it
+can index a table, and otherwise the mask plus the number of regions.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurules.engine.models.protocol import Model
+from neurules.kb.analysis.graph import Subject
+from neurules.kb.statements import AnyRule, CostTable, Variable
+
+TRUE, FALSE = 0, 1
+"""The regions of anything that is yes or no."""
+
+Span = tuple[float, float]
+"""The lowest and highest value that a number can have."""
+
+
+class Masks(Protocol):
+    """The regions that each slot can still have."""
+
+    def __getitem__(self, slot: int, /) -> int: ...
+
+
+class Test(NamedTuple):
+    slot: int
+    mask: int
+
+
+class Share(NamedTuple):
+    """The terms of a weighted sum that test one slot, and so move together.
+
+    Their sum is a staircase: `floor`, plus each rise whose mask holds the region.
+    """
+
+    slot: int
+    terms: tuple[tuple[int, int], ...]  # mask, factor
+    floor: int
+    stairs: tuple[tuple[int, int], ...]  # mask, rise
+
+    def bounds(self, possible: int) -> tuple[int, int]:
+        low = high = self.floor
+        for mask, rise in self.stairs:
+            if not possible & mask:
+                break
+            high += rise
+            if not possible & ~mask:
+                low += rise
+        return low, high
+
+    def halves(self, possible: int) -> int:
+        """The sum when an undecided condition counts a half."""
+        return sum(f // 2 if possible & ~mask else f for mask, f in self.terms if possible & mask)
+
+    def estimate(self, possible: int) -> int:
+        low, high = self.bounds(possible)
+        return min(max(self.halves(possible), low), high)
+
+
+class WeightedSum(NamedTuple):
+    """The bias and factors are multiplied by `scale`, which makes them even integers."""
+
+    bias: int
+    shares: tuple[Share, ...]
+    scale: int
+
+    def tests(self) -> list[Test]:
+        """The sum is settled just when all of these are."""
+        return [Test(share.slot, mask) for share in self.shares for mask, _ in share.stairs]
+
+    def estimate(self, possible: Masks) -> int:
+        return self.bias + sum(share.estimate(possible[share.slot]) for share in self.shares)
+
+    def bounds(self, possible: Masks) -> tuple[int, int]:
+        low = high = self.bias
+        for share in self.shares:
+            least, most = share.bounds(possible[share.slot])
+            low += least
+            high += most
+        return low, high
+
+    def reach(self) -> int:
+        """No sum, nor any step on the way to one, is larger in size than this."""
+        return abs(self.bias) + 2 * sum(abs(factor) for share in self.shares for _, factor in share.terms)
+
+
+class Clause(NamedTuple):
+    """One way to reach a region: all of `tests` hold, or for a neurule, `weighted` is above zero.
+
+    A short neurule also has its `ways`: every smallest set of tests that is enough to fire it. `absences`
+    has the slots of the `x is unknown` conditions that speak for the clause.
+    """
+
+    tests: tuple[Test, ...]
+    region: int
+    rule: AnyRule | None = None
+    weighted: WeightedSum | None = None
+    ways: tuple[tuple[Test, ...], ...] | None = None
+    absences: tuple[int, ...] = ()
+
+    def all_tests(self) -> Sequence[Test]:
+        return self.weighted.tests() if self.weighted else self.tests
+
+    def conjunctions(self) -> tuple[tuple[Test, ...], ...]:
+        """The clause holds when all the tests of one of these do. Not for a long neurule."""
+        return (self.tests,) if self.ways is None else self.ways
+
+    def reads(self) -> list[int]:
+        return [part[0] for part in (self.weighted.shares if self.weighted else self.tests)]
+
+
+@dataclass(eq=False, kw_only=True)
+class Slot:
+    """`full` is the mask when nothing is known. A number's region is the count of `cuts` at or below it."""
+
+    size: int = 2
+    full: int = 0b11
+    reads: tuple[int, ...] = ()
+    cuts: list[float] | None = None
+    subject: Subject | None = None
+    may_not_conclude: bool = False  # then the last region stands for no conclusion
+    index: int = field(default=-1, init=False)
+
+    def state(self, mask: int) -> int:
+        return self.size + mask if mask & (mask - 1) else mask.bit_length() - 1
+
+    def mask(self, state: int) -> int:
+        return 1 << state if state < self.size else state - self.size
+
+    def mask_of_span(self, span: Span | None) -> int:
+        cuts = self.cuts or ()
+        if span is None:
+            return self.full & ((2 << len(cuts)) - 1)
+        return (2 << bisect_right(cuts, span[1])) - (1 << bisect_right(cuts, span[0]))
+
+
+@dataclass(eq=False, kw_only=True)
+class Input(Slot):
+    """A fact to be given. While it is unknown its state is `unknown`, even if it has but one region."""
+
+    variable: Variable
+
+    @property
+    def unknown(self) -> int:
+        return self.size + self.full
+
+
+@dataclass(eq=False, kw_only=True)
+class Gated(Slot):
+    """An input with `only if`: what is `given` where the `gate` holds, and `fallback` where it fails.
+
+    While the gate is undecided it can be anything, whatever is given. `default` is a number's fallback.
+    """
+
+    gate: Test
+    given: int
+    fallback: int
+    default: float | None
+
+
+@dataclass(eq=False, kw_only=True)
+class Sameness(Slot):
+    """Whether two variables have the same text, for when one of them may have an unlisted value."""
+
+
+@dataclass(eq=False, kw_only=True)
+class Absence(Slot):
+    """`x is unknown`: false once a slot that it reads is known, and true only as an estimate."""
+
+
+@dataclass(eq=False, kw_only=True)
+class Decision(Slot):
+    """The region of the first clause that holds, else `fallback`. An `or` is one of these, with no subject.
+
+    With `only if`, the first clause has no rule, and holds where the variable does not apply. An `open_ended`
+    decision has no default, so its fallback is a gap in the rules.
+    """
+
+    clauses: tuple[Clause, ...]
+    fallback: int
+    open_ended: bool = False
+    weighted: bool = False
+    strict: bool = False
+
+    def width(self) -> int | None:
+        """The number of conjunctions, with the fallback as one. None if a neurule is too long for them."""
+        if not self.weighted:
+            return len(self.clauses) + 1
+        if any(clause.weighted and clause.ways is None for clause in self.clauses):
+            return None
+        return sum(len(clause.conjunctions()) for clause in self.clauses) + 1
+
+
+@dataclass(eq=False, kw_only=True)
+class Operation(Slot):
+    """One step of arithmetic on the slots that it reads. A constant reads none."""
+
+    operator: str
+    constant: float = 0.0
+
+
+@dataclass(eq=False, kw_only=True)
+class Points(Slot):
+    """A score."""
+
+    weighted: WeightedSum
+
+
+@dataclass(eq=False, kw_only=True)
+class Pick(Slot):
+    """A number that rules conclude. It reads the decision among them, then the number that each gives.
+
+    The decision has two more regions. In the first no rule fires, which leaves a *hole*: there is no
+    conclusion, and yet every region of this slot stays possible, so that no comparison is decided. In the
+    second the number does not apply, and this slot has its last region.
+    """
+
+    @property
+    def hole(self) -> int:
+        return len(self.reads) - 1
+
+
+@dataclass(eq=False, kw_only=True)
+class Forecast(Slot):
+    """A model's prediction. Its region is TRUE when there is one, and FALSE out of reach of cluster rules.
+
+    `codes` turns each category's region into the model's code; `regions` does the reverse for its classes.
+    """
+
+    model: Model
+    names: tuple[str, ...]
+    codes: tuple[tuple[float, ...] | None, ...]
+    regions: tuple[int, ...]
+    clusters: bool
+    strict: bool
+
+
+@dataclass(eq=False, kw_only=True)
+class Chance(Slot):
+    """The probability in one `column` of the forecast that it reads; zero if the model has no such class."""
+
+    column: int | None
+
+
+@dataclass(eq=False, kw_only=True)
+class LeastCost(Slot):
+    """The class of least expected cost. It reads the forecast, then the decision among the cost tables.
+
+    Each of `costs` is (actual, chosen). The last, in which every error costs 1, belongs to no table.
+    """
+
+    costs: tuple[NDArray[np.float64], ...]
+    tables: tuple[CostTable, ...]
+
+
+def makes_estimates(slot: Slot) -> bool:
+    """Whether the estimating pass treats this slot in another way than the sound pass does."""
+    return type(slot) in (Absence, Forecast) or (type(slot) is Decision and slot.weighted)
+
+
+def regions_in(mask: int) -> Iterator[int]:
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
+
+
+def runs_in(mask: int) -> Iterator[tuple[int, int]]:
+    """The first region of each unbroken run, and the region just past it."""
+    edges = regions_in(mask ^ (mask << 1))
+    return zip(edges, edges, strict=True)
+
+
+def sums_by_region(size: int, start: int, amounts: Iterable[tuple[int, int]]) -> list[int]:
+    """For each region, `start` plus the amounts whose masks hold it. Equal neighbours share one object."""
+    changes = [0] * (size + 1)
+    for mask, amount in amounts:
+        for first, past in runs_in(mask):
+            changes[first] += amount
+            changes[past] -= amount
+    return list(
+        accumulate(changes[:size], lambda total, step: total + step if step else total, initial=start)
+    )[1:]

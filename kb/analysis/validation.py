@@ -1,0 +1,305 @@
+"""Finds every fault that stops parsed statements from making a base."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from decimal import Decimal
+
+from neurules.kb.analysis.graph import DependencyGraph, Subject
+from neurules.kb.analysis.links import contradictions
+from neurules.kb.analysis.typecheck import TypeCheck
+from neurules.kb.conditions import TODAY, Is, IsUnknown, Name
+from neurules.kb.errors import Place, Problem
+from neurules.kb.spelling import is_number
+from neurules.kb.statements import (
+    CaseTest,
+    ClusterRule,
+    Conclusion,
+    CostTable,
+    DecisionTable,
+    Declaration,
+    Kind,
+    Let,
+    Link,
+    ModelRule,
+    Neurule,
+    Role,
+    Rule,
+    Score,
+    Statement,
+    Variable,
+)
+from neurules.kb.syntax.commas import numbers_with_commas
+from neurules.kb.syntax.mentions import locate
+from neurules.kb.syntax.printer import print_expression, print_type
+
+MOST_LOCATED = 200  # finding the word takes a second parse of the statement
+LONGEST_LOOP_SHOWN = 20
+MOST_CONDITIONS = 100_000
+NO_CONCLUSION = "none"
+_SINGLE = (Kind.ONE_OF, Kind.YES_NO)
+
+
+class Validation:
+    def __init__(
+        self, statements: Sequence[Statement], graph: DependencyGraph, excused: Collection[str]
+    ) -> None:
+        self.statements = statements
+        self.graph = graph
+        self.types = TypeCheck(graph, excused, self._add)
+        self.report = self.types.report
+        self.found: dict[Problem, None] = {}
+        self.statement = Statement()
+        self.row: Place | None = None
+        self._concluded: set[int] = set()
+
+    def _add(self, kind: str, message: str, name: str | None, value: str | None) -> None:
+        place = self.row or self.statement.place
+        if name is not None and len(self.found) < MOST_LOCATED:
+            place = locate(self.statement, name, value, self.row)
+        self.found[Problem(kind, message, place)] = None
+
+    def problems(self) -> list[Problem]:
+        for subject in self.graph.order or self.graph.edges:
+            declared = self.graph.declarations.get(subject.name)
+            if isinstance(declared, Let):
+                self.statement = declared
+                self.types.let(declared)
+        for statement in self.statements:
+            self.statement = statement
+            self._check(statement)
+        for loop in self.graph.cycles():
+            self._cycle(loop)
+        self._limit_conditions()
+        links = [statement for statement in self.statements if type(statement) is Link]
+        commas = numbers_with_commas(self.statements, self.graph.declarations)
+        return [*commas, *self.found, *contradictions(links)]
+
+    def _check(self, statement: Statement) -> None:
+        if isinstance(statement, Rule):
+            self.types.condition(statement.condition)
+        elif isinstance(statement, Neurule | Score):
+            for term in statement.terms:
+                self.types.condition(term.condition)
+        if isinstance(statement, Rule | Neurule):
+            self._conclusions(statement.conclusions)
+        elif isinstance(statement, Declaration):
+            self._declaration(statement)
+        elif isinstance(statement, DecisionTable):
+            self._table(statement)
+        elif isinstance(statement, ModelRule):
+            self._model(statement.variable, statement.inputs)
+        elif isinstance(statement, ClusterRule):
+            self._cluster(statement)
+        elif isinstance(statement, CostTable):
+            self._costs(statement)
+        elif isinstance(statement, CaseTest):
+            self._test(statement)
+
+    def _limit_conditions(self) -> None:
+        """The memory that a variable takes grows with the square of the different conditions on it."""
+        atoms = set(self.graph.atoms.values()) if len(self.graph.atoms) > MOST_CONDITIONS else ()
+        counts = Counter(subject for atom in atoms for subject in self.graph.read_by(atom))
+        for subject, count in counts.items():
+            if count > MOST_CONDITIONS and subject.name in self.graph.declarations:
+                self.statement = self.graph.declarations[subject.name]
+                message = (
+                    f"'{subject}' is tested in {count:,} different ways; the limit is {MOST_CONDITIONS:,}."
+                )
+                self.report(
+                    f"{message} Look such values up before calling the rules.", subject.name, kind="limit"
+                )
+
+    def _cycle(self, loop: list[Subject]) -> None:
+        read = loop[1 % len(loop)]
+        if loop[0].name in self.graph.declarations:
+            source = self.graph.source_of(loop[0], read)
+            names = [f"'{subject}'" for subject in [*loop, loop[0]]]
+            if len(names) > LONGEST_LOOP_SHOWN:
+                names[LONGEST_LOOP_SHOWN - 2 : -2] = [f"{len(names) - LONGEST_LOOP_SHOWN} more in turn"]
+            message = f"The rules go round in a cycle: {names[0]} needs {', which needs '.join(names[1:])}."
+            self.found[Problem("cycle", message, source.place)] = None
+
+    def _declaration(self, declared: Declaration) -> None:
+        name = declared.name
+        first = self.graph.declarations[name]
+        if first is not declared:
+            self.report(f"'{name}' is already declared, at {first.place}.", name, kind="duplicate")
+        elif isinstance(declared, Variable):
+            self._variable(declared)
+
+    def _variable(self, variable: Variable) -> None:
+        name, kind, asked = variable.name, variable.kind, variable.role is Role.INPUT
+        ranged = variable.low is not None or variable.high is not None
+        faults = {
+            "An input has no default, unless it has an 'only if': what is not given is unknown.": (
+                asked and variable.default is not None and not variable.only_if
+            ),
+            "The default of a whole number must be whole.": (
+                variable.whole and is_number(variable.default or "") and float(variable.default or 0) % 1
+            ),
+            "'any of' takes no default: a value is false unless a rule concludes it.": (
+                kind is Kind.ANY_OF and variable.default is not None
+            ),
+            "'open' is for an input that is 'one of' some values.": (
+                variable.open and not (asked and kind is Kind.ONE_OF)
+            ),
+            "'first' and 'cost' are for inputs.": not asked and (variable.first or variable.cost is not None),
+            "A cost must be above 0.": variable.cost is not None and variable.cost <= 0,
+            "A range and 'whole' are for inputs.": not asked and (ranged or variable.whole),
+            "Rules cannot conclude a date. Write a 'let' instead.": not asked and kind is Kind.DATE,
+            "Advice goes with a named value, and a number has none.": variable.is_quantity
+            and variable.advice,
+        }
+        for message in filter(faults.get, faults):
+            self.report(message, name)
+        if variable.only_if:
+            self.types.condition(variable.only_if)
+        if variable.low is not None and variable.high is not None:
+            low, high = variable.low, variable.high
+            if low > high or (variable.whole and low.to_integral("ROUND_CEILING") > high):
+                self.report(f"No number fits '{print_type(variable)}'. Write the lower end first.", name)
+        advised = [value for value, _ in variable.advice]
+        for values, what in ((variable.values, "listed"), (advised, "given advice")):
+            for value in (value for value, count in Counter(values).items() if count > 1):
+                self.report(f"'{value}' is {what} twice.", name, value, "duplicate")
+        for named in [variable.default, *advised * (not variable.is_quantity)]:
+            if named is not None:
+                self.types.value(name, named)
+
+    def _conclusions(self, conclusions: tuple[Conclusion, ...]) -> None:
+        for conclusion in conclusions:
+            if id(conclusion) not in self._concluded:
+                before = self.types.faults
+                self._conclusion(conclusion)
+                if self.types.faults == before and not self.row:  # a row's objects do not last
+                    self._concluded.add(id(conclusion))
+        if len(conclusions) > 1:
+            for subject, count in Counter(map(self.graph.subject, conclusions)).items():
+                if count > 1:
+                    self.report(f"This rule concludes '{subject}' twice. Keep one.", subject.name)
+
+    def _conclusion(self, conclusion: Conclusion) -> None:
+        name = conclusion.variable
+        variable = self._concludable(name)
+        if variable is None:
+            return
+        if isinstance(conclusion, Is):
+            self.types.value(name, conclusion.value)
+        elif variable.kind is not Kind.NUMBER:
+            value = conclusion.value
+            written = value.name if isinstance(value, Name) else print_expression(value)
+            self.report(
+                f"'=' is for numbers, and '{name}' has named values. Write '{name} is {written}'.", name
+            )
+        elif self.types.quantity(conclusion.value) is Kind.DATE:
+            self.report(f"'{name}' is a number, and this is a date.", name)
+
+    def _concludable(self, name: str) -> Variable | None:
+        declared = self.types.declarations.get(name)
+        if declared is None:
+            self.types.kind_of(name)
+        elif not isinstance(declared, Variable):
+            self.report(f"'{name}' is worked out by its own statement, so no rule can conclude it.", name)
+        elif declared.role is Role.INPUT and declared.kind is not Kind.ANY_OF:
+            self.report(f"'{name}' is an input, so no rule can conclude it. Declare it as 'derived'.", name)
+        else:
+            return declared
+        return None
+
+    def _table(self, table: DecisionTable) -> None:
+        if None in [self.types.kind_of(name) for name in table.columns + table.results]:
+            return
+        for row in table.rows:
+            self.row = row.place
+            for cell in row.cells:
+                self.types.condition(cell)
+            self._conclusions(tuple(map(Is, table.results, row.values)))
+        self.row = None
+
+    def _model(self, name: str, inputs: Sequence[str]) -> None:
+        variable = self._concludable(name)
+        if variable and variable.kind not in _SINGLE:
+            self.report(
+                f"A model or cluster rule gives a 'one of' or 'yes/no' variable, unlike '{name}'.", name
+            )
+        elif variable:
+            rules = self.graph.rules[Subject(name)]
+            first = next(rule for rule, _ in rules if isinstance(rule, ModelRule | ClusterRule))
+            if first is not self.statement and ModelRule in (type(first), type(self.statement)):
+                self.report(f"'{name}' already has a model or cluster rules, at {first.place}.", name)
+        for read, count in Counter(inputs).items():
+            if self.types.kind_of(read) is Kind.ANY_OF:
+                self.report(f"A model or cluster rule cannot read '{read}', which has several values.", read)
+            if count > 1:
+                self.report(f"'{read}' is listed twice.", read, kind="duplicate")
+
+    def _cluster(self, rule: ClusterRule) -> None:
+        self._model(rule.conclusion.variable, [reading.variable for reading in rule.readings])
+        self.types.value(rule.conclusion.variable, rule.conclusion.value)
+        if min(rule.reach, rule.weight, *(reading.spread for reading in rule.readings)) <= 0:
+            self.report("A cluster rule's spreads, reach and weight must be above 0.")
+        for reading in rule.readings:
+            name, kind = reading.variable, self.types.kind_of(reading.variable)
+            if isinstance(reading.centre, Decimal):
+                if kind not in (Kind.NUMBER, None):
+                    self.report(f"'{name}' is not a number. Write '{name} is ...'.", name)
+            elif kind in (Kind.NUMBER, Kind.DATE):
+                self.report(f"'{name}' has no named values. Write a number's centre as '{name} = ...'.", name)
+            else:
+                for value in reading.centre:
+                    self.types.value(name, value)
+
+    def _costs(self, table: CostTable) -> None:
+        name = table.variable
+        if table.condition:
+            self.types.condition(table.condition)
+        if self.types.kind_of(name) is None:
+            return
+        if not any(isinstance(rule, ModelRule) for rule, _ in self.graph.rules.get(Subject(name), ())):
+            self.report(f"Costs choose among a model's answers, and no model gives '{name}'.", name)
+        for value in {value for cost in table.costs for value in (cost.chosen, cost.actual)}:
+            if value is not None:
+                self.types.value(name, value)
+
+    def _test(self, test: CaseTest) -> None:
+        for fact in test.given:
+            name = fact.variable
+            if (kind := self.types.kind_of(name)) is None:
+                continue
+            worked_out = isinstance(fact, Is) and self.graph.subject(fact) in self.graph.rules
+            declared = self.types.declarations[name]
+            if not isinstance(declared, Variable) or declared.role is not Role.INPUT or worked_out:
+                self.report(f"A test gives inputs only, and this fact about '{name}' is worked out.", name)
+            elif fact.negated and (kind is not Kind.ANY_OF or isinstance(fact, IsUnknown)):
+                self.report(f"Say what '{name}' is. 'isnot' fits only a value of an 'any of' input.", name)
+            elif kind is not Kind.ANY_OF and sum(other.variable == name for other in test.given) > 1:
+                self.report(f"'{name}' is given twice.", name, kind="duplicate")
+            elif (
+                kind is Kind.ANY_OF
+                and fact == Is(name, NO_CONCLUSION)
+                and NO_CONCLUSION not in declared.values
+            ):
+                if any(
+                    type(o) is Is and o.variable == name and o != fact and not o.negated for o in test.given
+                ):
+                    self.report(f"'{name}' is given as none, and with a value too.", name)
+            elif isinstance(fact, Is) and not declared.open:
+                self.types.value(name, fact.value)
+                self._in_range(fact)
+        for fact in (expectation.fact for expectation in test.expected):
+            if fact.variable == TODAY and TODAY not in self.graph.declarations:
+                self.report("'today' is given to a test, not expected of it.", TODAY)
+            elif self.types.kind_of(fact.variable) and isinstance(fact, Is) and fact.value != NO_CONCLUSION:
+                self.types.value(fact.variable, fact.value)
+
+    def _in_range(self, fact: Is) -> None:
+        variable = self.types.declarations[fact.variable]
+        if isinstance(variable, Variable) and variable.kind is Kind.NUMBER and is_number(fact.value):
+            number = float(fact.value)
+            below = variable.low is not None and number < float(variable.low)
+            above = variable.high is not None and number > float(variable.high)
+            if below or above or (variable.whole and not number.is_integer()):
+                message = f"'{fact.variable}' is a {print_type(variable)}, so it cannot be {fact.value}."
+                self.report(message, fact.variable, fact.value)

@@ -1,0 +1,61 @@
+"""Where a statement names each variable and value. Errors point there, and editors rename there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from neurules.kb.errors import NOWHERE, Place
+from neurules.kb.statements import DecisionTable, Link, Statement
+from neurules.kb.syntax.parser import tokens_of
+from neurules.kb.syntax.scanner import CLOSING, OPENING, Token
+
+
+class Mention(NamedTuple):
+    """A variable's name, or one of its values."""
+
+    variable: str
+    value: str | None
+    place: Place
+
+
+def mentions(statement: Statement) -> Iterator[Mention]:
+    if statement.place is NOWHERE or isinstance(statement, Link):
+        return
+    tokens = tokens_of(statement.place)
+    for token, owner in zip(tokens, owners(tokens), strict=True):
+        place = Place(statement.place.source, token.start, token.end)
+        if token.type == "NAME" and not (isinstance(statement, DecisionTable) and token is tokens[1]):
+            yield Mention(token.value, None, place)
+        elif token.type == "VALUE" and owner is not None:
+            yield Mention(owner, token.value, place)
+
+
+def owners(tokens: Sequence[Token]) -> Iterator[str | None]:
+    """For each token of a statement, the variable that a value just after it would belong to."""
+    names = [token.value for token in tokens if token.type == "NAME"]
+    types = [token.type for token in tokens]
+    is_table = types[:1] == ["TABLE"] and "GIVES" in types
+    columns = names[1 : types[: types.index("GIVES")].count("NAME")] if is_table else []
+    owner, heads, column, depth = None, None, 0, 0
+    for token in tokens:
+        if is_table and token.type in ("WHEN", "ELSE_WHEN", "THEN"):
+            heads, column = (names[1 + len(columns) :] if token.type == "THEN" else columns), 0
+        elif token.type == "NAME":
+            owner = token.value
+        elif token.type in ("CHOOSING", "DEFAULT", "ADVICE"):
+            owner = names[0]
+        depth += (token.type in OPENING) - (token.type in CLOSING)
+        column += token.type == "COMMA" and not depth
+        yield heads[column] if heads and column < len(heads) else owner
+
+
+def locate(
+    statement: Statement, variable: str, value: str | None = None, within: Place | None = None
+) -> Place:
+    """The first mention of a variable or value in a statement, or in the part of it `within`."""
+    start, end = (within or statement.place)[1:]
+    for mention in mentions(statement):
+        if mention[:2] == (variable, value) and start <= mention.place.start < end:
+            return mention.place
+    return within or statement.place

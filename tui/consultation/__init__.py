@@ -1,0 +1,1 @@
+"""The consultation screen, and its line prompts."""

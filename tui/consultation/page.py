@@ -1,0 +1,292 @@
+"""The consultation screen."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.widgets import Footer, Static
+
+from neurules.engine.consulting.consultation import Question
+from neurules.engine.consulting.interview import Interview
+from neurules.engine.explaining.explanation import Explanation
+from neurules.kb.errors import FileError, printable
+from neurules.tui.background import Background
+from neurules.tui.consultation.answers import Answers
+from neurules.tui.consultation.candidates import Candidates, Prospect, prospects
+from neurules.tui.consultation.question import QuestionCard
+from neurules.tui.shell import QUIT, ROOMY_HEIGHT, Page
+from neurules.tui.text import one_line
+from neurules.tui.tree import ExplanationTree
+
+if TYPE_CHECKING:
+    from neurules.tui.consultation.conclusion import Conclusion
+
+SECONDS_TO_READ = 0.2
+_FORMATS = {
+    ".md": "A report in Markdown",
+    ".json": "A report in JSON",
+    ".rules": "A test statement for the rule file",
+}
+
+
+class ConsultationPage(Page):
+    """`start_again` gives a fresh interview. With `add_test` it runs over the workbench."""
+
+    CSS_PATH = "page.tcss"
+    AUTO_FOCUS = ""
+    HELP = """\
+[b]Answering[/b]
+Press a choice's number, or type part of it and press Enter, or click it. Press ? if you don't know. \
+Where several may apply, Space ticks the highlighted one, and ? marks it as unknown.
+
+[b]Changing an answer[/b]
+Tab moves between the panes. In Answers, Enter or a click reopens one, and Delete withdraws it.
+
+[b]Candidates[/b]
+✓ holds   ~ estimated   • still possible   ✗ ruled out
+··■■│■··· is the range that a neurule's sum can still have. \
+The neurule fires once all of it is right of the line. A bar without a line is a probability.
+
+[b]The result[/b]
+1, 2 and 3, or ← and →, turn to How, Why not and What would change it. Enter folds a branch.
+[b]certain[/b]: no further answer can change it. [b]provisional[/b]: estimated, as answers are missing. \
+[b]unknown[/b]: not settled. [b]none[/b]: no rule gives a value."""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("f2,ctrl+y", "why", "Why", tooltip="Show or hide why this question is asked"),
+        Binding("f3,ctrl+n", "unknown", "Don't know", tooltip="Answer that you don't know"),
+        Binding("f4,ctrl+z", "back", "Back", tooltip="Take back the last answer or change"),
+        Binding("f5", "result", "Result", tooltip="Show or hide the result so far"),
+        Binding("ctrl+s", "export", "Export", tooltip="Write a report, or the case as a test"),
+        Binding("ctrl+t", "add_test", "Add test", tooltip="Add this case to the rules as a test"),
+        Binding("ctrl+r", "again", "New case", tooltip="Start a new consultation"),
+        Binding("escape", "escape", show=False),
+        Binding("ctrl+c", "leave", show=False, priority=True),
+        QUIT,
+    ]
+
+    def __init__(
+        self,
+        interview: Interview,
+        start_again: Callable[[], Interview],
+        notice: str = "",
+        add_test: Callable[[str], None] | None = None,
+    ) -> None:
+        super().__init__()
+        self.interview = interview
+        self._start_again, self._add_test = start_again, add_test
+        self._notice = Static(one_line(notice), id="notice")
+        self._notice.display = bool(notice)
+        self._state = Static(id="state")
+        self._whereabouts = Static(id="whereabouts", markup=False)
+        self.card = QuestionCard(self._answer)
+        self._why = ExplanationTree(id="why")
+        self._answers = Answers()
+        self._candidates = Candidates(len(interview.system.outputs))
+        self.conclusion: Conclusion | None = None
+        self.background = Background(self)
+        self._reopened: Question | None = None
+        self._peeking = False
+        self._wants_why = False
+        self._unsaved = False
+
+    def compose(self) -> ComposeResult:
+        yield Horizontal(Static(one_line(self.interview.title), id="title"), self._state, id="top")
+        with Horizontal(id="body"):
+            yield Vertical(self.card, self._why, id="main")
+            yield Vertical(self._notice, self._candidates, self._answers, id="side")
+        yield self._whereabouts
+        yield Footer(compact=True)
+
+    def on_mount(self) -> None:
+        self._why.border_title = "Why this question"
+        self._wants_why = self.app.size.height >= ROOMY_HEIGHT
+        self._show()
+        self.set_timer(SECONDS_TO_READ, self._build_conclusion)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        asking = self.card.question is not None
+        return {
+            "why": asking,
+            "unknown": asking,
+            "result": asking or self._peeking,
+            "export": not asking and not self._add_test,
+            "add_test": not asking and bool(self._add_test),
+            "again": not asking,
+        }.get(action, True)
+
+    def action_why(self) -> None:
+        self._wants_why = self._why.display = not self._wants_why
+        if not self._wants_why:
+            self.set_focus(self.card.entry)
+        self._look_ahead()
+
+    def action_unknown(self) -> None:
+        self._answer(None)
+
+    def action_back(self) -> None:
+        if self._reopened or self._peeking:
+            self.action_escape()
+            return
+        answers = self.interview.answers
+        if (name := self.interview.undo()) is None:
+            self.tell("There is nothing to take back.")
+            return
+        question = self.interview.next_question()
+        self._changed(answers.get(name) if question and question.variable == name else None)
+
+    def action_result(self) -> None:
+        self._peeking, self._reopened = not self._peeking, None
+        self._show()
+
+    def action_escape(self) -> None:
+        if self.card.question and self.card.question.choices and self.card.entry.value:
+            self.card.entry.value = ""
+        elif self._reopened or self._peeking:
+            self._reopened, self._peeking = None, False
+            self._show()
+        elif self._add_test:
+            self.action_leave()
+        elif self.card.question:
+            self.set_focus(self.card.entry)
+
+    def action_again(self) -> None:
+        self.interview = self._start_again()
+        self._changed()
+
+    def action_leave(self) -> None:
+        if not self._add_test:
+            self.leave()
+        elif self.is_active:
+            self.dismiss()
+
+    def action_add_test(self) -> None:
+        from neurules.engine.consulting.reports import as_test
+
+        if self._add_test and self.is_active:
+            self._add_test(as_test(self.interview))
+            self.dismiss()
+
+    def action_export(self) -> None:
+        from neurules.engine.consulting.reports import export
+        from neurules.tui.consultation.prompts import path_of
+        from neurules.tui.dialogs import Ask, Choose
+
+        def write(typed: str) -> None:
+            export(self.interview, path_of(typed))
+            self.tell(f"Wrote {path_of(typed)}.")
+
+        def name_it(suffix: str | None) -> None:
+            if suffix:
+                stem = f"{Path(self.interview.name).stem}-{'test' if suffix == '.rules' else 'report'}"
+                names = (f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in itertools.count(1))
+                unused = next(name for name in names if not Path(name).exists())
+                self.app.push_screen(Ask("Export", "The file to write", unused, "Write", write))
+
+        self.app.push_screen(Choose("Export", "What shall be written?", _FORMATS), name_it)
+
+    def on_answers_picked(self, event: Answers.Picked) -> None:
+        if event.withdrawn:
+            self.interview.withdraw(event.name)
+            self._changed()
+        else:
+            self._reopened, self._peeking = self.interview.reopen(event.name), False
+            self._show(self.interview.answers[event.name])
+
+    def on_question_card_closed(self, event: QuestionCard.Closed) -> None:
+        if self._reopened and event.withdrawn:
+            self.interview.withdraw(self._reopened.variable)
+        self._changed()
+
+    def _answer(self, value: Any) -> None:
+        if question := self.card.question:
+            self.interview.reply(question, value)
+            if remark := self.interview.remark(question.variable):
+                self.tell(remark, severity="warning")
+            self._changed()
+
+    def _changed(self, earlier: Any = None) -> None:
+        self._reopened, self._peeking = None, False
+        self._notice.display = False
+        try:
+            if notice := self.interview.save():
+                self.tell(notice, severity="warning", timeout=20)
+            self._unsaved = False
+        except FileError as error:
+            if not self._unsaved:
+                self.tell(f"The answers are not being saved. {error}", severity="error", timeout=20)
+            self._unsaved = True
+        self._show(earlier)
+
+    def _show(self, earlier: Any = None) -> None:
+        interview = self.interview
+        names = list(interview.answers)
+        question = None if self._peeking else self._reopened or interview.next_question()
+        self.card.question = question
+        self.card.display = question is not None
+        self._why.display = question is not None and self._wants_why
+        if self.conclusion:
+            self.conclusion.display = question is None
+        if question:
+            title = f"Change {question.variable}" if self._reopened else f"Question {len(names) + 1}"
+            self.card.border_title = one_line(title)
+            self.card.ask(question, interview.today, self._reopened is not None, earlier)
+            self.set_focus(self.card.entry)
+        else:
+            self._conclude()
+        self._answers.show([(name, interview.said(name)) for name in names])
+        kept = (
+            "NOT SAVED"
+            if self._unsaved
+            else "saved"
+            if interview.store and interview.store.is_written
+            else ""
+        )
+        whereabouts = interview.whereabouts()
+        self._whereabouts.display = bool(whereabouts)
+        if whereabouts != self._whereabouts.content:
+            self._whereabouts.update(printable(whereabouts))
+        state = "Esc returns to the rules" if self._add_test else kept
+        if state != self._state.content:
+            self._state.update(state)
+        self._look_ahead()
+
+    def _conclude(self) -> None:
+        conclusion = self._build_conclusion()
+        conclusion.interview, conclusion.display = self.interview, True
+        conclusion.show()
+        self.set_focus(None)
+        conclusion.call_later(self._focus_conclusion)
+
+    def _build_conclusion(self) -> Conclusion:
+        """Not at the start, so that the first question is quick, but while the user reads it."""
+        if self.conclusion is None:
+            from neurules.tui.consultation.conclusion import Conclusion
+
+            self.conclusion = Conclusion(self.interview)
+            self.conclusion.display = False
+            self.query_one("#main").mount(self.conclusion)
+        return self.conclusion
+
+    def _focus_conclusion(self) -> None:
+        if self.conclusion and self.card.question is None:
+            self.set_focus(self.conclusion.reasons)
+
+    def _look_ahead(self) -> None:
+        """The candidates and the reason for the question follow the question itself."""
+        system, result, question = self.interview.system, self.interview.result, self.card.question
+        why: Callable[[], Explanation] | None = None
+        if question and self._wants_why:
+            why = partial(self.interview.why_reopened, question.variable) if self._reopened else question.why
+
+        def show(found: tuple[list[Prospect], Explanation | None]) -> None:
+            self._candidates.show(found[0])
+            self._why.show(found[1].children or [found[1]] if found[1] else [])
+
+        self.background.run(lambda: (prospects(system, result), why() if why else None), show)

@@ -1,0 +1,1 @@
+"""The screen that asks whether two cases belong together."""
