@@ -9,18 +9,17 @@ import secrets
 import shlex
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 
 from neurules.collector import starting_up
 from neurules.console import say, show
-from neurules.engine.consulting.interview import Interview
-from neurules.engine.consulting.saved import Store
 from neurules.engine.system import System
-from neurules.kb.errors import FileError
+from neurules.kb.errors import FactError, FileError
 from neurules.kb.files import is_special
+from neurules.saving import Store
+from neurules.tui.consultation.host import Host
 
 LAST = "last"
 UNFINISHED = "unfinished-"  # opens the name of a file that nobody asked for, which goes when it is finished
@@ -33,77 +32,102 @@ def has_screen() -> bool:
     )
 
 
-@dataclass(frozen=True)
-class Sitting:
-    """One run of `consult`. `typed` is the base as the user named it, and `base` its file."""
+class FileHost(Host):
+    """Keeps the answers in files. `typed` is the base as the user named it, and `base` its file."""
 
-    system: System
-    typed: Path
-    base: Path
-    today: str | None = None
-    saving: bool = True
+    def __init__(
+        self, system: System, typed: Path, base: Path, today: str | None = None, saving: bool = True
+    ) -> None:
+        super().__init__(system, base.name, today)
+        self._typed, self._base, self._saving = typed, base, saving
+        self._notice = ""
+        self.store = self._new_store()
 
-    def start(self, file: Path | None = None) -> Interview:
-        if file is None and self.saving and sys.stdin and sys.stdin.isatty():
-            with suppress(OSError):  # the first save says what is wrong
-                for folder in (self._folder.parent, self._folder):
-                    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            file = (
-                self._folder
-                / f"{UNFINISHED}{datetime.datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}.json"
-            )
-        return Interview(self.system, self.base.name, self.today, self._store(file) if file else None)
+    def start_again(self) -> None:
+        super().start_again()
+        self.store = self._new_store()
 
     def saved_file(self, file: Path) -> Path:
         if str(file) != LAST or file.exists():
             return file
         if (latest := self._latest()) is None:
-            raise FileError(f"No unfinished consultation of {self.typed} has been saved.")
+            raise FileError(f"No unfinished consultation of {self._typed} has been saved.")
         return latest
 
-    def resume(self, file: Path) -> Interview:
-        interview = Interview.resume(self.system, self.base.name, self._store(file))
-        if not self.saving or is_special(file):
-            interview.store = None
-        return interview
-
-    def _store(self, file: Path) -> Store:
+    def resume(self, file: Path) -> None:
         is_ours = file.name.startswith(UNFINISHED) and file.parent.resolve() == self._folder.resolve()
-        return Store(file, until_finished=is_ours)
+        store = Store(file, until_finished=is_ours)
+        saved = store.read()
+        if saved.checksum != self.system.checksum:
+            self._notice = (
+                "The rules have changed since these answers were saved. The result follows the new rules."
+            )
+        try:
+            self.talk.restore(saved)
+        except FactError as error:
+            raise FileError(
+                f"{file} {'was saved with other rules' if self._notice else 'is damaged'}, and does not fit "
+                f"{self.name}:\n  {error}\nResume it with the rules that it was saved with, or take those "
+                "answers out of it."
+            ) from None
+        self.store = store if self._saving and not is_special(file) else None
 
-    def run(self, interview: Interview, plain: bool = False) -> Interview:
-        """Returns the interview that the user ended on."""
-        notice = self._notice(interview)
+    def save(self) -> str:
+        if self.store is None:
+            return ""
+        path = self.store.path
+        self.store.write(self.talk.saved())
+        self.is_saved = self.store.is_written
+        moved = f"Another consultation has changed {path}, so these answers go on in {self.store.path}."
+        return moved if self.store.path != path and self.is_saved else ""
+
+    def whereabouts(self) -> str:
+        unasked = self.store and self.store.until_finished and self.talk.next_question()
+        return f"Until you finish, your answers are kept in {self._folder}" if unasked else ""
+
+    def export(self, path: Path, replace: bool = False) -> None:
+        from neurules import reports
+
+        reports.export(self.talk, self.name, path, replace=replace)
+
+    def run(self, plain: bool = False) -> None:
+        notice = self._notice or self._reminder()
         try:
             if plain or not has_screen():
                 from neurules.tui.consultation.prompts import Prompts
 
-                if notice and (interview.answers or has_screen()):
+                if notice:
                     say(notice)
-                Prompts(interview).run()
-                return interview
+                Prompts(self).run()
+                return
             with starting_up():
                 from neurules.tui.consultation.page import ConsultationPage
                 from neurules.tui.shell import Shell
 
-            page = ConsultationPage(interview, self.start, notice)
-            Shell(page).run_to_end()
-            interview = page.interview
-            if interview.next_question() is None:
+            Shell(ConsultationPage(self, notice)).run_to_end()
+            if self.talk.next_question() is None:
                 from neurules.tui.consultation.prompts import result_in_lines
 
-                show(result_in_lines(interview))
-            return interview
+                show(result_in_lines(self.talk))
         finally:
-            if interview.store and interview.store.is_written:
-                file, verb = interview.store.path, "go on" if interview.next_question() else "reopen them"
+            if self.store and self.store.is_written:
+                file, verb = self.store.path, "go on" if self.talk.next_question() else "reopen them"
                 command = self._command(LAST if file == self._latest() else file)
                 say(f"\nThe answers are in {file}\nTo {verb}: {command}")
 
+    def _new_store(self) -> Store | None:
+        if not (self._saving and sys.stdin and sys.stdin.isatty()):
+            return None
+        with suppress(OSError):  # the first save says what is wrong
+            for folder in (self._folder.parent, self._folder):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        name = f"{UNFINISHED}{datetime.datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}.json"
+        return Store(self._folder / name, until_finished=True)
+
     @property
     def _folder(self) -> Path:
-        where = hashlib.sha256(os.fsencode(self.base.resolve())).hexdigest()[:8]
-        return platformdirs.user_state_path("neurules", appauthor=False) / f"{self.base.stem[:60]}-{where}"
+        where = hashlib.sha256(os.fsencode(self._base.resolve())).hexdigest()[:8]
+        return platformdirs.user_state_path("neurules", appauthor=False) / f"{self._base.stem[:60]}-{where}"
 
     def _latest(self) -> Path | None:
         try:
@@ -111,14 +135,12 @@ class Sitting:
         except OSError:
             return None
 
-    def _notice(self, interview: Interview) -> str:
-        if interview.rules_changed:
-            return "The rules have changed since these answers were saved. The result follows the new rules."
+    def _reminder(self) -> str:
         with suppress(FileError):
-            latest = None if interview.answers or not has_screen() else self._latest()
+            latest = None if self.talk.answers or not has_screen() else self._latest()
             if latest and (saved := Store(latest).read()).answers and not saved.finished:
                 return f"The last consultation was not finished. To go on with it: {self._command(LAST)}"
         return ""
 
     def _command(self, file: Path | str) -> str:
-        return shlex.join(["neurules", "consult", str(self.typed), "--resume", str(file)])
+        return shlex.join(["neurules", "consult", str(self._typed), "--resume", str(file)])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from neurules.bundled import examples, title_of
 from neurules.commands.edit import edit
-from neurules.consulting import Sitting
+from neurules.consulting import FileHost
 from neurules.kb.loading import SUFFIX
 from neurules.loading import load_for_use
 from neurules.tui.launcher import LauncherPage, Offer
@@ -23,8 +23,7 @@ def offers() -> list[Offer]:
 def launch() -> None:
     chosen = Shell(LauncherPage(offers(), load_for_use)).run_to_end()
     if chosen and chosen.system:
-        sitting = Sitting(chosen.system, Path(chosen.offer.name), chosen.offer.path)
-        sitting.run(sitting.start())
+        FileHost(chosen.system, Path(chosen.offer.name), chosen.offer.path).run()
     elif chosen:
         edit(chosen.offer.path)
 

@@ -13,36 +13,30 @@ from numpy.typing import NDArray
 
 from neurules.engine.batch.result import BatchResult
 from neurules.engine.facts.columns import Coded, Column
+from neurules.engine.facts.schema import keys_of
+from neurules.engine.facts.values import NOTHING, SEPARATOR
 from neurules.engine.system import System
-from neurules.engine.values import NOTHING, SEPARATOR
-from neurules.engine.verdicts import STATUSES, kind_of
+from neurules.engine.verdicts import STATUSES
 from neurules.kb.conditions import TODAY
-from neurules.kb.errors import DataError, FactError, counted, did_you_mean, listing
-from neurules.kb.spelling import composed
-from neurules.kb.statements import NO, YES, Kind, Role, Variable
+from neurules.kb.errors import DataError, counted, did_you_mean, listing
+from neurules.kb.statements import Role, Variable
+from neurules.kb.types import NO, YES, Number, OneOf
 from neurules.tables.cells import CellReader
 from neurules.tables.files import Block, TableFile
 from neurules.tables.options import TableOptions
-from neurules.tables.reading import keys_of, match_headings
+from neurules.tables.reading import match_headings
 
 MOST_FAULTS_LISTED = 5
 
 
 def output_keys(system: System) -> dict[str, Variable]:
     """The columns that can hold the expected value of an output."""
-    declared = [system.base.declarations[name] for name in system.outputs]
-    variables = [
-        d if isinstance(d, Variable) else Variable(Role.OUTPUT, d.name, kind_of(system.plan, d.name))
-        for d in declared
-    ]
-    keys = keys_of(replace(variable, open=variable.kind is Kind.ONE_OF) for variable in variables)
-    inputs = input_keys(system)
-    return {key: variable for key, variable in keys.items() if key not in inputs}
-
-
-def input_keys(system: System) -> dict[str, Variable]:
-    keys = keys_of(system.inputs.values())
-    return {key: keys[key] for key in [*system.inputs, *system.schema.members] if key in keys}
+    types = {name: system.type_of(name) for name in system.outputs}
+    keys = keys_of(
+        Variable(Role.OUTPUT, name, replace(one, open=True) if type(one) is OneOf else one)
+        for name, one in types.items()
+    )
+    return {key: variable for key, variable in keys.items() if key not in system.schema.keys}
 
 
 class Run:
@@ -51,9 +45,9 @@ class Run:
     def __init__(
         self, system: System, table: TableFile, options: TableOptions, unknown: Collection[str], today: str
     ) -> None:
-        unknown = list(map(composed, unknown))
+        unknown = system.schema.unknown(unknown)
         self._system, self._table, self._unknown, self._today = system, table, unknown, today
-        inputs, outputs = input_keys(system), output_keys(system)
+        inputs, outputs = system.schema.keys, output_keys(system)
         headings = match_headings(table, inputs.keys() | outputs.keys())
         self._inputs = {key: headings[key] for key in inputs if key in headings and key not in unknown}
         self._expected = {key: headings[key] for key in outputs if key in headings}
@@ -66,7 +60,7 @@ class Run:
         taken = set(system.infer_batch([]).to_dict())
         renamed = {heading: key for key, heading in self._expected.items() if key in taken}
         self._titles = [_unused(renamed.get(title, title), taken) for title in table.header]
-        numeric = {h for key, h in headings.items() if (inputs | outputs)[key].kind is Kind.NUMBER}
+        numeric = {h for key, h in headings.items() if isinstance((inputs | outputs)[key].type, Number)}
         self.untyped = {
             new: old in numeric for old, new in zip(table.header, self._titles, strict=True) if table.is_text
         }
@@ -79,11 +73,7 @@ class Run:
         self._unlisted: dict[str, Counter[object]] = defaultdict(Counter)
 
     def _require_columns(self, spare: set[str]) -> None:
-        schema = self._system.schema
-        for name in self._unknown:
-            if name not in schema.variables and name not in schema.members:
-                raise FactError(f"--unknown: '{name}' is not an input.{did_you_mean(name, schema.variables)}")
-        if absent := schema.absent({*self._inputs, *self._unknown}):
+        if absent := self._system.schema.absent({*self._inputs, *self._unknown}):
             raise DataError(
                 f"{self._table.name} has no column for {listing(absent)}.{did_you_mean(absent[0], spare)} "
                 f"Rename a column to match, or run without it by adding --unknown '{absent[0]}'."
@@ -149,8 +139,7 @@ class Run:
         if key in self._system.output_names:
             found = batch.coded(key)
         else:
-            declared = self._system.base.declarations
-            name = next(name for name in self._system.outputs if key in getattr(declared[name], "values", ()))
+            name = next(name for name in self._system.outputs if key in self._system.type_of(name).choices)
             sets, unknown = batch.coded(name), batch.status(name, key) == "unknown"
             holds = np.array([key in (cell or ()) for cell in sets.cells], np.intp)[sets.codes]
             found = Coded([False, True, None], np.where(unknown, 2, holds))
@@ -197,7 +186,7 @@ def spelled_results(system: System, batch: BatchResult) -> pl.DataFrame:
         if cells.dtype == pl.Boolean:
             cells = cells.replace_strict({True: YES, False: NO}, return_dtype=pl.String)
         elif cells.dtype == pl.List:
-            nothing = NOTHING * (NOTHING not in getattr(system.declared(cells.name), "values", ()))
+            nothing = NOTHING * (NOTHING not in system.type_of(cells.name).choices)
             cells = cells.list.join(SEPARATOR).replace("", nothing)
         columns.append(cells)
     return pl.DataFrame(columns)

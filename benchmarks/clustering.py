@@ -12,7 +12,7 @@ import multiprocessing
 import resource
 import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
@@ -26,6 +26,7 @@ from sklearn.preprocessing import scale
 
 from benchmarks import clustering_baselines as baselines
 from benchmarks.datasets import as_numbers, read_table
+from benchmarks.report import print_heading, print_row
 from neurules.learners import ActiveClustering, EnsembleClustering
 from neurules.learners.clustering import members
 from neurules.learners.clustering.space import Floats, Indices, Space
@@ -103,16 +104,6 @@ def transients(
     ), truth
 
 
-def heading(title: str, columns: Iterable[str]) -> None:
-    names = list(columns)
-    print(f"\n### {title}\n\n| {' | '.join(names)} |\n|{'---|' * len(names)}")
-
-
-def row(*cells: Any) -> None:
-    texts = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
-    print(f"| {' | '.join(texts)} |", flush=True)
-
-
 def active(folder: str, quick: bool) -> None:
     tables = [Table(folder, name) for name in ACTIVE_TABLES]
     main = {"default": ours(), "default, k not given": ours(given=False), "COBRAS": peer(baselines.cobras)}
@@ -131,7 +122,7 @@ def active(folder: str, quick: bool) -> None:
         (150, 0.1, main),
     ):
         title = f"Pairwise F at {budget} questions" + (f", {wrong:.0%} answered wrongly" if wrong else "")
-        heading(title, ["method", *ACTIVE_TABLES, "mean", "rows never asked", "NMI"])
+        print_heading(title, ["method", *ACTIVE_TABLES, "mean", "rows never asked", "NMI"])
         for name, method in methods.items():
             scores = np.zeros((len(tables), len(SEEDS), 3))
             for at, table in enumerate(tables):
@@ -143,20 +134,20 @@ def active(folder: str, quick: bool) -> None:
                         pairwise_f(table.truth[oracle.unasked], labels[oracle.unasked]),
                         normalized_mutual_info_score(table.truth, labels),
                     )
-            row(name, *scores[:, :, 0].mean(axis=1), *scores.mean(axis=(0, 1)))
-    heading("The written rules, at 150 questions", ["", *ACTIVE_TABLES])
+            print_row(name, *scores[:, :, 0].mean(axis=1), *scores.mean(axis=(0, 1)))
+    print_heading("The written rules, at 150 questions", ["", *ACTIVE_TABLES])
     fits = [
         ActiveClustering(t.count, 150, random_state=0).fit(t.frame, oracle=Oracle(t.truth)) for t in tables
     ]
-    row("agreement with `labels_`", *(f"{fit.agreement_:.1%}" for fit in fits))
-    row("rules", *(len(fit.rulebook_.rules) for fit in fits))
+    print_row("agreement with `labels_`", *(f"{fit.agreement_:.1%}" for fit in fits))
+    print_row("rules", *(len(fit.rulebook_.rules) for fit in fits))
 
 
 def ensemble(folder: str, quick: bool) -> None:
     for names in (ENSEMBLE_TABLES,) if quick else (ENSEMBLE_TABLES, OTHER_TABLES):
         tables = [Table(folder, name) for name in names]
         which = "" if names is ENSEMBLE_TABLES else ": six more tables"
-        heading(f"Adjusted Rand index, k not given{which}", ["method", *names, "mean", "NMI"])
+        print_heading(f"Adjusted Rand index, k not given{which}", ["method", *names, "mean", "NMI"])
         fits = [[EnsembleClustering(random_state=seed).fit(t.frame) for seed in SEEDS] for t in tables]
         for name, found in {
             "default": [[fit.labels_ for fit in runs] for runs in fits],
@@ -171,8 +162,8 @@ def ensemble(folder: str, quick: bool) -> None:
                 ]
                 for score in (adjusted_rand_score, normalized_mutual_info_score)
             )
-            row(name, *rand, np.mean(rand), np.mean(information))
-        row(
+            print_row(name, *rand, np.mean(rand), np.mean(information))
+        print_row(
             "default's rules, least agreement",
             *(f"{min(f.agreement_ for f in runs):.1%}" for runs in fits),
             "",
@@ -187,7 +178,7 @@ def ensemble(folder: str, quick: bool) -> None:
         "outliers flagged, of 3",
         "others flagged, of 146",
     ]
-    heading(f"The 149 transients, {len(TRANSIENT_SEEDS)} seeds", columns)
+    print_heading(f"The 149 transients, {len(TRANSIENT_SEEDS)} seeds", columns)
     for case, noise in (("separate", SEPARATE), ("overlapping", OVERLAPPING)):
         results: dict[str, list[tuple[float, ...]]] = {}
         for seed in TRANSIENT_SEEDS:
@@ -222,7 +213,7 @@ def ensemble(folder: str, quick: bool) -> None:
         for name, outcomes in results.items():
             six, error, *flags = np.mean(outcomes, axis=0)
             counts = [f"{count:.2f}" for count in flags] or ["", ""]
-            row(case, name, round(six * len(outcomes)), f"{error:.1%}", *counts)
+            print_row(case, name, round(six * len(outcomes)), f"{error:.1%}", *counts)
 
 
 def large_fit(base: str, rows: int) -> tuple[Any, ...]:
@@ -238,7 +229,9 @@ def large_fit(base: str, rows: int) -> tuple[Any, ...]:
 
 def times(folder: str, quick: bool) -> None:
     magic = Table(folder, "magic")
-    heading("magic, 150 questions: median of 5 seeds", ["method", "seconds", "longest wait for a question"])
+    print_heading(
+        "magic, 150 questions: median of 5 seeds", ["method", "seconds", "longest wait for a question"]
+    )
 
     def with_rules(table: Table, oracle: Oracle, budget: int, seed: int) -> str:
         return (
@@ -258,9 +251,9 @@ def times(folder: str, quick: bool) -> None:
             method(magic, oracle, 150, seed)
             taken.append(time.perf_counter() - oracle.times[0])
             waits.append(np.diff(oracle.times).max())
-        row(name, np.median(taken), max(waits))
+        print_row(name, np.median(taken), max(waits))
 
-    heading(
+    print_heading(
         "The ensemble on three signals",
         ["base", "rows", "fit, s", "rules, s", "peak MB", "clusters", "error"],
     )
@@ -270,7 +263,7 @@ def times(folder: str, quick: bool) -> None:
     ) as processes:
         for base in ("subspace", "per-feature"):
             for rows in (250_000, 1_000_000):
-                row(base, f"{rows:,}", *processes.submit(large_fit, base, rows).result())
+                print_row(base, f"{rows:,}", *processes.submit(large_fit, base, rows).result())
 
 
 def main() -> None:

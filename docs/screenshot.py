@@ -6,7 +6,7 @@ from pathlib import Path
 
 import neurules
 from neurules.bundled import examples
-from neurules.engine.consulting.interview import Interview
+from neurules.tui.consultation.host import Host
 from neurules.tui.consultation.page import ConsultationPage
 from neurules.tui.shell import Shell
 
@@ -16,7 +16,7 @@ KEYS = ["2", "1", "1", "1"]
 
 async def picture():
     system = neurules.load(examples()["lenses"])
-    page = ConsultationPage(Interview(system, "lenses"), lambda: Interview(system, "lenses"))
+    page = ConsultationPage(Host(system, "lenses"))
     async with Shell(page).run_test(size=SIZE) as pilot:
         for key in KEYS:
             if page.card.question:

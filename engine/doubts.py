@@ -13,18 +13,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import or_
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, assert_never
 
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.slots import (
+    Absence,
+    Chance,
     Clause,
     Decision,
     Forecast,
     Gated,
     Input,
+    LeastCost,
     Operation,
     Pick,
     Points,
+    Sameness,
     Slot,
     Test,
 )
@@ -143,8 +147,10 @@ class Doubts:
                 yield causes[which], known.every
                 for region, option in enumerate(options):
                     yield causes[option], known.test(Test(which, 1 << region))[1]
-            case _:
+            case Input() | Operation() | Sameness() | Absence() | Forecast() | Chance() | LeastCost():
                 yield from ((causes[read], known.every) for read in slot.reads)
+            case _:
+                assert_never(slot)
 
     def _open_clauses(self, decision: Decision) -> Iterable[tuple[Clause, int]]:
         """Each clause with the rows where it is undecided, and another value may come after it."""

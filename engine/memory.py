@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Mapping, Sequence
-from operator import itemgetter
+from operator import ge, itemgetter
 from typing import Any, Generic, TypeVar
 
 from neurules.engine.models.protocol import Prediction
 from neurules.engine.plan.slots import Input, Pick, Slot, Span
-from neurules.kb.statements import Variable
 
 V = TypeVar("V")
 MEMO_SIZE = 64
@@ -17,16 +16,17 @@ MEMO_SIZE = 64
 class WorkingMemory:
     """`states` has an entry a slot. `spans` and `predictions` have those of the slots that get one.
 
-    `wanted` has the forecasts that are worth making, and `last_start` saves a matcher some work. `unlisted`
+    `wanted` has the forecasts that are worth making, and `last_match` saves a matcher some work. `unlisted`
     has the unlisted values of open inputs, and `judged` the truth of each clause where doubt was traced.
     """
 
     # Most cases need none of these, and a memory is made for every case.
+    in_doubt = True  # false only while every slot that has been worked out has one region
     unlisted: Mapping[str, str] = {}
     judged: Mapping[int, Sequence[tuple[int, int, int]]] = {}
     predictions: Mapping[int, Prediction] = {}  # replaced, never changed
     wanted: Container[int] = ()
-    last_start: tuple[object, tuple[int, ...], int, int] | None = None
+    last_match: tuple[object, tuple[int, ...], int, int] | None = None
 
     def __init__(self, states: list[int], spans: dict[int, Span | None]) -> None:
         self.states = states
@@ -34,12 +34,12 @@ class WorkingMemory:
 
     def copy(self) -> WorkingMemory:
         twin = WorkingMemory(self.states.copy(), self.spans.copy())
-        twin.predictions, twin.wanted, twin.last_start = self.predictions, self.wanted, self.last_start
+        twin.predictions, twin.wanted, twin.last_match = self.predictions, self.wanted, self.last_match
         twin.unlisted = self.unlisted
         return twin
 
     def __getstate__(self) -> dict[str, object]:
-        return {**vars(self), "last_start": None}
+        return {**vars(self), "last_match": None}
 
     def mask(self, slot: Slot) -> int:
         return slot.mask(self.states[slot.index])
@@ -57,13 +57,6 @@ class WorkingMemory:
         if type(slot) is Pick and self.states[slot.reads[0]] == slot.hole:
             return True
         return slot.may_not_conclude and self.states[slot.index] == slot.size - 1
-
-    def text(self, slot: Slot, variable: Variable) -> str | None:
-        """The named or unlisted value of a `one of` or yes/no variable, if it has one."""
-        state, choices = self.states[slot.index], variable.choices
-        if state < len(choices):
-            return choices[state]
-        return self.unlisted.get(variable.name) if variable.open and state == len(choices) else None
 
 
 class Memo(dict[int, V], Generic[V]):
@@ -86,3 +79,10 @@ def getter(keys: Sequence[Any]) -> Callable[[Any], tuple[Any, ...]]:
     if len(keys) > 1:
         return itemgetter(*keys)
     return (lambda items: (items[keys[0]],)) if keys else (lambda items: ())
+
+
+def doubt_test(slots: Sequence[Slot]) -> Callable[[list[int]], bool]:
+    """Tells from the states whether one of these slots has more than one region."""
+    divided = [slot for slot in slots if slot.size > 1 or type(slot) is Input]
+    read, sizes = getter([slot.index for slot in divided]), [slot.size for slot in divided]
+    return lambda states: any(map(ge, read(states), sizes))

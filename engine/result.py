@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from neurules.engine.consulting.relevance import missing_inputs
+from neurules.engine.evaluator import Evaluator
 from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.explaining.how import how, why_not
 from neurules.engine.explaining.reasoning import Activation, Reasoning
-from neurules.engine.explaining.wording import for_json
 from neurules.engine.memory import WorkingMemory
 from neurules.engine.plan.slots import TRUE, regions_in
 from neurules.engine.verdicts import Status, plain_value, status_of, weakest
+from neurules.kb.conditions import TODAY
 from neurules.kb.statements import AnyRule
 
-if TYPE_CHECKING:
-    from neurules.engine.system import System
+Day = datetime.date | str
 
 
 class Result(Mapping[str, Any]):
@@ -28,7 +29,7 @@ class Result(Mapping[str, Any]):
 
     __slots__ = ("_detail", "_estimates", "_numbers", "_system", "memory")
 
-    def __init__(self, system: System, sound: WorkingMemory, numbers: tuple[Any, ...]) -> None:
+    def __init__(self, system: Evaluator, sound: WorkingMemory, numbers: tuple[Any, ...]) -> None:
         self._system = system
         self.memory = sound
         self._estimates: WorkingMemory | None = None
@@ -44,7 +45,7 @@ class Result(Mapping[str, Any]):
             return None
         slots, estimated = self._system.slots_of(name), self._memories(name)[1]
         if not slots[0].subject or slots[0].subject.value is None:
-            return plain_value(self._system.plan, slots[0], estimated)
+            return plain_value(slots[0], estimated)
         true = frozenset(s.subject.value for s in slots if s.subject and estimated.states[s.index] == TRUE)
         return true if true or self.status(name) not in (Status.UNKNOWN, Status.NONE) else None
 
@@ -80,7 +81,7 @@ class Result(Mapping[str, Any]):
             return tuple(s.subject.value for s in slots if s.subject and sound.mask(s) >> TRUE & 1)
         if slots[0].cuts is not None:
             return ()
-        values = self._system.values_of(name)
+        values = slots[0].values
         return tuple(values[region] for region in regions_in(sound.mask(slots[0])))
 
     def interval(self, name: str) -> tuple[float, float] | None:
@@ -136,7 +137,10 @@ class Result(Mapping[str, Any]):
 
     def to_dict(self) -> dict[str, dict[str, Any]]:
         """The value and status of each output, ready for JSON."""
-        return {name: {"value": for_json(self[name]), "status": self.status(name).value} for name in self}
+        return {
+            name: {"value": self._system.type_of(name).to_json(self[name]), "status": self.status(name).value}
+            for name in self
+        }
 
     def _memories(self, name: str) -> tuple[WorkingMemory, WorkingMemory]:
         if name in self._system.output_names:
@@ -155,7 +159,15 @@ class Result(Mapping[str, Any]):
         """Works out everything, whether or not the outputs needed it."""
         if self._detail is None:
             program = self._system.whole_program
-            sound = program.settle(self._system.schema.fill_in(self.memory, self._numbers))
+            sound = program.settle(self._system.reader.fill_in(self.memory, self._numbers))
             estimated = program.estimate(sound, everything=True)
             self._detail = Reasoning(self._system.plan, sound, estimated)
         return self._detail
+
+
+def infer(system: Evaluator, facts: Mapping[str, Any], *, today: Day | None = None) -> Result:
+    """One case. An absent key, None and NaN are unknown."""
+    if today is not None and system.plan.has_today:
+        facts = {**facts, TODAY: today}
+    memory, numbers = system.reader.read(facts)
+    return Result(system, system.program.settle(memory), numbers)

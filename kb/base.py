@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from neurules.kb.analysis.graph import DependencyGraph
+from neurules.kb.analysis.typecheck import TypeCheck
 from neurules.kb.analysis.validation import Validation
 from neurules.kb.errors import Problem, RuleFileError
 from neurules.kb.statements import (
@@ -51,11 +52,20 @@ class KnowledgeBase:
         `excused` names were declared by statements with syntax errors, so their uses are not reported.
         """
         base = cls(statements)
-        problems = [*unparsed, *Validation(base.statements, base.graph, excused).problems()]
+        validation = Validation(base.statements, base.graph, excused)
+        problems, base.types = [*unparsed, *validation.problems()], validation.types
         if problems:
             files = {name: rank for rank, name in enumerate(p.place.source.name for p in problems)}
             raise RuleFileError(sorted(problems, key=lambda p: (files[p.place.source.name], p.place.start)))
         return base
+
+    @cached_property
+    def types(self) -> TypeCheck:
+        """The type of every name and formula."""
+        types = TypeCheck(self.graph)
+        for let in types.lets():
+            types.let(let)
+        return types
 
     def all(self, kind: type[S]) -> list[S]:
         return [statement for statement in self.statements if type(statement) is kind]

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any, TypeVar
 
 TODAY = "today"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,3 +122,18 @@ def leaves(expression: Expression) -> Iterator[Name | Probability]:
         case Call(_, operands) | Arithmetic(operands):
             for operand in operands:
                 yield from leaves(operand)
+
+
+def fold(expression: Expression, leaf: Callable[[Any], T], apply: Callable[[str, list[T]], T]) -> T:
+    """Works through a formula from its leaves, applying each function or operator by its name."""
+    match expression:
+        case Negative(operand):
+            return apply("-", [leaf(Decimal(0)), fold(operand, leaf, apply)])
+        case Arithmetic(operands, operators):
+            total = fold(operands[0], leaf, apply)
+            for operator, operand in zip(operators, operands[1:], strict=True):
+                total = apply(operator, [total, fold(operand, leaf, apply)])
+            return total
+        case Call(function, arguments):
+            return apply(function, [fold(argument, leaf, apply) for argument in arguments])
+    return leaf(expression)

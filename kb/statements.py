@@ -8,23 +8,13 @@ from enum import StrEnum
 
 from neurules.kb.conditions import And, Condition, Expression, Is, IsUnknown
 from neurules.kb.errors import NOWHERE, Place
-
-YES, NO = "yes", "no"
-SOMETHING_ELSE = "something else"
+from neurules.kb.types import OneOf, Type
 
 
 class Role(StrEnum):
     INPUT = "input"
     DERIVED = "derived"
     OUTPUT = "output"
-
-
-class Kind(StrEnum):
-    ONE_OF = "one of"
-    ANY_OF = "any of"
-    YES_NO = "yes/no"
-    NUMBER = "number"
-    DATE = "date"
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,18 +41,11 @@ class Comment(Statement):
 
 @dataclass(frozen=True, slots=True)
 class Variable(Statement):
-    """A declaration. `values` is for `one of` and `any of`; `choices` serves yes/no too."""
-
     role: Role
     name: str
-    kind: Kind
-    values: tuple[str, ...] = ()
-    low: Decimal | None = None
-    high: Decimal | None = None
-    whole: bool = False
+    type: Type
     unit: str = ""
     default: str | None = None
-    open: bool = False
     strict: bool = False
     first: bool = False
     cost: Decimal | None = None
@@ -72,22 +55,12 @@ class Variable(Statement):
     only_if: Condition | None = None
 
     @property
-    def offered(self) -> tuple[str, ...]:
-        """The choices, and for an `open` input one more, which stands for every unlisted value."""
-        if not self.open:
-            return self.choices
-        other = SOMETHING_ELSE
-        while other in self.values:
-            other += " again"
-        return (*self.values, other)
-
-    @property
     def choices(self) -> tuple[str, ...]:
-        return (YES, NO) if self.kind is Kind.YES_NO else self.values
+        return self.type.choices
 
     @property
-    def is_quantity(self) -> bool:
-        return self.kind in (Kind.NUMBER, Kind.DATE)
+    def open(self) -> bool:
+        return isinstance(self.type, OneOf) and self.type.open
 
 
 @dataclass(frozen=True, slots=True)

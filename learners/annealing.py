@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from neurules.kb.errors import DataError
-from neurules.learners.estimators import TableEstimator, generator
+from neurules.learners.estimators import TableEstimator, check_number, generator
 from neurules.learners.features import is_frame
 from neurules.learners.models.classifier import usable_inputs
 from neurules.learners.models.layout import Floats, Integers
@@ -105,16 +105,8 @@ class AnnealingSelector(SelectorMixin, TableEstimator):
 
     def _temperatures(self) -> Floats:
         """One for each move."""
-        for name, kind in (
-            ("temperature", Real),
-            ("cooling", Real),
-            ("levels", Integral),
-            ("moves", Integral),
-        ):
-            value = getattr(self, name)
-            if not (isinstance(value, kind) and 0 <= float(value) < np.inf):
-                wanted = "a number" if kind is Real else "a whole number"
-                raise DataError(f"{name} must be {wanted} from 0, but it is {value!r}.")
+        for name in ("temperature", "cooling", "levels", "moves"):
+            check_number(name, getattr(self, name), 0, whole=name in ("levels", "moves"))
         return np.repeat(self.temperature * (1.0 + self.cooling) ** -np.arange(self.levels), self.moves)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from neurules.engine.facts.columns import Coded, as_column, library_of
-from neurules.engine.values import is_unknown, text_of
-from neurules.kb.errors import DataError
+from neurules.engine.facts.values import is_unknown, text_of
+from neurules.kb.errors import DataError, did_you_mean, listing
 from neurules.kb.files import StrPath, write_text
 from neurules.kb.spelling import composed
-from neurules.kb.statements import Kind, Role, Statement, Variable
+from neurules.kb.statements import Role, Statement, Variable
 from neurules.kb.syntax.printer import print_statements
+from neurules.kb.types import YES_NO, OneOf
 from neurules.learners.features import Matrix, describe, encode, is_frame, unused_name, without_unlisted
 from neurules.learners.privacy import without_rare_values
 
@@ -102,6 +104,21 @@ class WritesRules:
         write_text(path, self.to_rules())
 
 
+def check_choice(parameter: str, value: Any, allowed: Sequence[Any]) -> None:
+    if value not in allowed:
+        hint = did_you_mean(value, map(str, allowed))
+        raise DataError(f"{parameter} must be one of {listing(allowed)}, but it is {value!r}.{hint}")
+
+
+def check_number(
+    parameter: str, value: Any, least: float, most: float = np.inf, *, whole: bool = False
+) -> None:
+    fits = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (fits and least <= value <= most and np.isfinite(value)):
+        wanted = f"a {'whole ' * whole}number from {least}" + f" to {most}" * bool(np.isfinite(most))
+        raise DataError(f"{parameter} must be {wanted}, but it is {value!r}.")
+
+
 def generator(random_state: Any) -> np.random.Generator:
     return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
 
@@ -122,8 +139,8 @@ def read_target(y: Any, rows: int, taken: Sequence[str]) -> Target:
         texts = tuple(classes.tolist())
     name = unused_name("class" if name is None or name == "" else composed(str(name)), taken)
     if classes.dtype == bool:
-        return Target(Variable(Role.OUTPUT, name, Kind.YES_NO), classes, texts, codes)
-    return Target(Variable(Role.OUTPUT, name, Kind.ONE_OF, texts), classes, texts, codes)
+        return Target(Variable(Role.OUTPUT, name, YES_NO), classes, texts, codes)
+    return Target(Variable(Role.OUTPUT, name, OneOf(texts)), classes, texts, codes)
 
 
 def _labels(y: Any) -> NDArray[Any]:

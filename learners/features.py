@@ -16,11 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurules.engine.facts.columns import Coded, Column, as_column, library_of, named_columns
-from neurules.engine.plan.quantities import as_number
-from neurules.engine.values import is_unknown, read_value, text_of
+from neurules.engine.facts.values import is_unknown, read_value, text_of
 from neurules.kb.errors import DataError, FactError
 from neurules.kb.spelling import composed
-from neurules.kb.statements import Kind, Role, Variable
+from neurules.kb.statements import Role, Variable
+from neurules.kb.types import DATE, NUMBER, YES_NO, OneOf, Ordered
 
 Matrix = NDArray[np.float64]
 
@@ -49,7 +49,7 @@ def encode_column(column: Column, variable: Variable) -> NDArray[np.float64]:
         values: NDArray[np.float64] = np.array(_encode_cells(column.cells, variable), dtype=np.float64)[
             column.codes
         ]
-    elif variable.kind is Kind.NUMBER:
+    elif variable.type == NUMBER:
         values = column.astype(np.float64, copy=False)
     else:
         cells, codes = np.unique(column, return_inverse=True)
@@ -62,19 +62,19 @@ def encode_column(column: Column, variable: Variable) -> NDArray[np.float64]:
 
 def decode_column(values: NDArray[np.float64], variable: Variable) -> Column:
     """A column of the matrix in the form that `infer_batch` takes."""
-    if variable.kind is Kind.NUMBER:
+    if variable.type == NUMBER:
         return values
     known = ~np.isnan(values)
-    if variable.kind is Kind.DATE:
+    if variable.type == DATE:
         days, codes = np.unique(values, return_inverse=True)
         dates = [None if np.isnan(day) else datetime.date.fromordinal(int(day)) for day in days]
         return Coded(dates, codes)
-    return Coded([*variable.offered, None], np.where(known, values, -1).astype(np.intp))
+    return Coded([*variable.type.offered, None], np.where(known, values, -1).astype(np.intp))
 
 
 def without_unlisted(cases: Matrix, variables: Sequence[Variable]) -> Matrix:
     """With unlisted values as unknown, as models and cluster rules take them."""
-    unlisted = np.array([len(variable.values) if variable.open else np.nan for variable in variables])
+    unlisted = np.array([len(variable.choices) if variable.open else np.nan for variable in variables])
     found = cases == unlisted
     return np.where(found, np.nan, cases) if found.any() else cases
 
@@ -101,21 +101,21 @@ def _columns(table: Any) -> list[tuple[str, Column, bool]]:
 
 def _declare(name: str, column: Column, is_category: bool) -> Variable:
     if not isinstance(column, Coded):
-        return Variable(Role.INPUT, name, Kind.NUMBER)
+        return Variable(Role.INPUT, name, NUMBER)
     cells = [column.cells[code] for code in np.unique(column.codes)]
     known = [cell for cell in cells if not is_unknown(cell)]
     flags = [isinstance(cell, bool | np.bool_) for cell in known]
     if any(isinstance(cell, datetime.timedelta | np.timedelta64) for cell in known):
         raise DataError(f"Column '{name}' holds lengths of time. Turn them into a number, such as of days.")
     if known and all(flags):
-        return Variable(Role.INPUT, name, Kind.YES_NO)
+        return Variable(Role.INPUT, name, YES_NO)
     if known and all(isinstance(cell, datetime.date | np.datetime64) for cell in known):
-        return Variable(Role.INPUT, name, Kind.DATE)
+        return Variable(Role.INPUT, name, DATE)
     if not known or (
         not is_category and not any(flags) and all(isinstance(c, Real | Decimal) for c in known)
     ):
-        return Variable(Role.INPUT, name, Kind.NUMBER)
-    return Variable(Role.INPUT, name, Kind.ONE_OF, tuple(sorted(set(map(text_of, known)))), open=True)
+        return Variable(Role.INPUT, name, NUMBER)
+    return Variable(Role.INPUT, name, OneOf(tuple(sorted(set(map(text_of, known)))), open=True))
 
 
 def _stack(columns: Sequence[Column], variables: Sequence[Variable]) -> Matrix:
@@ -136,6 +136,10 @@ def _encode_cells(cells: Sequence[Any], variable: Variable) -> list[float]:
             raise DataError(str(error)) from None
         if value is None:
             return np.nan
-        return as_number(value) if variable.is_quantity else codes.get(text_of(value), len(codes))
+        return (
+            variable.type.encode(value)
+            if isinstance(variable.type, Ordered)
+            else codes.get(text_of(value), len(codes))
+        )
 
     return [encoded(cell) for cell in cells]

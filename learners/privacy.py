@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.kb.statements import Kind, Variable
+from neurules.kb.statements import Variable
+from neurules.kb.types import NUMBER, OneOf
 from neurules.learners.features import Matrix
 
 FEWEST_ROWS_TO_JUDGE = 10
@@ -36,12 +37,11 @@ _is_personal = re.compile(
 
 def identifiers(variables: Sequence[Variable], cases: Matrix) -> list[int]:
     """The columns that name rows or people, rather than describe them."""
-    judges = {Kind.ONE_OF: _texts_identify, Kind.NUMBER: _numbers_identify}
     known = (column[~np.isnan(column)] for column in cases.T)
     return [
         index
         for index, (variable, values) in enumerate(zip(variables, known, strict=True))
-        if variable.kind in judges and judges[variable.kind](variable, values)
+        if (_texts_identify if variable.open else _numbers_identify)(variable, values)
     ]
 
 
@@ -51,8 +51,8 @@ def hardly_repeats(column: NDArray[np.float64]) -> bool:
 
 
 def _texts_identify(variable: Variable, codes: NDArray[np.float64]) -> bool:
-    name, count = variable.name.strip(), len(variable.values)
-    if not count or all("@" in value for value in variable.values):
+    name, count = variable.name.strip(), len(variable.choices)
+    if not count or all("@" in value for value in variable.choices):
         return True
     if count > MANY_KEYS if _is_key(name) else count >= MANY_RARE_VALUES and _is_personal(name):
         return True
@@ -66,7 +66,7 @@ def _texts_identify(variable: Variable, codes: NDArray[np.float64]) -> bool:
 def _numbers_identify(variable: Variable, values: NDArray[np.float64]) -> bool:
     """Whole numbers under the heading of a key, or that count the rows, with or without gaps."""
     name, distinct = variable.name.strip(), np.unique(values)
-    if len(distinct) < 2 or (values % 1).any():
+    if variable.type != NUMBER or len(distinct) < 2 or (values % 1).any():
         return False
     if _is_key(name) or (_is_code(name) and len(distinct) > MANY_KEYS):
         return True
@@ -81,7 +81,7 @@ def _numbers_identify(variable: Variable, values: NDArray[np.float64]) -> bool:
 
 def _rare(variable: Variable, column: NDArray[np.float64]) -> NDArray[np.bool_]:
     """For each value, whether only a handful of rows share it, in a column with many such."""
-    count = len(variable.values)
+    count = len(variable.choices)
     rare = np.bincount(column[~np.isnan(column)].astype(np.intp), minlength=count)[:count] <= HANDFUL
     return np.asarray(rare & (rare.sum() >= MANY_RARE_VALUES))
 
@@ -89,22 +89,26 @@ def _rare(variable: Variable, column: NDArray[np.float64]) -> NDArray[np.bool_]:
 def without_rare_values(variables: Sequence[Variable], cases: Matrix) -> tuple[tuple[Variable, ...], Matrix]:
     """Rare categories become unlisted values, as they could be people's names or addresses."""
     common = tuple(
-        replace(variable, values=tuple(np.array(variable.values, object)[~_rare(variable, column)]))
-        if len(variable.values) >= MANY_RARE_VALUES
+        narrowed(variable, np.array(variable.choices, object)[~_rare(variable, column)])
+        if len(variable.choices) >= MANY_RARE_VALUES
         else variable
         for variable, column in zip(variables, cases.T, strict=True)
     )
     return common, recoded(cases, variables, common)
 
 
-def recoded(cases: Matrix, variables: Sequence[Variable], narrowed: Sequence[Variable]) -> Matrix:
+def narrowed(variable: Variable, values: Iterable[str]) -> Variable:
+    return replace(variable, type=OneOf(tuple(values), variable.open))
+
+
+def recoded(cases: Matrix, variables: Sequence[Variable], fewer: Sequence[Variable]) -> Matrix:
     """The matrix for the same variables with fewer values."""
     changed = [
-        at for at, (old, new) in enumerate(zip(variables, narrowed, strict=True)) if old.values != new.values
+        at for at, (old, new) in enumerate(zip(variables, fewer, strict=True)) if old.choices != new.choices
     ]
     cases = cases.copy() if changed else cases
     for at in changed:
-        codes = {value: code for code, value in enumerate(narrowed[at].values)}
-        lookup = np.array([*(codes.get(value, len(codes)) for value in variables[at].offered), np.nan])
+        codes = {value: code for code, value in enumerate(fewer[at].choices)}
+        lookup = np.array([*(codes.get(value, len(codes)) for value in variables[at].type.offered), np.nan])
         cases[:, at] = lookup[np.nan_to_num(cases[:, at], nan=-1).astype(np.intp)]
     return cases

@@ -26,7 +26,7 @@ from neurules.kb.conditions import (
     Not,
     Or,
 )
-from neurules.kb.statements import Kind, Let, Neurule, Role, Score
+from neurules.kb.statements import Let, Neurule, Role, Score
 
 COMPARE = {
     "<": operator.lt,
@@ -70,6 +70,10 @@ FUNCTIONS = {
     "months": whole_months,
     "years": lambda start, end: int(whole_months(start, end) / 12),
 }
+
+
+def is_quantity(declared):
+    return hasattr(declared, "type") and declared.type.ordered
 
 
 def corners(function, left, right):
@@ -120,7 +124,7 @@ class Pass:
     def decide(self, subject, declared):
         if self.sound and len(self.sound.values(subject)) == 1:
             return self.sound.values(subject)
-        number = declared.kind is Kind.NUMBER
+        number = is_quantity(declared)
         default = Decimal(declared.default) if number and declared.default else declared.default
         ways = self.ways(subject, declared)
         if declared.only_if:
@@ -154,7 +158,7 @@ class Pass:
         guess = guess and any(self.given(s) is not None and self.sound.applies(s.name) for s in behind)
         ways, by_rules, by_any = [], set(), set()
         for rule, conclusion in reversed(rules):
-            is_number = declared.kind is Kind.NUMBER and isinstance(conclusion, Is)
+            is_number = is_quantity(declared) and isinstance(conclusion, Is)
             value = True if subject.value else Decimal(conclusion.value) if is_number else conclusion.value
             weighted = isinstance(rule, Neurule)
             for branch in [None] if weighted else reversed(range(len(self.branches(rule)))):
@@ -236,7 +240,7 @@ class Pass:
             return {key} if self.applies(key.name) else self.causes(self.simple(declared.only_if))
         values = self.values(key)
         causes = (self.open_causes[key] or {ESTIMATE}) if len(values) > 1 else set()
-        formulas = values - {None, HOLE} if declared.kind is Kind.NUMBER else ()
+        formulas = values - {None, HOLE} if is_quantity(declared) else ()
         return causes.union(*map(self.operand_doubt, formulas))
 
     def operand_doubt(self, operand):
@@ -308,9 +312,7 @@ class Pass:
                 declared = self.base.declarations.get(name)
                 if isinstance(declared, Let):
                     return self.is_whole(declared.expression)
-                return not isinstance(declared, Score) and (
-                    not declared or declared.whole or declared.kind is Kind.DATE
-                )
+                return not isinstance(declared, Score) and (not declared or declared.type.whole)
             case Negative(operand):
                 return self.is_whole(operand)
             case Arithmetic(parts, operators):
@@ -333,14 +335,14 @@ class Pass:
             return {False} if not unknown else {True} if self.sound else {True, False}
         declared = self.base.declarations.get(key.name) if isinstance(key, Name) else None
         spans, lacking = [self.span(key)], set()
-        if getattr(declared, "kind", None) is Kind.NUMBER and declared.role is not Role.INPUT:
+        if is_quantity(declared) and declared.role is not Role.INPUT:
             values = self.values(Subject(key.name))
             lacking = {None} if values & {None, HOLE} else set()
             spans = [None if value == HOLE else self.span(value) for value in values - {None}]
         elif isinstance(key, Name) and (applies := self.applies(key.name)) is not True:
             lacking = {declared.default and exact(declared.default)}
             spans = [] if applies is False else [None]
-        low, high = (getattr(declared, end, None) for end in ("low", "high"))
+        low, high = (getattr(getattr(declared, "type", None), end, None) for end in ("low", "high"))
         spans = [
             span or (-FAR if low is None else exact(low), FAR if high is None else exact(high))
             for span in spans
@@ -368,7 +370,7 @@ class Pass:
                 return self.simple(Is(name, value), not negated)
             case IsUnknown(name, isnot):
                 return IsUnknown(name), lambda unknown: unknown == (isnot == negated), []
-            case Is(name, value) if named and declared.kind is Kind.ANY_OF:
+            case Is(name, value) if named and declared.type.several:
                 return Subject(name, value), lambda true: bool(true) != negated, []
             case Is(name, value) if named:
                 return Subject(name), lambda v: (v == value) != negated, []

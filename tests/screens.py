@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 import neurules
-from neurules.engine.consulting.interview import Interview
-from neurules.engine.consulting.saved import Store
+from neurules.consulting import FileHost
+from neurules.saving import Store
 from neurules.tui.consultation.page import ConsultationPage
 from neurules.tui.shell import Shell
 
@@ -36,12 +36,14 @@ N2: (1) if sky is clear (-2), sky is stormy (4), warm is yes (-1.5) then plan is
 """
 
 
-def interview_on(text, file=None):
-    return Interview(neurules.loads(text), "case.rules", TODAY, file and Store(file))
+def host_of(text, file=None):
+    host = FileHost(neurules.loads(text), Path("case.rules"), Path("case.rules"), TODAY, saving=False)
+    host.store = file and Store(file)
+    return host
 
 
 def consultation_on(text, file=None):
-    return ConsultationPage(interview_on(text, file), lambda: interview_on(text))
+    return ConsultationPage(host_of(text, file))
 
 
 class User:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from neurules.clustering.answer_file import AnswerFile
-from neurules.engine.values import text_of
+from neurules.engine.facts.values import text_of
 from neurules.learners.clustering.clusterer import largest_first
 from neurules.learners.clustering.constraints import broken
 from neurules.learners.clustering.inquiry import Inquiry
@@ -27,7 +27,7 @@ class PairQuestions:
         self._records = records = inquiry.records
         self._picture = Picture(records)
         self._scales = {
-            variable.name: float(np.nanstd(without_glitches(cells)) or 1) if variable.is_quantity else None
+            variable.name: float(np.nanstd(without_glitches(cells)) or 1) if variable.type.ordered else None
             for variable, cells in zip(records.inputs, records.readings.T, strict=True)
         }
         self._pending: deque[Callable[[], object]] = deque()

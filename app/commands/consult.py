@@ -34,10 +34,10 @@ def consult(
     """Answer questions, one at a time, until the rules reach a result."""
     with starting_up():
         from neurules.bundled import find_base
-        from neurules.consulting import Sitting
-        from neurules.engine.consulting.saved import Store
+        from neurules.consulting import FileHost
         from neurules.kb.files import refuse_to_replace
         from neurules.loading import load_for_use
+        from neurules.saving import Store
 
     if save and no_save:
         raise typer.BadParameter("Give --save or --no-save, not both.")
@@ -46,24 +46,26 @@ def consult(
     if file.resolve() in written or len(set(written)) < len(written):
         raise typer.BadParameter("BASE, --save and --export each need a file of their own.")
     if export:
-        from neurules.engine.consulting import reports
+        from neurules import reports
 
         reports.writer_for(export)
     with starting_up():
-        sitting = Sitting(load_for_use(file), base, file, today, saving=not no_save)
-    resume = resume and sitting.saved_file(resume)
+        host = FileHost(load_for_use(file), base, file, today, saving=not no_save)
+    resume = resume and host.saved_file(resume)
     if save and resume and save.resolve() == resume.resolve():
         save = None
     for path in filter(None, (export, save)):
-        refuse_to_replace(path, force, [*sitting.system.base.files, *filter(None, [resume]), "-"])
-    interview = sitting.resume(resume) if resume else sitting.start(save)
-    if resume and today and today != interview.today.isoformat():
-        raise typer.BadParameter(
-            f"These answers were saved with {interview.today} as today. Leave out --today."
-        )
-    if resume and save:
-        interview.store = Store(save)
-        interview.save()
-    interview = sitting.run(interview, plain)
+        refuse_to_replace(path, force, [*host.system.base.files, *filter(None, [resume]), "-"])
+    if resume:
+        host.resume(resume)
+        if today and today != host.talk.today.isoformat():
+            raise typer.BadParameter(
+                f"These answers were saved with {host.talk.today} as today. Leave out --today."
+            )
+    if save:
+        host.store = Store(save)
+    if save and resume:
+        host.save()
+    host.run(plain)
     if export:
-        reports.export(interview, export, replace=force)
+        host.export(export, replace=force)

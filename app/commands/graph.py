@@ -23,11 +23,11 @@ def graph(
 ) -> None:
     """Show what depends on what."""
     from neurules.drawing import dot_lines, mermaid_lines, tree_lines
-    from neurules.engine.explaining.outline import outline_of
+    from neurules.engine.explaining.outline import outline
     from neurules.kb.loading import read_base
 
     knowledge = read_base(base)
     if drawing is Drawing.TREE:
-        show("\n".join(tree_lines(outline_of(knowledge))))
+        show("\n".join(tree_lines(outline(knowledge))))
     else:
         show("\n".join((mermaid_lines if drawing is Drawing.MERMAID else dot_lines)(knowledge)))

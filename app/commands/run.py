@@ -28,7 +28,7 @@ def run(
 ) -> None:
     """Run every row of a table through a rule base, and write the table with its results."""
     from neurules.loading import load_for_use
-    from neurules.running import Run, input_keys, output_keys
+    from neurules.running import Run, output_keys
     from neurules.tables.files import open_table
     from neurules.tables.reading import words_of
     from neurules.tables.writing import holds_lists, printable_from, write_table
@@ -37,7 +37,7 @@ def run(
     output = None if str(output) == "-" else output
     if output:
         refuse_to_replace(output, force=True, inputs=[cases, base, *system.base.files])
-    keys = input_keys(system) | output_keys(system)
+    keys = system.schema.keys | output_keys(system)
     with open_table(cases, table, keys, words_of(keys.values())) as file:
         job = Run(system, file, table, unknown or (), today or datetime.date.today().isoformat())
         blocks = job.blocks(spelled=not holds_lists(output))

@@ -12,7 +12,7 @@ from neurules.kb.base import KnowledgeBase
 from neurules.kb.errors import DataError, counted
 from neurules.kb.files import refuse_to_replace, write_text
 from neurules.kb.loading import base_of, parse_base, read_source
-from neurules.kb.statements import Kind, Neurule, Variable
+from neurules.kb.statements import Neurule, Variable
 from neurules.kb.syntax.printer import print_conclusion
 from neurules.learners.neurule.examples import Examples
 from neurules.learners.neurule.initial import Trained, is_initial, train_initial
@@ -105,9 +105,7 @@ def _say_doubts(result: Trained, base: KnowledgeBase, recipe: Recipe) -> None:
         say_unfitted(_label(rule), result.unfitted_rows)
     subject = base.graph.subject(rule.conclusions[0])
     variable, is_last = base.declarations[subject.name], base.graph.rules[subject][-1][0] is rule
-    needs_value = (
-        isinstance(variable, Variable) and variable.kind is not Kind.ANY_OF and variable.default is None
-    )
+    needs_value = isinstance(variable, Variable) and not variable.type.several and variable.default is None
     if needs_value and is_last and result.passed_rows:
         rows = counted(result.passed_rows, "row")
         say(f"No rule gives '{subject.name}' a value in {rows}. Declare a 'default' for it.")

@@ -137,7 +137,7 @@ def _features(frame: pl.DataFrame, target: str, ignore: Sequence[str], keep: Seq
     if len(named) == features.width:
         raise DataError(f"No column is left to learn '{target}' from.")
     for every, common in zip(variables, without_rare_values(variables, cases)[0], strict=True):
-        if every.name not in named and (rare := len(every.values) - len(common.values)):
+        if every.name not in named and (rare := len(every.choices) - len(common.choices)):
             say(f"{rare:,} rare values of '{every.name}' are not listed, as they could single a person out.")
     return features[[name for name in features.columns if name not in named]]
 

@@ -73,7 +73,7 @@ def _say_what_is_kept(estimator: ModelClassifier) -> None:
     ]
     if unused:
         say(f"Left out, as they are constant or name rows: {listing(unused)}.")
-    if texts := [estimator.inputs_[at].name for at in estimator.used_ if estimator.inputs_[at].values]:
+    if texts := [estimator.inputs_[at].name for at in estimator.used_ if estimator.inputs_[at].choices]:
         say(f"Both files list the values of {listing(texts)}. If one names people, use --ignore.")
     kept = estimator.model_.rows_kept
     if not kept:

@@ -90,9 +90,9 @@ def report_neurules(estimator: NeuruleClassifier, classes: pl.Series, positions:
 
 def _say_wide_categories(estimator: NeuruleClassifier) -> None:
     for variable in estimator.inputs_:
-        if len(variable.values) > MANY_CATEGORIES:
+        if len(variable.choices) > MANY_CATEGORIES:
             say(
-                f"'{variable.name}' has {len(variable.values):,} categories, and a condition tests one, "
+                f"'{variable.name}' has {len(variable.choices):,} categories, and a condition tests one, "
                 "so the rules can use only the most telling. If the column matters, group its values first."
             )
 

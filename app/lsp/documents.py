@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from neurules.engine.checks.findings import find_faults
 from neurules.engine.system import System
-from neurules.kb.analysis.typecheck import FUNCTIONS
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import TODAY
 from neurules.kb.errors import Place, Problem, RuleFileError, Source
+from neurules.kb.functions import NAMED_FUNCTIONS
 from neurules.kb.loading import Reader, checked, gather
 from neurules.kb.spelling import STRING, quoted, spell_name, spell_value
 from neurules.kb.statements import Variable
@@ -59,7 +59,7 @@ class Document:
 
     def definition(self, mention: Mention) -> Place | None:
         declared = self.base.declarations.get(mention.variable)
-        listed = isinstance(declared, Variable) and mention.value in declared.values
+        listed = isinstance(declared, Variable) and mention.value in declared.choices
         return locate(declared, mention.variable, mention.value if listed else None) if declared else None
 
     def hover(self, mention: Mention) -> str | None:
@@ -114,7 +114,7 @@ class Document:
                     Completion(spell_name(name), "name", print_statement(declared).partition("\n")[0])
                 )
         if "NAME" in expected and "-" in expected:
-            found += [Completion(f"{name}(", "function") for name in (*FUNCTIONS, "probability")]
+            found += [Completion(f"{name}(", "function") for name in (*NAMED_FUNCTIONS, "probability")]
             found.append(Completion(TODAY, "name", "the date of the case"))
         found += [Completion(word, "keyword") for word in sorted(expected) if word[0].islower()]
         return start, found

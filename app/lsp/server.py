@@ -225,13 +225,14 @@ def _refusal(document: Document, mention: Mention, new: str) -> str:
     """Why a rename would change what a file means."""
     name, value = mention.variable, mention.value
     declared = document.base.declarations.get(name)
+    listed = getattr(getattr(declared, "type", None), "values", ())
     if document.parsed.problems:
         return (
             f"Mend the syntax error at {document.parsed.problems[0].place} first, or the rename may miss it."
         )
-    if declared is None or (value is not None and value not in getattr(declared, "values", ())):
+    if declared is None or (value is not None and value not in listed):
         return "Only a declared name, or a value listed in a declaration, can be renamed."
-    if not new or new in (document.base.declarations if value is None else getattr(declared, "values", ())):
+    if not new or new in (document.base.declarations if value is None else listed):
         return f"'{new}' is taken already."
     models = (rule for rule in document.base.rules if isinstance(rule, ModelRule))
     if value is not None and any(name in (model.variable, *model.inputs) for model in models):

@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 
 from neurules.console import progress, say
+from neurules.engine.facts.values import text_of
 from neurules.engine.system import System
-from neurules.engine.values import text_of
 from neurules.kb.errors import DataError, FactError, FileError, counted, listing, printable
 from neurules.kb.files import replacing
 from neurules.kb.statements import ModelRule

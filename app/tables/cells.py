@@ -16,11 +16,12 @@ from numpy.typing import NDArray
 
 from neurules.engine.facts.columns import Coded, Column, as_column, coded_cells
 from neurules.engine.facts.frames import as_coded, suspects
-from neurules.engine.values import NOTHING, SEPARATOR, is_unknown, read_several, read_value, value_for_truth
+from neurules.engine.facts.values import NOTHING, SEPARATOR, is_unknown, read_several, read_value
 from neurules.kb.errors import DataError, FactError
 from neurules.kb.figures import PERCENT, is_known_unit, usual_unit
 from neurules.kb.spelling import is_number
-from neurules.kb.statements import Kind, Variable
+from neurules.kb.statements import Variable
+from neurules.kb.types import Date, Number
 from neurules.kb.words import means_unknown, spellings_of
 from neurules.tables.dates import DateReader
 from neurules.tables.files import Block, TableFile
@@ -90,8 +91,9 @@ def usable(cell: Any) -> Any:
 def read_numbers(
     reader: NumberReader, variable: Variable, cells: pl.Series, faults: Faults
 ) -> NDArray[np.float64]:
-    numbers = reader.plain(cells)
-    rows = np.flatnonzero((np.isnan(numbers) & cells.is_not_null().to_numpy()) | suspects(variable, numbers))
+    numbers, ordered = reader.plain(cells), variable.type
+    assert isinstance(ordered, Number)
+    rows = np.flatnonzero((np.isnan(numbers) & cells.is_not_null().to_numpy()) | suspects(ordered, numbers))
     if not len(rows):
         return numbers
 
@@ -136,13 +138,13 @@ class CellReader:
     def read(self, block: Block) -> tuple[dict[str, Column], Faults]:
         faults = Faults.of(block)
         for heading, variable in self._variables.items():
-            if variable.kind is Kind.NUMBER:
+            if isinstance(variable.type, Number):
                 self._numbers.survey([block.cells[heading]])
-            elif variable.kind is Kind.DATE:
+            elif isinstance(variable.type, Date):
                 self._dates.survey(texts_among(block.cells[heading]).unique())
         columns: dict[str, Column] = {
             heading: read_numbers(self._numbers, variable, block.cells[heading], faults)
-            if variable.kind is Kind.NUMBER
+            if isinstance(variable.type, Number)
             else faults.read(block.cells[heading], partial(self._cell, variable), variable.choices)
             for heading, variable in self._variables.items()
         }
@@ -151,9 +153,9 @@ class CellReader:
     def _cell(self, variable: Variable, cell: Any) -> Any:
         if isinstance(cell, Formatted):
             cell = _listed(variable, str(cell)) or cell.number
-        if variable.kind is Kind.ANY_OF:
+        if variable.type.several:
             return self._several(variable, cell)
-        if variable.kind is Kind.DATE and type(cell) is int:  # 20260331
+        if isinstance(variable.type, Date) and type(cell) is int:  # 20260331
             cell = str(cell)
         if not isinstance(cell, str):
             return read_value(variable, cell)
@@ -163,7 +165,7 @@ class CellReader:
             return None
         return (
             self._dates.read(cell.strip())
-            if variable.kind is Kind.DATE
+            if isinstance(variable.type, Date)
             else read_value(variable, cell.strip())
         )
 
@@ -183,14 +185,14 @@ class CellReader:
         if isinstance(cell, list):
             parts = (cell_text(part).strip() for part in cell)
             cell = [_listed(variable, part) or part for part in parts if part]
-        return read_several(variable, cell, self._askable.get(variable.name, variable.values))
+        return read_several(variable, cell, self._askable.get(variable.name, variable.choices))
 
 
 def _listed(variable: Variable, text: str) -> str | None:
     """The declared value that a text spells: in any case, or as another form of a number, yes or no."""
-    find = spellings_of(variable.values).find
+    find = spellings_of(variable.choices).find
     value = find(text) or find(text.strip().removeprefix("'"))
     number = text.strip().replace(",", ".")
     if value is None and is_number(number):
         value = find(number) or find(re.sub(r"\.0+$", "", number))
-    return value or value_for_truth(variable.values, text)
+    return value

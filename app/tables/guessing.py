@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from neurules.engine.values import SPELLINGS, TRUTH_PAIRS, is_unknown
+from neurules.engine.facts.values import is_unknown
 from neurules.kb.errors import DataError, listing
 from neurules.kb.figures import PERCENT, SECONDS_IN, is_known_unit, usual_unit
 from neurules.kb.spelling import LARGEST_WHOLE, composed
-from neurules.kb.statements import NO, YES, Kind, Role, Variable
+from neurules.kb.statements import Role, Variable
+from neurules.kb.types import NO, NUMBER, TRUTH_PAIRS, TRUTHS, YES
 from neurules.kb.words import MISSING, means_unknown, tidied
 from neurules.tables.cells import Faults, read_numbers
 from neurules.tables.dates import DateReader, looks_like_a_date
@@ -108,7 +109,7 @@ class Guesser:
         unit = _unit_of(sample) or self._table.units.get(cells.name, "")
         faults = Faults(np.zeros(len(cells), np.intp))
         numbers = read_numbers(
-            self._numbers, Variable(Role.INPUT, cells.name, Kind.NUMBER, unit=unit), cells, faults
+            self._numbers, Variable(Role.INPUT, cells.name, NUMBER, unit=unit), cells, faults
         )
         known = numbers[~np.isnan(numbers)]
         if texts.str.contains(r"^\d{16,}$").any() and not (np.abs(numbers) <= LARGEST_WHOLE).all():
@@ -192,7 +193,7 @@ def _label(cell: Any) -> str | None:
 def _as_yes_or_no(texts: list[str]) -> dict[str, str]:
     """Letters such as `f`, `n` and `y` may be codes for anything, so they count only as a pair."""
     lowered = {text.lower() for text in texts}
-    spelled_out = lowered <= SPELLINGS.keys() and any(text.isalpha() and len(text) > 1 for text in lowered)
+    spelled_out = lowered <= TRUTHS.keys() and any(text.isalpha() and len(text) > 1 for text in lowered)
     if spelled_out or lowered in TRUTH_PAIRS:
-        return {text: YES if SPELLINGS[text.lower()] else NO for text in texts}
+        return {text: YES if TRUTHS[text.lower()] else NO for text in texts}
     return {}

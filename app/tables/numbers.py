@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurules.engine.facts.columns import as_column
-from neurules.engine.values import read_value
+from neurules.engine.facts.values import read_value
 from neurules.kb.errors import FactError
 from neurules.kb.figures import (
     PERCENT,
@@ -125,7 +125,7 @@ def _as_shown(variable: Variable, cell: Formatted) -> Decimal | float:
         return cell.number
     if usual_unit(variable.unit) == PERCENT:
         return Decimal(str(cell).removesuffix("%"))
-    if variable.unit or (variable.high or 0) >= SURE_OF_PERCENTAGES:
+    if variable.unit or (getattr(variable.type, "high", None) or 0) >= SURE_OF_PERCENTAGES:
         advice = 'Declare it with unit "%", or format the cell as a number.'
         raise FactError(
             f"'{variable.name}' cannot be {cell}, which may mean {cell.number} or {str(cell)[:-1]}. {advice}"

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
 from neurules.engine.facts.columns import Column
-from neurules.engine.values import yes_or_no
+from neurules.engine.facts.schema import keys_of
 from neurules.kb.errors import DataError, did_you_mean, listing
 from neurules.kb.files import StrPath
-from neurules.kb.statements import Kind, Variable
+from neurules.kb.statements import Variable
 from neurules.kb.words import Spellings
 from neurules.tables.cells import CellReader, Faults
 from neurules.tables.files import Block, TableFile, open_table
@@ -41,14 +40,6 @@ def find_column(frame: pl.DataFrame | TableFile, name: str) -> str:
     return found
 
 
-def keys_of(variables: Iterable[Variable]) -> dict[str, Variable]:
-    """The columns that can speak of these variables: their names, and the values of an `any of`."""
-    named = {variable.name: variable for variable in variables}
-    members = [(v, value) for v in named.values() if v.kind is Kind.ANY_OF for value in v.values]
-    uses = Counter(value for _, value in members)
-    return {value: yes_or_no(variable, value) for variable, value in members if uses[value] == 1} | named
-
-
 def match_headings(table: TableFile, keys: Collection[str]) -> dict[str, str]:
     """The heading of each key that has one. A heading spelled exactly as the key wins."""
     spellings, headings = Spellings(keys), {key: key for key in table.header if key in keys}
@@ -63,7 +54,7 @@ def match_headings(table: TableFile, keys: Collection[str]) -> dict[str, str]:
 
 def words_of(variables: Iterable[Variable]) -> set[str]:
     """The values and units that are declared."""
-    return {word for variable in variables for word in (*variable.values, variable.unit) if word}
+    return {word for variable in variables for word in (*variable.choices, variable.unit) if word}
 
 
 def _whole(table: TableFile) -> Block:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
-from operator import or_
-from typing import Any
+from operator import and_, or_
+from typing import Any, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from neurules.engine.plan.forecasts import expected_costs, predict
 from neurules.engine.plan.slots import (
     FALSE,
     TRUE,
+    Absence,
     Chance,
     Clause,
     Decision,
@@ -74,7 +75,7 @@ class Pass:
                 self.rows[slot.index] = sound.rows[slot.index]
                 if slot.index in sound.probabilities:
                     self.probabilities[slot.index] = sound.probabilities[slot.index]
-            elif type(slot) is not Input:
+            else:
                 self.rows[slot.index] = self._work_out(slot)
             if doubts:
                 doubts.note(slot)
@@ -95,11 +96,13 @@ class Pass:
 
     def texts(self, slot: Slot) -> NDArray[np.object_]:
         """Each row's named or unlisted value, or None."""
-        rows, variable = self.rows[slot.index], self.plan.variable_of(slot)
+        rows = self.rows[slot.index]
         codes = rows.codes()
-        texts: NDArray[np.object_] = np.array([*variable.offered, None, None], object)[codes]
+        texts: NDArray[np.object_] = np.array([*slot.type.offered, None, None], object)[codes]
         return (
-            texts if rows.unlisted is None else np.where(codes == len(variable.values), rows.unlisted, texts)
+            texts
+            if rows.unlisted is None
+            else np.where(codes == len(slot.type.choices), rows.unlisted, texts)
         )
 
     def _inform(self, slot: Slot, sound: Pass) -> None:
@@ -143,10 +146,12 @@ class Pass:
                 same = pack(self.texts(one) == self.texts(other))
                 doubt = self.unsettled(one.index) | self.unsettled(other.index)
                 return ByRegion(slot, self.count, [same | doubt, (self.every ^ same) | doubt])
-        absent = self.every
-        for read in slot.reads:
-            absent &= self.rows[read].unsettled
-        return ByRegion(slot, self.count, [absent, self.every ^ absent if self.sound else self.every])
+            case Absence():
+                absent = reduce(and_, map(self.unsettled, slot.reads), self.every)
+                return ByRegion(slot, self.count, [absent, self.every ^ absent if self.sound else self.every])
+            case Input():
+                return self.rows[slot.index]
+        assert_never(slot)
 
     def holds(self, clause: Clause, guessing: int = 0) -> tuple[int, int]:
         """The rows where a clause is sure to hold, and those where it may."""

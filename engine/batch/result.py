@@ -8,25 +8,22 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neurules.engine.batch.bitsets import unpack
 from neurules.engine.batch.passes import Pass
+from neurules.engine.evaluator import Evaluator
 from neurules.engine.facts.columns import Coded, Column, coded_cells, library_of
 from neurules.engine.facts.frames import Cases, read_table
+from neurules.engine.facts.values import text_of
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.slots import TRUE, Forecast, Input, Slot
-from neurules.engine.values import text_of
-from neurules.engine.verdicts import STATUSES, Status, is_date, kind_of, plain_number
+from neurules.engine.verdicts import STATUSES, Status
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.spelling import composed
-from neurules.kb.statements import Kind, Variable
-
-if TYPE_CHECKING:
-    from neurules.engine.system import System
 
 LARGEST_BLOCK, SMALLEST_BLOCK = 2**16, 2**10
 BLOCK_MEMORY = 2**28  # bytes
@@ -38,13 +35,6 @@ class Verdicts(NamedTuple):
 
     values: NDArray[Any]
     statuses: NDArray[np.uint8]
-
-
-def infer_batch(
-    system: System, table: Any, unknown: Collection[str], today: datetime.date | str | None
-) -> BatchResult:
-    index = table.index if library_of(table) == "pandas" else None
-    return BatchResult(system, read_table(system.schema, table, unknown, today), library_of(table), index)
 
 
 def _block_size(slots: list[Slot]) -> int:
@@ -76,7 +66,7 @@ def _passes(plan: Plan, goals: list[Slot], cases: Cases) -> Iterator[tuple[Pass,
         yield sound, Pass(plan, count, inputs, sound).run(slots) if is_open else sound
 
 
-def _run(
+def run_cases(
     plan: Plan, goals: list[Slot], cases: Cases
 ) -> tuple[dict[int, Verdicts], dict[int, NDArray[np.float64]]]:
     blocks: list[list[Verdicts]] = []
@@ -99,12 +89,13 @@ def _expanded(column: Coded) -> NDArray[np.object_]:
 class BatchResult:
     """`batch[name]` and `batch.status(name)` are arrays with what `infer` gives for each row."""
 
-    def __init__(self, system: System, cases: Cases, library: str, index: Any) -> None:
+    def __init__(
+        self, system: Evaluator, table: Any, unknown: Collection[str], today: datetime.date | str | None
+    ) -> None:
         self._system = system
-        self._cases = cases
-        self._library = library
-        self._index = index
-        self._verdicts, self._probabilities = _run(system.plan, system.plan.goals, cases)
+        self._cases = read_table(system.schema, system.reader, table, unknown, today)
+        self._index = table.index if library_of(table) == "pandas" else None
+        self._verdicts, self._probabilities = run_cases(system.plan, system.plan.goals, self._cases)
 
     @cached_property
     def unlisted(self) -> dict[str, Counter[str]]:
@@ -152,13 +143,12 @@ class BatchResult:
         verdicts = self._of(slots)
         if slots[0].cuts is not None:
             numbers, codes = np.unique(verdicts[0].values, return_inverse=True)
-            dated = is_date(self._system.plan, slots[0])
-            return Coded([plain_number(n, dated) if n == n else None for n in numbers.tolist()], codes)
+            return Coded([slots[0].type.decode(n) if n == n else None for n in numbers.tolist()], codes)
         names = [slot.subject.value for slot in slots if slot.subject]
         if verdicts[0].values.dtype == object:
             return coded_cells(verdicts[0].values.tolist())
         if names[0] is None:
-            return Coded([*self._system.values_of(name), None], verdicts[0].values)
+            return Coded([*slots[0].values, None], verdicts[0].values)
         flags = [found.values == TRUE for found in verdicts]
         flags.append(np.isin(self.coded_status(name).codes, _VALUELESS))
         packed = np.packbits(np.column_stack(flags), axis=1)
@@ -177,7 +167,7 @@ class BatchResult:
             return None
         if forecast.index not in self._probabilities:
             self._of([forecast])
-        values = self._system.values_of(name)
+        values = self._system.slots_of(name)[0].values
         return dict(
             zip((values[c] for c in forecast.regions), self._probabilities[forecast.index].T, strict=True)
         )
@@ -188,20 +178,20 @@ class BatchResult:
 
     def to_frame(self) -> Any:
         """A pandas frame if the table was one, else a polars frame."""
-        return self.to_pandas() if self._library == "pandas" else self.to_polars()
+        return self.to_pandas() if self._index is not None else self.to_polars()
 
     def to_pandas(self) -> Any:
         """A column's type follows from its declaration, whatever the rows hold."""
         pandas = _library("pandas")
         types = {
-            Kind.ONE_OF: "str" if int(pandas.__version__.partition(".")[0]) >= 3 else "string",
-            Kind.YES_NO: "boolean",
-            Kind.NUMBER: "float64",
+            "text": "str" if int(pandas.__version__.partition(".")[0]) >= 3 else "string",
+            "boolean": "boolean",
+            "float": "float64",
         }
         with suppress(ImportError):  # pandas has no dates or lists of its own
             arrow = _library("pyarrow")
-            types[Kind.DATE] = pandas.ArrowDtype(arrow.date32())
-            types[Kind.ANY_OF] = pandas.ArrowDtype(arrow.list_(arrow.string()))
+            types["date"] = pandas.ArrowDtype(arrow.date32())
+            types["list"] = pandas.ArrowDtype(arrow.list_(arrow.string()))
         columns = {
             name: pandas.Series(c.cells, dtype=types.get(kind, object)).array.take(c.codes)
             if isinstance(c, Coded)
@@ -214,11 +204,11 @@ class BatchResult:
         """A column's type follows from its declaration, whatever the rows hold."""
         polars = _library("polars")
         types = {
-            Kind.ONE_OF: polars.String,
-            Kind.YES_NO: polars.Boolean,
-            Kind.NUMBER: polars.Float64,
-            Kind.DATE: polars.Date,
-            Kind.ANY_OF: polars.List(polars.String),
+            "text": polars.String,
+            "boolean": polars.Boolean,
+            "float": polars.Float64,
+            "date": polars.Date,
+            "list": polars.List(polars.String),
         }
         return polars.DataFrame(
             polars.Series(name, column.cells, types[kind], strict=False).gather(column.codes)
@@ -227,22 +217,22 @@ class BatchResult:
             for name, kind, column in self._columns(as_lists=True)
         )
 
-    def _columns(self, as_lists: bool) -> Iterator[tuple[str, Kind, Column]]:
+    def _columns(self, as_lists: bool) -> Iterator[tuple[str, str, Column]]:
         """With `as_lists`, an `any of` value is a list in the declared order."""
         for name in self._system.outputs:
-            declared, column = self._system.declared(name), self.coded(name)
-            if isinstance(declared, Variable) and declared.kind is Kind.ANY_OF and as_lists:
-                lists = [c if c is None else [v for v in declared.values if v in c] for c in column.cells]
+            declared, column = self._system.type_of(name), self.coded(name)
+            if declared.several and as_lists:
+                lists = [c if c is None else [v for v in declared.choices if v in c] for c in column.cells]
                 column = Coded(lists, column.codes)
-            yield name, kind_of(self._system.plan, name), column
-            yield f"{name}.status", Kind.ONE_OF, self.coded_status(name)
+            yield name, declared.column, column
+            yield f"{name}.status", "text", self.coded_status(name)
             for value, chances in (self.probabilities(name) or {}).items():
-                yield f"{name}.probability.{text_of(value)}", Kind.NUMBER, chances
+                yield f"{name}.probability.{text_of(value)}", "float", chances
 
     def _of(self, slots: list[Slot]) -> list[Verdicts]:
         """Works out, when first asked for, what is not an output."""
         if any(slot.index not in self._verdicts for slot in slots):
-            verdicts, probabilities = _run(self._system.plan, slots, self._cases)
+            verdicts, probabilities = run_cases(self._system.plan, slots, self._cases)
             self._verdicts |= verdicts
             self._probabilities |= probabilities
         return [self._verdicts[slot.index] for slot in slots]

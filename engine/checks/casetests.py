@@ -5,17 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from neurules.engine.evaluator import Evaluator
 from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.explaining.wording import value_text
-from neurules.engine.plan.quantities import as_number, constant_of
-from neurules.engine.result import Result
-from neurules.engine.system import System
-from neurules.engine.values import text_of
+from neurules.engine.facts.values import text_of
+from neurules.engine.result import Result, infer
 from neurules.engine.verdicts import Status
 from neurules.kb.analysis.validation import NO_CONCLUSION
 from neurules.kb.conditions import Is, IsUnknown
-from neurules.kb.statements import AnyRule, CaseTest, ClusterRule, Expectation, Kind
+from neurules.kb.statements import AnyRule, CaseTest, ClusterRule, Expectation
 from neurules.kb.syntax.printer import print_condition
+from neurules.kb.types import Ordered, Type
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ class TestReport:
     unfired: list[AnyRule]
 
 
-def run_tests(system: System) -> TestReport:
+def run_tests(system: Evaluator) -> TestReport:
     outcomes, fired = [], set()
     for test in system.base.all(CaseTest):
-        result = system.infer(facts_of(system, test))
+        result = infer(system, facts_of(system, test))
         failures = [_failure(system, result, e) for e in test.expected if not _is_met(system, result, e)]
         outcomes.append(TestOutcome(test, failures))
         for rule in result.fired_rules():
@@ -48,7 +48,7 @@ def run_tests(system: System) -> TestReport:
     return TestReport(outcomes, unfired)
 
 
-def facts_of(system: System, test: CaseTest) -> dict[str, Any]:
+def facts_of(system: Evaluator, test: CaseTest) -> dict[str, Any]:
     """The values of an `any of` input that a test leaves out are false, unless it adds `is unknown`."""
     facts: dict[str, Any] = {}
     for fact in test.given:
@@ -63,14 +63,10 @@ def facts_of(system: System, test: CaseTest) -> dict[str, Any]:
     return facts
 
 
-def _choices(system: System, name: str) -> tuple[str, ...]:
-    return getattr(system.plan.declarations.get(name), "choices", ())
-
-
-def _is_met(system: System, result: Result, expectation: Expectation) -> bool:
+def _is_met(system: Evaluator, result: Result, expectation: Expectation) -> bool:
     fact, name = expectation.fact, expectation.fact.variable
-    several = getattr(system.plan.declarations[name], "kind", None) is Kind.ANY_OF
-    named = isinstance(fact, Is) and fact.value in _choices(system, name)
+    several = system.type_of(name).several
+    named = isinstance(fact, Is) and fact.value in system.type_of(name).choices
     status, value = result.status(name, fact.value if several and named else None), result[name]  # type: ignore[union-attr]
     if isinstance(fact, IsUnknown):
         holds = status is Status.UNKNOWN
@@ -83,14 +79,18 @@ def _is_met(system: System, result: Result, expectation: Expectation) -> bool:
     elif fact.value == NO_CONCLUSION:
         holds = value is None or value == frozenset()
     else:
-        holds = value is not None and as_number(value) == as_number(constant_of(fact.value))
+        holds = value == system.type_of(name).decode(_encoded(system.type_of(name), fact.value))
     strength = Status.CERTAIN if status is Status.NONE else status
     return holds != fact.negated and expectation.status in ("", strength)
 
 
-def _failure(system: System, result: Result, expectation: Expectation) -> Explanation:
+def _encoded(declared: Type, text: str) -> Any:
+    return declared.encode(declared.literal(text)) if isinstance(declared, Ordered) else text
+
+
+def _failure(system: Evaluator, result: Result, expectation: Expectation) -> Explanation:
     fact, name = expectation.fact, expectation.fact.variable
-    value = fact.value if isinstance(fact, Is) and fact.value in _choices(system, name) else None
+    value = fact.value if isinstance(fact, Is) and fact.value in system.type_of(name).choices else None
     reason = result.how(name, value) if value is None or fact.negated else result.why_not(name, value)
     status = result.status(name)
     got = (

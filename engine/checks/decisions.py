@@ -15,7 +15,7 @@ from neurules.engine.plan.slots import Clause, Decision, Test, regions_in, sums_
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.conditions import And, Or
 from neurules.kb.errors import Problem, listing
-from neurules.kb.statements import AnyRule, Kind, Neurule, Rule, Variable
+from neurules.kb.statements import AnyRule, Neurule, Rule, Variable
 from neurules.kb.syntax.mentions import locate
 from neurules.kb.syntax.printer import print_conclusion
 
@@ -193,7 +193,7 @@ class DecisionCheck:
 
     def _never_concluded(self, alive: set[int]) -> Iterator[Problem]:
         variable, member = self.variable, self.subject.value
-        if variable.kind is Kind.NUMBER:
+        if not variable.choices:
             if not self._has_rules:
                 yield Problem(
                     "never-concluded",

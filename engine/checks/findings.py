@@ -8,9 +8,9 @@ from typing import Any
 from neurules.engine.checks.bands import slivers
 from neurules.engine.checks.decisions import DecisionCheck
 from neurules.engine.checks.examples import Finder
+from neurules.engine.evaluator import Evaluator
+from neurules.engine.facts.values import text_of
 from neurules.engine.plan.slots import Decision, Pick, Points
-from neurules.engine.system import System
-from neurules.engine.values import text_of
 from neurules.kb.conditions import Is
 from neurules.kb.errors import Problem, printable
 from neurules.kb.statements import Variable
@@ -26,7 +26,7 @@ class Findings(list[Problem]):
     undecided = 0
 
 
-def find_faults(system: System) -> Findings:
+def find_faults(system: Evaluator) -> Findings:
     """In file order."""
     if not system.plan.slots:
         return Findings()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import math
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -13,12 +14,10 @@ from numpy.typing import NDArray
 from neurules.engine.batch.bitsets import ByCode, BySpan, Rows
 from neurules.engine.batch.passes import Pass
 from neurules.engine.plan.compiler import Plan
-from neurules.engine.plan.quantities import range_of
 from neurules.engine.plan.search import Demand
 from neurules.engine.plan.slots import TRUE, Input, Slot, regions_in, runs_in
-from neurules.engine.verdicts import plain_number
 from neurules.kb.analysis.typecheck import TODAY_INPUT
-from neurules.kb.statements import Kind
+from neurules.kb.types import Date, Ordered
 
 TRIAL_DAY = datetime.date(2030, 6, 15).toordinal()  # not the clock, so that a check repeats
 USUAL_DAYS = 40_000
@@ -27,7 +26,7 @@ Columns = dict[int, NDArray[Any]]
 
 
 def is_whole(slot: Input) -> bool:
-    return slot.variable.whole or slot.variable.kind is Kind.DATE
+    return isinstance(slot.type, Ordered) and slot.type.whole
 
 
 def stretch_of(slot: Slot, first: int, past: int) -> tuple[float, float]:
@@ -35,12 +34,9 @@ def stretch_of(slot: Slot, first: int, past: int) -> tuple[float, float]:
     cuts = slot.cuts or []
     low = cuts[first - 1] if 0 < first <= len(cuts) else -math.inf
     high = math.nextafter(cuts[past - 1], -math.inf) if past <= len(cuts) else math.inf
-    if isinstance(slot, Input):
-        least, most = range_of(slot.variable)
-        if slot.variable.kind is Kind.DATE:
-            least, most = 1, datetime.date.max.toordinal()
-        low = max(low, least) if slot.variable.low is not None or slot.variable.kind is Kind.DATE else low
-        high = min(high, most) if slot.variable.high is not None or slot.variable.kind is Kind.DATE else high
+    if isinstance(slot, Input) and isinstance(slot.type, Ordered):
+        least, most = (end if abs(end) < sys.float_info.max else end * 2 for end in slot.type.bounds())
+        low, high = max(low, least), min(high, most)
         if is_whole(slot):
             low, high = float(np.ceil(low)), float(np.floor(high))
     return low, high
@@ -51,7 +47,7 @@ def plainest(slot: Input, regions: int) -> float:
     if slot.cuts is None:
         return next(regions_in(regions))
     low, high = stretch_of(slot, *next(runs_in(regions)))
-    if slot.variable.kind is Kind.DATE:
+    if isinstance(slot.type, Date):
         return min(max(TRIAL_DAY, low), high)
     if math.isinf(low) and math.isinf(high):
         return 1.0
@@ -74,7 +70,7 @@ def random_column(slot: Input, regions: int, count: int, random: np.random.Gener
     for region in regions_in(regions):
         ends[region] = stretch_of(slot, region, region + 1)
     low, high = ends[picks].T
-    if slot.variable.kind is Kind.DATE:
+    if isinstance(slot.type, Date):
         offsets = USUAL_DAYS * random.random(count) ** 3 * random.choice([-1, -1, -1, 1], count)
         days = np.rint(TRIAL_DAY + offsets * (slot.variable is not TODAY_INPUT))
         return np.asarray(np.clip(days, low, high))
@@ -139,7 +135,7 @@ def as_facts(plan: Plan, values: Mapping[int, float]) -> dict[str, Any]:
         if slot.subject and slot.subject.value is not None:
             facts.setdefault(variable.name, {})[slot.subject.value] = value == TRUE
         elif slot.cuts is None:
-            facts[variable.name] = variable.offered[int(value)]
+            facts[variable.name] = slot.type.offered[int(value)]
         else:
-            facts[variable.name] = plain_number(value, variable.kind is Kind.DATE)
+            facts[variable.name] = slot.type.decode(value)
     return dict(sorted(facts.items(), key=lambda fact: plan.positions[fact[0]]))

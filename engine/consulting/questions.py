@@ -13,7 +13,6 @@ from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.slots import Decision, Forecast, Input, Points, regions_in
 from neurules.engine.single.plain import OneCase
 from neurules.engine.single.program import Program, known_inputs
-from neurules.kb.statements import Kind
 
 # Near the end, every order of the remaining questions is tried: up to this many part-answered cases,
 # times the number of slots that each takes to work out.
@@ -75,7 +74,7 @@ class Chooser:
         return []
 
     def _can_look_ahead(self, inputs: list[Input]) -> bool:
-        if not self._only_rules or len(inputs) > 8 or any(s.variable.kind is Kind.ANY_OF for s in inputs):
+        if not self._only_rules or len(inputs) > 8 or any(s.variable.type.several for s in inputs):
             return False
         work = sum(type(slot) is not Input for slot in self._plan.needed) + len(self._plan.base.rules) // 10
         return prod(slot.full.bit_count() + 1 for slot in inputs) * work <= LOOK_AHEAD

@@ -1,18 +1,20 @@
-"""Where each output stands, in words, and which of its values are still in the running."""
+"""What every front end shows of a consultation: its answers, and where each output stands."""
 
 from __future__ import annotations
 
 from enum import StrEnum
 from typing import NamedTuple
 
+from neurules.engine.consulting.consultation import Consultation
+from neurules.engine.evaluator import Evaluator
 from neurules.engine.explaining.reasoning import Activation
-from neurules.engine.explaining.wording import stretch, value_text
+from neurules.engine.explaining.what_if import value_in_words
+from neurules.engine.facts.values import text_of
 from neurules.engine.result import Result
-from neurules.engine.system import System
-from neurules.engine.values import text_of
 from neurules.engine.verdicts import Status
-from neurules.kb.statements import Kind, Variable
+from neurules.kb.errors import did_you_mean
 
+DONT_KNOW = "don't know"
 MEANINGS = {
     Status.CERTAIN: "No further answer can change this.",
     Status.PROVISIONAL: "An estimate, because some answers are missing.",
@@ -37,9 +39,36 @@ class Candidate(NamedTuple):
     probability: float | None
 
 
-def named_values(system: System, name: str) -> tuple[str, ...]:
-    declared = system.base.declarations[name]
-    return declared.choices if isinstance(declared, Variable) else ()
+def answer_in_words(talk: Consultation, name: str) -> str:
+    variable, said = talk.system.inputs[name], talk.answers[name]
+    if type(said) is dict:
+        unsure = [f"{value}?" for value, holds in said.items() if holds is None]
+        true = [value for value, holds in said.items() if holds]
+        words = DONT_KNOW if len(unsure) == len(said) else ", ".join(true + unsure) or "none of these"
+    else:
+        words = DONT_KNOW if said is None else f"{text_of(said)} {variable.unit}".rstrip()
+    return (
+        words
+        + " (not listed)" * _is_unlisted(talk, name)
+        + " (ignored: it does not apply)" * _is_ignored(talk, name)
+    )
+
+
+def remark_on(talk: Consultation, name: str) -> str:
+    """What the user should know about an answer that was just given, if anything."""
+    if _is_ignored(talk, name):
+        return f"{name} does not apply in this case, so that answer is ignored."
+    said = talk.answers[name]
+    hint = did_you_mean(said, talk.system.inputs[name].choices) if _is_unlisted(talk, name) else None
+    return "" if hint is None else f"'{said}' is not a listed value, so it counts as something else.{hint}"
+
+
+def _is_unlisted(talk: Consultation, name: str) -> bool:
+    return talk.result.unlisted.get(name) not in (None, *talk.system.inputs[name].type.offered[-1:])
+
+
+def _is_ignored(talk: Consultation, name: str) -> bool:
+    return bool(talk.system.inputs[name].only_if) and name in talk.result.ignored
 
 
 def held_values(result: Result, name: str) -> frozenset[str]:
@@ -47,28 +76,18 @@ def held_values(result: Result, name: str) -> frozenset[str]:
     return value if isinstance(value, frozenset) else frozenset(() if value is None else [text_of(value)])
 
 
-def value_in_words(system: System, result: Result, name: str) -> str:
-    value, unit = result[name], getattr(system.base.declarations[name], "unit", "")
-    if value is not None:
-        return f"{value_text(value)} {unit}".rstrip()
-    if result.status(name) is Status.NONE:
-        return "no conclusion"
-    span = None if named_values(system, name) else result.interval(name)
-    return f"{stretch(*span)} {unit}".rstrip() if span and max(map(abs, span)) < 1e15 else "unknown"
-
-
-def verdict(system: System, result: Result, name: str) -> str:
+def verdict(system: Evaluator, result: Result, name: str) -> str:
     """'advice: admit (certain)'."""
     words, status = value_in_words(system, result, name), result.status(name)
     return f"{name}: {words}" + f" ({status})" * (words != status)
 
 
-def candidates(system: System, result: Result, name: str) -> list[Candidate]:
+def candidates(system: Evaluator, result: Result, name: str) -> list[Candidate]:
     """Each named value of an output, the most promising first."""
-    values = named_values(system, name)
+    values = system.type_of(name).choices
     if not values:
         return []
-    several = getattr(system.base.declarations[name], "kind", None) is Kind.ANY_OF
+    several = system.type_of(name).several
     possible = {text_of(value) for value in result.candidates(name) if value is not None}
     held = held_values(result, name)
     chances = {text_of(value): chance for value, chance in (result.probabilities(name) or {}).items()}

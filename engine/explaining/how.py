@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.explaining.reasoning import Reasoning, RuleState
-from neurules.engine.explaining.wording import figure, for_json, rule_details, rule_name, stretch, value_text
+from neurules.engine.explaining.wording import figure, rule_details, rule_name, stretch, value_text
 from neurules.engine.plan.forecasts import expected_costs
 from neurules.engine.plan.logic import truth
 from neurules.engine.plan.slots import (
@@ -46,7 +46,7 @@ def how(case: Reasoning, name: str, slots: Sequence[Slot]) -> Explanation:
         if true or status not in (Status.UNKNOWN, Status.NONE)
         else f"{name} {'is unknown' if status is Status.UNKNOWN else 'does not apply'}"
     )
-    details = {"kind": "variable", "variable": name, "value": for_json(true), "status": status.value}
+    details = {"kind": "variable", "variable": name, "value": sorted(map(str, true)), "status": status.value}
     return writer.finish(Explanation(text, [writer.variable(slot) for slot in slots], details))
 
 
@@ -76,11 +76,11 @@ class _Writer:
     def variable(self, slot: Slot) -> Explanation:
         assert slot.subject
         status, text = self.case.status(slot), self.case.statement(slot)
-        value = plain_value(self.plan, slot, self.case.estimated)
+        value = plain_value(slot, self.case.estimated)
         details = {
             "kind": "variable",
             "variable": slot.subject.name,
-            "value": for_json(value),
+            "value": slot.type.to_json(value),
             "status": status.value,
         }
         if type(slot) is Input or (type(slot) is Gated and self.case.applies(slot)):
@@ -100,7 +100,7 @@ class _Writer:
     def why_not(self, slot: Slot, value: str) -> Explanation:
         assert slot.subject
         name, member, _ = slot.subject
-        region = TRUE if member else self.plan.declarations[name].choices.index(value)  # type: ignore[union-attr]
+        region = TRUE if member else slot.type.choices.index(value)
         given = type(slot) in (Input, Gated)
         if given or self.case.estimated.states[slot.index] == region or self.case.applies(slot) is False:
             return self.variable(slot)
@@ -169,7 +169,7 @@ class _Writer:
         if applies is False and variable.default is not None:
             node.add(f"So the default holds: {variable.default}", kind="default")
         if isinstance(slot, Gated) and self.case.sound.is_settled(given := self.plan.inputs[slot.given]):
-            fact = value_text(plain_value(self.plan, given, self.case.sound))
+            fact = value_text(plain_value(given, self.case.sound))
             node.add(
                 f"What was given, {fact}, {'is ignored' if applies is False else 'waits on that'}",
                 kind="note",
@@ -188,9 +188,7 @@ class _Writer:
         standing = [s for s in rule_states[:stop] if s.overruled or (s.fired is None and not moot)]
         standing += rule_states[stop : stop + 1]
         if self.case.status(slot) is Status.UNKNOWN and slot.cuts is None and slot.subject.value is None:
-            left = [
-                self.case.values(slot)[region] for region in regions_in(self.case.sound_masks[slot.index])
-            ]
+            left = [slot.values[region] for region in regions_in(self.case.sound_masks[slot.index])]
             node.add(f"Candidates: {listing(map(value_text, left))}", kind="candidates", candidates=left)
         shown = {id(s.rule): s for s in standing or failed}
         for one in shown.values():
@@ -333,7 +331,7 @@ class _Writer:
         forecast, which = (self.plan.slots[read] for read in choice.reads)
         assert isinstance(choice, LeastCost)
         assert isinstance(forecast, Forecast)
-        values, memory = self.case.values(slot), self.case.estimated
+        values, memory = slot.values, self.case.estimated
         who = "the cluster rules" if isinstance(rule, ClusterRule) else rule_name(rule)
         outcome = (
             value_text(values[memory.states[choice.index]]) if memory.is_settled(choice) else "no answer"

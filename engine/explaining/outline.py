@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections import deque
 
 from neurules.engine.explaining.explanation import Explanation
-from neurules.engine.system import System
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.errors import counted
 from neurules.kb.statements import Let, Role, Score
-from neurules.kb.syntax.printer import print_type
 
 DEEPEST_BRANCH = 12
 
@@ -30,15 +28,11 @@ def caption(base: KnowledgeBase, subject: Subject) -> str:
     if isinstance(declared, Let | Score):
         return type(declared).__name__.lower()
     if is_given(base, subject):
-        return f"input, {print_type(declared) if declared.is_quantity else declared.kind}"
+        return f"input, {declared.type.name if declared.choices else ' '.join(declared.type.words())}"
     return counted(len(base.graph.rules.get(subject, ())), "rule")
 
 
-def outline(system: System) -> Explanation:
-    return outline_of(system.base)
-
-
-def outline_of(base: KnowledgeBase) -> Explanation:
+def outline(base: KnowledgeBase) -> Explanation:
     """Each subject is opened once, where it is nearest to an output. What no output needs comes last."""
     graph, root = base.graph, Explanation(base.title or "Outputs")
     goals = [subject for name in base.outputs for subject in graph.subjects(name)]

@@ -20,7 +20,7 @@ from neurules.engine.plan.slots import (
 )
 from neurules.engine.single.plain import OneCase
 from neurules.engine.single.program import known_inputs
-from neurules.engine.verdicts import Status, plain_value, status_of, values_by_region
+from neurules.engine.verdicts import Status, plain_value, status_of
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.conditions import Is
 from neurules.kb.statements import AnyRule
@@ -68,7 +68,7 @@ class Reasoning:
             or self.estimated.states[forecast.index] != TRUE
         ):
             return None
-        values = values_by_region(self.plan.declarations[name])
+        values = self.plan.slot_of[Subject(name)].values
         chances = self.estimated.predictions[forecast.index].probabilities[0].tolist()
         return {values[region]: chance for region, chance in zip(forecast.regions, chances, strict=True)}
 
@@ -77,14 +77,10 @@ class Reasoning:
             if clause.weighted and clause.rule and slot.subject:
                 full = {read: self.plan.slots[read].full for read in clause.reads()}
                 sums = [*clause.weighted.bounds(self.sound_masks), *clause.weighted.bounds(full)]
-                value = slot.subject.value or value_text(self.values(slot)[clause.region])
+                value = slot.subject.value or value_text(slot.values[clause.region])
                 yield Activation(
                     rule_name(clause.rule), value, *(end / clause.weighted.scale for end in sums)
                 )
-
-    def values(self, slot: Slot) -> tuple[Any, ...]:
-        assert slot.subject
-        return values_by_region(self.plan.declarations[slot.subject.name])
 
     def rule_states(self, decision: Decision) -> list[RuleState]:
         """A decision's rules, as the pass that gave its value saw them."""
@@ -128,7 +124,7 @@ class Reasoning:
                 and truth(slot.gate, self.estimated_masks) is False
             ):
                 name, member, _ = given.subject
-                value = plain_value(self.plan, given, self.sound)
+                value = plain_value(given, self.sound)
                 facts[name] = value if member is None else facts.get(name, {}) | {member: value}
         return facts
 
@@ -143,7 +139,7 @@ class Reasoning:
         """What is known of a slot, as a clause of a sentence."""
         assert slot.subject
         name, member, _ = slot.subject
-        value = plain_value(self.plan, slot, self.estimated)
+        value = plain_value(slot, self.estimated)
         if value is None and self.applies(slot) is False:
             return f"{name} does not apply"
         if self.status(slot) is Status.NONE:
@@ -156,7 +152,7 @@ class Reasoning:
             )
         if value is not None:
             unit = getattr(self.plan.declarations[name], "unit", "")
-            unlisted = value == self.sound.unlisted.get(name) and value not in self.values(slot)
+            unlisted = value == self.sound.unlisted.get(name) and value not in slot.values
             return f"{name} is {value_text(value)} {unit}".rstrip() + ", which is not listed" * unlisted
         if span := self.estimated.spans.get(slot.index):
             return f"{name} is {stretch(*span)}"

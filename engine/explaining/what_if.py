@@ -10,16 +10,15 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any
 
 from neurules.engine.consulting.relevance import missing_inputs
-from neurules.engine.consulting.view import named_values, value_in_words
+from neurules.engine.evaluator import Evaluator
 from neurules.engine.explaining.explanation import Explanation
-from neurules.engine.explaining.wording import value_text
-from neurules.engine.plan.quantities import as_number, range_of
-from neurules.engine.result import Result
-from neurules.engine.system import System
-from neurules.engine.values import text_of
-from neurules.engine.verdicts import Status, plain_number
+from neurules.engine.explaining.wording import stretch, value_text
+from neurules.engine.facts.values import text_of
+from neurules.engine.result import Result, infer
+from neurules.engine.verdicts import Status
 from neurules.kb.errors import listing
-from neurules.kb.statements import Kind, Variable
+from neurules.kb.statements import Variable
+from neurules.kb.types import Date, Ordered
 
 MOST_TRIALS = 3000
 FEWEST_TRIALS = 300
@@ -37,11 +36,11 @@ class _OutOfTrialsError(Exception):
 class WhatIf:
     """Varies one answer at a time."""
 
-    def __init__(self, system: System, answers: Mapping[str, Any], today: datetime.date) -> None:
+    def __init__(self, system: Evaluator, answers: Mapping[str, Any], today: datetime.date) -> None:
         self._system = system
         self._answers = dict(answers)
         self._today = today
-        self._result = system.infer(self._answers, today=today)
+        self._result = infer(system, self._answers, today=today)
         self._allowed = max(FEWEST_TRIALS, min(MOST_TRIALS, RULES_TRIED // (len(system.base.rules) + 1)))
         self._trials = 0
 
@@ -84,8 +83,8 @@ class WhatIf:
                 if said is None or (type(said) is dict and set(said.values()) == {None}):
                     continue
                 before = len(root.children)
-                if self._system.inputs[name].is_quantity:
-                    self._move(root, self._system.inputs[name], as_number(said))
+                if isinstance(ordered := self._system.inputs[name].type, Ordered):
+                    self._move(root, self._system.inputs[name], ordered, ordered.encode(said))
                 else:
                     self._group(root, name, list(self._alternatives(name)), self._changed)
                 if len(root.children) == before:
@@ -102,7 +101,7 @@ class WhatIf:
         self._trials += 1
         if self._trials > self._allowed:
             raise _OutOfTrialsError
-        return self._system.infer(self._answers | {name: answer}, today=self._today)
+        return infer(self._system, self._answers | {name: answer}, today=self._today)
 
     def _changed(self, other: Result, among: Sequence[str] | None = None) -> list[str]:
         now = self._result
@@ -118,7 +117,7 @@ class WhatIf:
                 if holds is not None:
                     yield value, said | {value: not holds}, "did not include" if holds else "included"
         else:
-            yield from ((v, v, "were") for v in self._system.inputs[name].offered if v != text_of(said))
+            yield from ((v, v, "were") for v in self._system.inputs[name].type.offered if v != text_of(said))
 
     def _group(
         self,
@@ -146,10 +145,10 @@ class WhatIf:
         rest = len(outputs) - MOST_OUTPUTS_NAMED
         return " and ".join(clauses) + f", and {rest:,} more outputs would change" * (rest > 0)
 
-    def _move(self, root: Explanation, variable: Variable, given: float) -> None:
+    def _move(self, root: Explanation, variable: Variable, ordered: Ordered, given: float) -> None:
         """The nearest change on either side of a number or date."""
-        line = _NumberLine(variable, given, self._system.schema.slots[variable.name].cuts or [])
-        named = [name for name in self._system.outputs if named_values(self._system, name)]
+        line = _NumberLine(ordered, variable.unit, given, self._system.schema.slots[variable.name].cuts or [])
+        named = [name for name in self._system.outputs if self._system.type_of(name).choices]
         numeric = [name for name in self._system.outputs if name not in named]
         if numeric and (beside := line.neighbours()):
             nearby = [self._changed(self._try(variable.name, line.fact(at)), numeric) for at in beside]
@@ -176,19 +175,17 @@ class WhatIf:
 class _NumberLine:
     """Finds where an outcome changes: at the constants that rules compare with, or else by halving."""
 
-    def __init__(self, variable: Variable, given: float, cuts: Sequence[float]) -> None:
-        self._variable = variable
+    def __init__(self, ordered: Ordered, unit: str, given: float, cuts: Sequence[float]) -> None:
+        self.fact = ordered.decode
+        self._unit = unit
         self._given = given
         self._cuts = cuts
-        self._dated = variable.kind is Kind.DATE
-        self._whole = variable.whole or self._dated
-        low, high = (1.0, float(datetime.date.max.toordinal())) if self._dated else range_of(variable)
+        self._dated = isinstance(ordered, Date)
+        self._whole = ordered.whole
+        low, high = ordered.bounds()
         self._low = float(math.ceil(low)) if self._whole else low
         self._high = float(math.floor(high)) if self._whole else high
         self._scale = 128.0 if self._dated else abs(given) or 1.0
-
-    def fact(self, number: float) -> Any:
-        return plain_number(number, self._dated)
 
     def neighbours(self) -> list[float]:
         step = 1.0 if self._whole else self._scale / 100
@@ -235,4 +232,14 @@ class _NumberLine:
         )
 
     def _words(self, number: float) -> str:
-        return f"{value_text(self.fact(number))} {self._variable.unit}".rstrip()
+        return f"{value_text(self.fact(number))} {self._unit}".rstrip()
+
+
+def value_in_words(system: Evaluator, result: Result, name: str) -> str:
+    value, unit = result[name], getattr(system.base.declarations[name], "unit", "")
+    if value is not None:
+        return f"{value_text(value)} {unit}".rstrip()
+    if result.status(name) is Status.NONE:
+        return "no conclusion"
+    span = None if system.type_of(name).choices else result.interval(name)
+    return f"{stretch(*span)} {unit}".rstrip() if span and max(map(abs, span)) < 1e15 else "unknown"

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import datetime
 from pathlib import PurePath
 from typing import Any
 
-from neurules.engine.values import text_of
+from neurules.engine.facts.values import text_of
 from neurules.kb.errors import NOWHERE
 from neurules.kb.statements import AnyRule, ClusterRule, ModelRule, Neurule
 
@@ -40,9 +39,3 @@ def value_text(value: Any) -> str:
     if value is None:
         return "no conclusion"
     return figure(value) if isinstance(value, float) else text_of(value)
-
-
-def for_json(value: Any) -> Any:
-    if isinstance(value, frozenset):
-        return sorted(value)
-    return value.isoformat() if isinstance(value, datetime.date) else value

@@ -15,17 +15,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurules.engine.batch.bitsets import ByCode, BySpan, Rows
+from neurules.engine.facts.case import CaseReader, safe_bounds
 from neurules.engine.facts.columns import Coded, Column, as_column, named_columns
 from neurules.engine.facts.schema import Schema, as_dict, by_spelled_key, spelled_key
+from neurules.engine.facts.values import read_several, read_value
 from neurules.engine.memory import getter
-from neurules.engine.plan.quantities import as_number, range_of
 from neurules.engine.plan.slots import FALSE, TRUE, Input
-from neurules.engine.values import read_several, read_value, yes_or_no
 from neurules.kb.analysis.typecheck import TODAY_INPUT
 from neurules.kb.conditions import TODAY
-from neurules.kb.errors import DataError, FactError, did_you_mean, listing
-from neurules.kb.spelling import LARGEST_WHOLE
-from neurules.kb.statements import Kind, Variable
+from neurules.kb.errors import DataError, FactError, listing
+from neurules.kb.statements import Variable
+from neurules.kb.types import DATE, Number, Ordered
 
 T = TypeVar("T")
 Codes = NDArray[np.integer[Any]]
@@ -62,12 +62,13 @@ class Cases:
 
 
 def read_table(
-    schema: Schema, table: Any, unknown: Collection[str], today: datetime.date | str | None
+    schema: Schema,
+    reader: CaseReader,
+    table: Any,
+    unknown: Collection[str],
+    today: datetime.date | str | None,
 ) -> Cases:
-    unknown = list(map(spelled_key, [unknown] if isinstance(unknown, str) else unknown))
-    for name in unknown:
-        if name not in schema.variables and name not in schema.members:
-            raise FactError(f"'{name}' is not an input.{did_you_mean(name, schema.variables)}")
+    unknown = schema.unknown(unknown)
     if hasattr(table, "collect") and hasattr(table, "collect_schema") and not hasattr(table, "height"):
         table = table.collect()  # a lazy frame of polars
     if isinstance(table, Mapping) or hasattr(table, "columns"):
@@ -90,12 +91,12 @@ def read_table(
             f"A table is a frame, a dict of columns or a list of dicts, not a {type(table).__name__}."
         )
     for key, column in columns.items():
-        if key not in unknown and (key in schema.variables or key in schema.members):
-            _read_column(schema, key, column, cases)
+        if key not in unknown and key in schema.keys:
+            _read_column(schema, reader, key, column, cases)
     if schema.variables.get(TODAY) is TODAY_INPUT:
         slot, day = (
             schema.slots[TODAY].index,
-            as_number(read_value(TODAY_INPUT, today) or datetime.date.today()),
+            DATE.encode(read_value(TODAY_INPUT, today) or datetime.date.today()),
         )
         given = cases.numbers.get(slot) if today is None else None
         cases.numbers[slot] = np.full(cases.count, day) if given is None else np.nan_to_num(given, nan=day)
@@ -172,14 +173,14 @@ def as_coded(column: Column) -> Coded:
     return Coded(column.cells, codes)
 
 
-def _read_column(schema: Schema, key: str, data: Any, cases: Cases) -> None:
-    variable = schema.variables.get(key) or yes_or_no(schema.members[key].variable, key)
+def _read_column(schema: Schema, reader: CaseReader, key: str, data: Any, cases: Cases) -> None:
+    variable = schema.keys[key]
     column = as_column(data, variable.choices)
-    if variable.is_quantity:
-        cases.numbers[schema.slots[key].index] = _numbers(variable, column)
+    if isinstance(variable.type, Ordered):
+        cases.numbers[schema.slots[key].index] = _numbers(variable, variable.type, column)
         return
     coded = as_coded(column)
-    if variable.kind is Kind.ANY_OF:
+    if variable.type.several:
         askable = schema.askable[key]
         truths: list[dict[str, bool]] = _each_cell(
             coded, lambda cell: read_several(variable, cell, askable), {}
@@ -191,7 +192,7 @@ def _read_column(schema: Schema, key: str, data: Any, cases: Cases) -> None:
         _store(cases, schema.members[key], coded, [_TRUTH_STATES[value] for value in values])
     else:
         slot = schema.slots[key]
-        read = _each_cell(coded, partial(schema.state_of, slot), schema.state_of(slot, None))
+        read = _each_cell(coded, partial(reader.state_of, slot), reader.state_of(slot, None))
         _store(cases, slot, coded, [min(state, slot.size) for state, _ in read])
         if any(text is not None for _, text in read):
             cases.unlisted[slot.index] = np.array([text for _, text in read], object)
@@ -208,20 +209,20 @@ def _store(cases: Cases, slot: Input, column: Coded, states: list[int]) -> None:
     cases.categories[slot.index] = codes, by_code
 
 
-def _numbers(variable: Variable, column: Column) -> NDArray[np.float64]:
-    if isinstance(column, Coded) or variable.kind is Kind.DATE:
+def _numbers(variable: Variable, ordered: Ordered, column: Column) -> NDArray[np.float64]:
+    if isinstance(column, Coded) or not isinstance(ordered, Number):
         coded = as_coded(column)
         values = _each_cell(coded, lambda cell: read_value(variable, cell), None)
-        by_code = [np.nan if value is None else as_number(value) for value in values]
+        by_code = [np.nan if value is None else ordered.encode(value) for value in values]
         return np.array(by_code, np.float64).take(coded.codes)
     numbers = np.ascontiguousarray(column, np.float64)
-    for row in np.flatnonzero(suspects(variable, numbers)):
+    for row in np.flatnonzero(suspects(ordered, numbers)):
         _at_row(int(row), lambda: read_value(variable, column[row].item()))  # noqa: B023
     return numbers
 
 
-def suspects(variable: Variable, numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
+def suspects(ordered: Ordered, numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
     """The numbers that a declaration does not allow, and those that may be too long to hold."""
-    low, high = range_of(variable)
-    outside = (numbers < max(low, -LARGEST_WHOLE)) | (numbers > min(high, LARGEST_WHOLE))
-    return outside | (numbers > np.floor(numbers)) if variable.whole else outside
+    low, high = safe_bounds(ordered)
+    outside = (numbers < low) | (numbers > high)
+    return outside | (numbers > np.floor(numbers)) if ordered.whole else outside

@@ -10,12 +10,15 @@ import datetime
 import math
 import sys
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from neurules.engine.plan.slots import Span
+from neurules.kb.functions import FUNCTIONS
 
 DIGITS = 13
 EPSILON = sys.float_info.epsilon
@@ -92,7 +95,7 @@ def _divide(kit: Kit, left: Number, right: Number) -> Number:
     return _tidy(kit, quotient, abs(quotient), roundings=2)  # so that multiplying back is within four
 
 
-def _round(kit: Kit, number: Number, places: Number) -> Number:
+def _round(kit: Kit, number: Number, places: Number = 0.0) -> Number:
     """Halves go away from zero, as they do in a shop."""
     power = 1.0 * kit.nearest_integer(10.0 ** abs(places))
     grow, shrink = kit.where(places < 0, 1.0, power), kit.where(places < 0, power, 1.0)
@@ -114,14 +117,14 @@ def _years(kit: Kit, start: Number, end: Number) -> Number:
     return kit.where(months < 0, 0.0 - years, years)
 
 
-# Each is monotonic in either operand while the other is held, so its extremes lie at the corners.
-_BINARY: dict[str, Callable[[Kit, Number, Number], Number]] = {
+_AT_A_POINT: dict[str, Callable[..., Number]] = {
     "+": _add,
     "-": _subtract,
     "*": _multiply,
     "/": _divide,
-    "min": lambda kit, left, right: kit.least(left, right),
-    "max": lambda kit, left, right: kit.most(left, right),
+    "abs": lambda kit, number: abs(number),
+    "min": lambda kit, *numbers: reduce(kit.least, numbers),
+    "max": lambda kit, *numbers: reduce(kit.most, numbers),
     "round": _round,
     "days": lambda kit, start, end: end - start,
     "months": _months,
@@ -129,34 +132,47 @@ _BINARY: dict[str, Callable[[Kit, Number, Number], Number]] = {
 }
 
 
+def _ends(interval: Interval) -> tuple[Number, ...]:
+    return interval[:1] if interval[0] is interval[1] else interval
+
+
+def _ends_and_zero(kit: Kit, interval: Interval) -> tuple[Number, ...]:
+    """With the point nearest to zero, where a function may turn or fail."""
+    low, high = interval
+    return (low,) if low is high else (low, high, kit.least(kit.most(low, 0.0), high))
+
+
+def _corners(operands: Sequence[Interval]) -> Iterable[tuple[Number, ...]]:
+    """Where a monotonic function has its extremes. With many operands it rises with each."""
+    return product(*map(_ends, operands)) if len(operands) < 3 else zip(*operands, strict=True)
+
+
+# For each function that is not monotonic, the points among which it has its extremes.
+_EXTREMES: dict[str, Callable[..., Iterable[tuple[Number, ...]]]] = {
+    "/": lambda kit, left, right: product(_ends(left), _ends_and_zero(kit, right)),
+    "abs": lambda kit, number: product(_ends_and_zero(kit, number)),
+}
+
+
 def operate(kit: Kit, operator: str, operands: Sequence[Interval]) -> Interval:
     """An interval whose two ends are one object is a point, and so is the result of points."""
-    low, high = operands[0]
-    if operator == "abs":
-        top = kit.most(high, 0.0 - low)
-        return (top if low is high else kit.most(kit.most(low, 0.0 - high), 0.0)), top
-    rights = operands[1][:1] if operands[1][0] is operands[1][1] else operands[1]
-    if operator == "/":
-        spans_zero = (rights[0] <= 0) & (rights[-1] >= 0)
-        rights = tuple(kit.where(spans_zero, math.nan, right) for right in rights)
-    lefts = (low,) if low is high else (low, high)
-    low, *others = (_BINARY[operator](kit, left, right) for left in lefts for right in rights)
-    high = low
-    for corner in others:
-        low, high = kit.least(low, corner), kit.most(high, corner)
-    return low, high
+    if all(low is high for low, high in operands):
+        return (_AT_A_POINT[operator](kit, *(low for low, _ in operands)),) * 2
+    points = _corners(operands) if FUNCTIONS[operator].monotonic else _EXTREMES[operator](kit, *operands)
+    values = [_AT_A_POINT[operator](kit, *point) for point in points]
+    return reduce(kit.least, values), reduce(kit.most, values)
 
 
 def calculate(operator: str, operands: Sequence[Span | None]) -> Span | None:
     """One operation on single numbers. None is unknown, as after a division by zero or an overflow."""
-    left, right = operands[0], operands[-1]
-    if left is None or right is None:
+    if None in operands:
         return None
+    left, right = operands[0], operands[-1]
     try:
-        if left[0] is left[1] and right[0] is right[1] and operator != "abs":
-            low = high = _BINARY[operator](SINGLE, left[0], right[0])
+        if len(operands) == 2 and left[0] is left[1] and right[0] is right[1]:  # type: ignore[index]
+            low = high = _AT_A_POINT[operator](SINGLE, left[0], right[0])  # type: ignore[index]
         else:
-            low, high = operate(SINGLE, operator, (left, right))
+            low, high = operate(SINGLE, operator, operands)  # type: ignore[arg-type]
     except (ValueError, ArithmeticError):  # from dividing by zero, or rounding what is not finite
         return None
     return low, (low if low == high else high)

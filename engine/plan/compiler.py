@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
 from itertools import chain
@@ -13,7 +13,7 @@ from typing import TypeVar
 from neurules.engine.models.protocol import ModelLoader
 from neurules.engine.plan.forecasts import choice_slot, forecast_slot
 from neurules.engine.plan.logic import Junction, Logic, join, scaled, share_of, ways_to_fire
-from neurules.engine.plan.quantities import Quantities, as_number, constant_of, range_of
+from neurules.engine.plan.quantities import Quantities
 from neurules.engine.plan.search import covered_decisions
 from neurules.engine.plan.slots import (
     FALSE,
@@ -52,12 +52,13 @@ from neurules.kb.conditions import (
     Name,
     Not,
     Or,
+    atoms,
 )
+from neurules.kb.functions import FUNCTIONS
 from neurules.kb.statements import (
     AnyRule,
     CostTable,
     Declaration,
-    Kind,
     Let,
     Neurule,
     Role,
@@ -66,8 +67,7 @@ from neurules.kb.statements import (
     Term,
     Variable,
 )
-
-_INPUT_ORDER = {Kind.ONE_OF: 0, Kind.YES_NO: 0, Kind.NUMBER: 1, Kind.DATE: 2, Kind.ANY_OF: 2}
+from neurules.kb.types import YES_NO, Ordered
 
 S = TypeVar("S", bound=Slot)
 
@@ -77,12 +77,20 @@ def _branches(logic: Logic) -> Sequence[Logic]:
 
 
 class Plan:
-    """The slots of a base. Inputs come first: those with one named value, then numbers, then the rest.
+    """The slots of a base. Inputs come first, and of those the ones with one named value.
 
-    `needed` has the slots that the outputs lead back to.
+    `needed` has the slots that the outputs lead back to. For learners, subjects can be `given` though rules
+    conclude them, and the `goals` can be conditions, or the firing of rules, in place of the outputs.
     """
 
-    def __init__(self, base: KnowledgeBase, load_model: ModelLoader | None = None) -> None:
+    def __init__(
+        self,
+        base: KnowledgeBase,
+        load_model: ModelLoader | None = None,
+        *,
+        given: Container[Subject] = (),
+        goals: Sequence[Condition | Rule | Neurule] | None = None,
+    ) -> None:
         self.base = base
         self.graph = graph = base.graph
         self.declarations: dict[str, Declaration] = dict(base.declarations)
@@ -98,7 +106,10 @@ class Plan:
             for name, declared in self.declarations.items()
             if isinstance(declared, Variable)
         }
-        self._quantities = Quantities(base, self.slot_of, self._add)
+        tested = [goal for goal in goals or () if not isinstance(goal, Rule | Neurule)]
+        self._quantities = Quantities(
+            base, [a for goal in tested for a in atoms(goal)], self.slot_of, self._add
+        )
         self._logic: tuple[dict[int, Logic], dict[int, Logic]] = ({}, {})  # plain, negated; by the atom's id
         self._shares: dict[tuple[object, ...], Share] = {}
         self._absences: dict[str, Slot] = {}
@@ -106,17 +117,19 @@ class Plan:
         self.gates: dict[str, Test] = {}  # for each variable with `only if`, the test of whether it applies
         self._load_model = load_model
 
-        goals = [subject for name in base.outputs for subject in graph.subjects(name)]
-        self._add_inputs()
+        self._add_inputs(given)
         for subject in graph.order:
-            declared, given = self.declarations[subject.name], self.slot_of.get(subject)
+            declared, slot = self.declarations[subject.name], self.slot_of.get(subject)
             if isinstance(declared, Variable) and declared.only_if and declared.name not in self.gates:
                 self.gates[declared.name] = self._test(self.logic(declared.only_if))
-            if given is None:
+            if slot is None:
                 self._name(subject, self._compile(subject))
-            elif isinstance(given, Input) and subject.name in self.gates:
-                self._name(subject, self._gated(given))
-        self.goals = [self.slot_of[subject] for subject in goals]
+            elif isinstance(slot, Input) and subject.name in self.gates and subject not in given:
+                self._name(subject, self._gated(slot))
+        self.goals = [self.slot_of[subject] for name in base.outputs for subject in graph.subjects(name)]
+        if goals is not None:
+            self._rules = [goal if isinstance(goal, Rule | Neurule) else Rule(goal, ()) for goal in goals]
+            self.goals = [self._decision(self._clauses([(rule, TRUE)]), 2, FALSE) for rule in self._rules]
         self.needed = self.leading_to(self.goals)
 
     def leading_to(self, goals: Iterable[Slot]) -> list[Slot]:
@@ -151,13 +164,20 @@ class Plan:
         wary: list[Slot] = []
         for slot in self.slots:
             behind = not fallible.isdisjoint(slot.reads)
-            if behind or (type(slot) in (Operation, Pick, Forecast) and slot.reads):
+            if behind or self.may_fail(slot):
                 fallible.add(slot.index)
             if isinstance(slot, Decision) and any(clause.absences for clause in slot.clauses[1:]):
                 wary.append(slot)
             elif isinstance(slot, Decision | Forecast) and behind and makes_estimates(slot):
                 wary += [slot] * (not slot.strict)
         return wary
+
+    def may_fail(self, slot: Slot) -> bool:
+        """Whether a fault can arise in a slot."""
+        if type(slot) is not Operation:
+            return type(slot) in (Pick, Forecast)
+        lacking = any(self.slots[read].may_not_conclude for read in slot.reads)
+        return lacking or (slot.operator in FUNCTIONS and bool(FUNCTIONS[slot.operator].fails))
 
     @cached_property
     def traced(self) -> frozenset[int]:
@@ -199,25 +219,26 @@ class Plan:
         slot.subject = subject
         self.slot_of[subject] = slot
 
-    def _add_inputs(self) -> None:
+    def _add_inputs(self, also: Container[Subject]) -> None:
         given = [
             (subject, declared)
             for name, declared in self.declarations.items()
-            if isinstance(declared, Variable) and declared.role is Role.INPUT
+            if isinstance(declared, Variable)
             for subject in self.graph.subjects(name)
-            if subject not in self.graph.rules
+            if subject in also or (declared.role is Role.INPUT and subject not in self.graph.rules)
         ]
         self.inputs: list[Input] = []
-        for subject, variable in sorted(given, key=lambda item: _INPUT_ORDER[item[1].kind]):
-            if variable.is_quantity:
+        for subject, variable in sorted(given, key=lambda item: item[1].type.several or not item[1].choices):
+            if isinstance(variable.type, Ordered):
                 slot = Input(variable=variable, **self._quantities.regions(Name(variable.name)))
-                low, high = range_of(variable)
+                low, high = variable.type.bounds()
                 slot.full = slot.mask_of_span(
-                    (math.ceil(low), math.floor(high)) if variable.whole else (low, high)
+                    (math.ceil(low), math.floor(high)) if variable.type.whole else (low, high)
                 )
             else:
-                size = 2 if variable.kind is Kind.ANY_OF else len(variable.offered)
-                slot = Input(variable=variable, size=size, full=(1 << size) - 1)
+                own = YES_NO if variable.type.several else variable.type
+                size = len(own.offered)
+                slot = Input(variable=variable, type=own, size=size, full=(1 << size) - 1)
             self.inputs.append(self._add(slot))
             self._name(subject, slot)
         self.input_sizes = [slot.size for slot in self.inputs]
@@ -226,13 +247,14 @@ class Plan:
         variable, default = given.variable, None
         if variable.default is None:
             fallback = given.size
-        elif given.cuts is None:
+        elif not isinstance(given.type, Ordered):
             fallback = self._regions[variable.name][variable.default]
         else:
-            default = as_number(constant_of(variable.default))
-            fallback = bisect_right(given.cuts, default)
+            default = given.type.encode(given.type.literal(variable.default))
+            fallback = bisect_right(given.cuts or (), default)
         gate = self.gates[variable.name]
         conditional = Gated(
+            type=given.type,
             gate=gate,
             given=given.index,
             fallback=fallback,
@@ -264,9 +286,9 @@ class Plan:
             return self._add(
                 forecast_slot(declared, rules, self.declarations, self.slot_of, self._load_model)
             )
-        if declared.kind is Kind.NUMBER:
+        if not declared.choices:
             return self._number(declared)
-        if declared.kind is Kind.ANY_OF:
+        if declared.type.several:
             ways = [(rule, TRUE) for rule, _ in self.graph.rules.get(subject, ())]
             gate = self._unless_it_applies(declared, 2)
             return self._decision(
@@ -286,9 +308,11 @@ class Plan:
                 concluded = regions_in(choice.full & ~(1 << len(regions)))
                 clauses += [Clause((Test(choice.index, 1 << region),), region, rule) for region in concluded]
         gap = variable.default is None
-        return self._decision(
+        decision = self._decision(
             clauses, len(regions) + gap, fallback, variable.strict, may_not_conclude=gap, open_ended=gap
         )
+        decision.type = variable.type
+        return decision
 
     def _choice(self, variable: Variable) -> Slot:
         tables = [table for table in self.base.all(CostTable) if table.variable == variable.name]
@@ -306,10 +330,16 @@ class Plan:
         options: dict[Expression, int] = {}
         ways = []
         for rule, conclusion in self.graph.rules.get(Subject(variable.name), ()):
-            value = constant_of(conclusion.value) if isinstance(conclusion, Is) else conclusion.value
+            value = (
+                variable.type.literal(conclusion.value) if isinstance(conclusion, Is) else conclusion.value
+            )
             ways.append((rule, options.setdefault(value, len(options))))
         default = variable.default
-        fallback = len(options) if default is None else options.setdefault(constant_of(default), len(options))
+        fallback = (
+            len(options)
+            if default is None
+            else options.setdefault(variable.type.literal(default), len(options))
+        )
         gap = default is None
         clauses = self._unless_it_applies(variable, fallback + gap) + self._clauses(ways)
         which = self._decision(clauses, len(options) + 2, fallback, variable.strict, open_ended=gap)
@@ -432,7 +462,7 @@ class Plan:
         return self._negation(logic) if negated else logic
 
     def _same_though_unlisted(self, left: str, right: str, shared: list[str]) -> list[Logic]:
-        if not any(getattr(self.declarations[name], "open", False) for name in (left, right)):
+        if not any(self.variable_of(self.slot_of[Subject(name)]).open for name in (left, right)):
             return []
         tests = []
         for name in (left, right):

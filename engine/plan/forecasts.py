@@ -91,6 +91,7 @@ def choice_slot(
         matrices.append(matrix)
     none = len(variable.choices)
     return LeastCost(
+        type=variable.type,
         reads=(forecast.index, which.index),
         costs=(*matrices, errors),
         tables=tuple(tables),

@@ -13,7 +13,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from neurules.engine.models.protocol import Model
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.statements import AnyRule, CostTable, Variable
+from neurules.kb.types import YES_NO, Type
 
 TRUE, FALSE = 0, 1
 """The regions of anything that is yes or no."""
@@ -123,9 +124,10 @@ class Clause(NamedTuple):
 
 
 @dataclass(eq=False, kw_only=True)
-class Slot:
+class _Slot:
     """`full` is the mask when nothing is known. A number's region is the count of `cuts` at or below it."""
 
+    type: Type = YES_NO
     size: int = 2
     full: int = 0b11
     reads: tuple[int, ...] = ()
@@ -133,6 +135,11 @@ class Slot:
     subject: Subject | None = None
     may_not_conclude: bool = False  # then the last region stands for no conclusion
     index: int = field(default=-1, init=False)
+
+    @property
+    def values(self) -> tuple[Any, ...]:
+        """What callers get for each region of a category, ending with None for no conclusion."""
+        return (*map(self.type.decode, range(len(self.type.offered))), None)
 
     def state(self, mask: int) -> int:
         return self.size + mask if mask & (mask - 1) else mask.bit_length() - 1
@@ -148,7 +155,7 @@ class Slot:
 
 
 @dataclass(eq=False, kw_only=True)
-class Input(Slot):
+class Input(_Slot):
     """A fact to be given. While it is unknown its state is `unknown`, even if it has but one region."""
 
     variable: Variable
@@ -159,7 +166,7 @@ class Input(Slot):
 
 
 @dataclass(eq=False, kw_only=True)
-class Gated(Slot):
+class Gated(_Slot):
     """An input with `only if`: what is `given` where the `gate` holds, and `fallback` where it fails.
 
     While the gate is undecided it can be anything, whatever is given. `default` is a number's fallback.
@@ -172,17 +179,17 @@ class Gated(Slot):
 
 
 @dataclass(eq=False, kw_only=True)
-class Sameness(Slot):
+class Sameness(_Slot):
     """Whether two variables have the same text, for when one of them may have an unlisted value."""
 
 
 @dataclass(eq=False, kw_only=True)
-class Absence(Slot):
+class Absence(_Slot):
     """`x is unknown`: false once a slot that it reads is known, and true only as an estimate."""
 
 
 @dataclass(eq=False, kw_only=True)
-class Decision(Slot):
+class Decision(_Slot):
     """The region of the first clause that holds, else `fallback`. An `or` is one of these, with no subject.
 
     With `only if`, the first clause has no rule, and holds where the variable does not apply. An `open_ended`
@@ -205,22 +212,22 @@ class Decision(Slot):
 
 
 @dataclass(eq=False, kw_only=True)
-class Operation(Slot):
-    """One step of arithmetic on the slots that it reads. A constant reads none."""
+class Operation(_Slot):
+    """One step of arithmetic on the slots that it reads. A constant reads none, and "same" passes one on."""
 
     operator: str
     constant: float = 0.0
 
 
 @dataclass(eq=False, kw_only=True)
-class Points(Slot):
+class Points(_Slot):
     """A score."""
 
     weighted: WeightedSum
 
 
 @dataclass(eq=False, kw_only=True)
-class Pick(Slot):
+class Pick(_Slot):
     """A number that rules conclude. It reads the decision among them, then the number that each gives.
 
     The decision has two more regions. In the first no rule fires, which leaves a *hole*: there is no
@@ -234,7 +241,7 @@ class Pick(Slot):
 
 
 @dataclass(eq=False, kw_only=True)
-class Forecast(Slot):
+class Forecast(_Slot):
     """A model's prediction. Its region is TRUE when there is one, and FALSE out of reach of cluster rules.
 
     `codes` turns each category's region into the model's code; `regions` does the reverse for its classes.
@@ -249,14 +256,14 @@ class Forecast(Slot):
 
 
 @dataclass(eq=False, kw_only=True)
-class Chance(Slot):
+class Chance(_Slot):
     """The probability in one `column` of the forecast that it reads; zero if the model has no such class."""
 
     column: int | None
 
 
 @dataclass(eq=False, kw_only=True)
-class LeastCost(Slot):
+class LeastCost(_Slot):
     """The class of least expected cost. It reads the forecast, then the decision among the cost tables.
 
     Each of `costs` is (actual, chosen). The last, in which every error costs 1, belongs to no table.
@@ -264,6 +271,11 @@ class LeastCost(Slot):
 
     costs: tuple[NDArray[np.float64], ...]
     tables: tuple[CostTable, ...]
+
+
+Slot = (
+    Input | Gated | Sameness | Absence | Decision | Operation | Points | Pick | Forecast | Chance | LeastCost
+)
 
 
 def makes_estimates(slot: Slot) -> bool:

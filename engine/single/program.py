@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 from operator import itemgetter, lt
 
-from neurules.engine.consulting.relevance import Relevance
 from neurules.engine.doubts import faulty
 from neurules.engine.memory import WorkingMemory
 from neurules.engine.plan.compiler import Plan
@@ -16,8 +15,6 @@ from neurules.engine.plan.slots import (
     Decision,
     Forecast,
     Input,
-    Operation,
-    Pick,
     Slot,
     makes_estimates,
 )
@@ -39,12 +36,17 @@ Stage = Matcher | Summer | Steps
 
 
 class Program:
-    """With `lazy` models, one is asked only after the rules have left a goal open that it bears on."""
+    """With `relevant`, which names the slots that bear on an open goal, only such models are asked."""
 
-    def __init__(self, plan: Plan, goals: Sequence[Slot], *, lazy: bool) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        goals: Sequence[Slot],
+        relevant: Callable[[WorkingMemory], Iterable[int]] | None = None,
+    ) -> None:
         self._plan = plan
         self._goals = goals
-        self._lazy = lazy
+        self._relevant = relevant
         self._slots = plan.leading_to(goals)
         slots = [slot for slot in self._slots if type(slot) is not Input]
         self._stages = list(_stages(plan, slots))
@@ -57,7 +59,7 @@ class Program:
         for run in self._runs:
             run(memory)
         if self._forecasts and not all(map(memory.is_settled, self._goals)):
-            open_slots = Relevance(self._plan).pull(memory, self._goals) if self._lazy else self._forecasts
+            open_slots = self._relevant(memory) if self._relevant else self._forecasts
             memory.wanted = self._forecasts.intersection(open_slots)
             for run in self._runs if memory.wanted else ():
                 run(memory)
@@ -77,8 +79,8 @@ class Program:
     @cached_property
     def _troubles(self) -> list[Slot]:
         """The slots in which a fault or an `is unknown` can arise that a wary slot would have to heed."""
-        kinds = (Absence, Operation, Pick, Forecast)
-        return [s for s in self._slots if type(s) in kinds and s.reads and s.index in self._plan.traced]
+        traced = (slot for slot in self._slots if slot.index in self._plan.traced)
+        return [slot for slot in traced if type(slot) is Absence or self._plan.may_fail(slot)]
 
     def _is_troubled(self, sound: WorkingMemory, estimated: WorkingMemory) -> bool:
         case = OneCase(self._plan, estimated)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.engine.memory import WorkingMemory
+from neurules.engine.facts.values import text_of
+from neurules.engine.memory import WorkingMemory, doubt_test
 from neurules.engine.plan.arithmetic import calculate
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.forecasts import expected_costs, predict
@@ -18,8 +19,10 @@ from neurules.engine.plan.slots import (
     TRUE,
     Absence,
     Chance,
+    Decision,
     Forecast,
     Gated,
+    Input,
     LeastCost,
     Operation,
     Pick,
@@ -29,6 +32,7 @@ from neurules.engine.plan.slots import (
     Span,
     regions_in,
 )
+from neurules.engine.verdicts import plain_value
 
 ANY_PROBABILITY = (0.0, 1.0)
 
@@ -51,24 +55,39 @@ class Steps:
     def __init__(self, plan: Plan, slots: Sequence[Slot]) -> None:
         self._plan = plan
         self._slots = plan.slots
-        self._methods: dict[type[Slot], Callable[[Any, WorkingMemory], None]] = {
-            Gated: self._gated,
-            Sameness: self._sameness,
-            Operation: self._operation,
-            Points: self._points,
-            Pick: self._pick,
-            Absence: self._absence,
-            Forecast: self._forecast,
-            Chance: self._chance,
-            LeastCost: self._choice,
-        }
+        self._has_doubt = doubt_test(slots)
         self._constants = {s.index: (s.constant,) * 2 for s in slots if type(s) is Operation and not s.reads}
-        self._steps = [(self._methods[type(s)], s) for s in slots if s.index not in self._constants]
+        self._steps = [(self._method(s), s) for s in slots if s.index not in self._constants]
+
+    def _method(self, slot: Slot) -> Callable[[Any, WorkingMemory], None]:
+        match slot:
+            case Operation():
+                return self._operation
+            case Points():
+                return self._points
+            case Pick():
+                return self._pick
+            case Gated():
+                return self._gated
+            case Sameness():
+                return self._sameness
+            case Absence():
+                return self._absence
+            case Forecast():
+                return self._forecast
+            case Chance():
+                return self._chance
+            case LeastCost():
+                return self._choice
+            case Input() | Decision():
+                raise TypeError("Inputs are read, and decisions are matched.")
+        assert_never(slot)
 
     def run(self, memory: WorkingMemory) -> None:
         memory.spans.update(self._constants)
         for work_out, slot in self._steps:
             work_out(slot, memory)
+        memory.in_doubt = memory.in_doubt or self._has_doubt(memory.states)
 
     def estimate(self, memory: WorkingMemory, sound: WorkingMemory, known: int) -> None:
         for _, slot in self._steps:
@@ -81,7 +100,7 @@ class Steps:
             return
         if type(slot) is Absence:
             memory.states[slot.index] = TRUE
-        self._methods[type(slot)](slot, memory)
+        self._method(slot)(slot, memory)
 
     def _gated(self, slot: Gated, memory: WorkingMemory) -> None:
         gate = memory.mask(self._slots[slot.gate.slot])
@@ -96,7 +115,7 @@ class Steps:
     def _sameness(self, slot: Sameness, memory: WorkingMemory) -> None:
         sides = [self._slots[read] for read in slot.reads]
         if all(map(memory.is_settled, sides)):
-            one, other = (memory.text(side, self._plan.variable_of(side)) for side in sides)
+            one, other = (text_of(plain_value(side, memory)) for side in sides)
             memory.states[slot.index] = TRUE if one == other else FALSE
 
     def _store(self, slot: Slot, memory: WorkingMemory, span: Span | None) -> None:
@@ -106,11 +125,10 @@ class Steps:
 
     def _operation(self, slot: Operation, memory: WorkingMemory) -> None:
         spans = memory.spans
-        span = spans.get(slot.reads[0])
         if slot.operator == "same":
-            self._store(slot, memory, span)
+            self._store(slot, memory, spans.get(slot.reads[0]))
         else:  # a step on the way, which nothing compares
-            spans[slot.index] = calculate(slot.operator, (span, spans.get(slot.reads[-1])))
+            spans[slot.index] = calculate(slot.operator, [*map(spans.get, slot.reads)])
 
     def _points(self, slot: Points, memory: WorkingMemory) -> None:
         low, high = slot.weighted.bounds({read: memory.mask(self._slots[read]) for read in slot.reads})

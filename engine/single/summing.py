@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, partial
-from operator import getitem
+from operator import getitem, lt
 
 from neurules.engine.memory import Memo, WorkingMemory, getter
 from neurules.engine.plan.compiler import Plan
@@ -54,13 +54,12 @@ class Summer:
 
     def run(self, memory: WorkingMemory) -> None:
         states = memory.states
-        try:
-            amounts: Iterator[int] = map(getitem, self._tables, self._read(states))
-            total = sum(amounts, self._biases)
-        except IndexError:  # a state that is not one region
-            sure, alive, _ = self._above_zero(states)
-            self._conclude(states, sure, alive)
+        read = self._read(states)
+        if memory.in_doubt and not all(map(lt, read, map(len, self._tables))):
+            self._conclude(states, *self._above_zero(states)[:2])
         else:
+            amounts: Iterator[int] = map(getitem, self._tables, read)
+            total = sum(amounts, self._biases)
             states[self._slot] = self._regions[(total & self._signs).bit_length() // self._stride]
 
     def estimate(self, memory: WorkingMemory, sound: WorkingMemory, known: int) -> None:

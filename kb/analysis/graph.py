@@ -26,7 +26,6 @@ from neurules.kb.statements import (
     Conclusion,
     CostTable,
     Declaration,
-    Kind,
     Let,
     ModelRule,
     Neurule,
@@ -65,7 +64,7 @@ class DependencyGraph:
     ) -> None:
         self.declarations = declarations
         self._several = {
-            name for name, d in declarations.items() if isinstance(d, Variable) and d.kind is Kind.ANY_OF
+            name for name, d in declarations.items() if isinstance(d, Variable) and d.type.several
         }
         reads: dict[Subject, list[Atom]] = defaultdict(list)
         self.edges = nx.DiGraph()
@@ -120,7 +119,7 @@ class DependencyGraph:
         """A variable as one subject, or each value of an `any of` variable."""
         declaration = self.declarations.get(name)
         if name in self._several and isinstance(declaration, Variable):
-            return [Subject(name, value) for value in declaration.values]
+            return [Subject(name, value) for value in declaration.choices]
         return [Subject(name)]
 
     def read_by(self, condition: Condition) -> Iterator[Subject]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from decimal import Decimal
 
 from neurules.kb.analysis.graph import DependencyGraph, Subject
@@ -19,8 +21,6 @@ from neurules.kb.statements import (
     CostTable,
     DecisionTable,
     Declaration,
-    Kind,
-    Let,
     Link,
     ModelRule,
     Neurule,
@@ -32,13 +32,13 @@ from neurules.kb.statements import (
 )
 from neurules.kb.syntax.commas import numbers_with_commas
 from neurules.kb.syntax.mentions import locate
-from neurules.kb.syntax.printer import print_expression, print_type
+from neurules.kb.syntax.printer import print_expression
+from neurules.kb.types import NUMBER, Date, MisfitError, Number, Type
 
 MOST_LOCATED = 200  # finding the word takes a second parse of the statement
 LONGEST_LOOP_SHOWN = 20
 MOST_CONDITIONS = 100_000
 NO_CONCLUSION = "none"
-_SINGLE = (Kind.ONE_OF, Kind.YES_NO)
 
 
 class Validation:
@@ -61,11 +61,9 @@ class Validation:
         self.found[Problem(kind, message, place)] = None
 
     def problems(self) -> list[Problem]:
-        for subject in self.graph.order or self.graph.edges:
-            declared = self.graph.declarations.get(subject.name)
-            if isinstance(declared, Let):
-                self.statement = declared
-                self.types.let(declared)
+        for let in self.types.lets():
+            self.statement = let
+            self.types.let(let)
         for statement in self.statements:
             self.statement = statement
             self._check(statement)
@@ -130,41 +128,37 @@ class Validation:
             self._variable(declared)
 
     def _variable(self, variable: Variable) -> None:
-        name, kind, asked = variable.name, variable.kind, variable.role is Role.INPUT
-        ranged = variable.low is not None or variable.high is not None
+        name, declared, asked = variable.name, variable.type, variable.role is Role.INPUT
+        number = declared if isinstance(declared, Number) else NUMBER
         faults = {
             "An input has no default, unless it has an 'only if': what is not given is unknown.": (
                 asked and variable.default is not None and not variable.only_if
             ),
             "The default of a whole number must be whole.": (
-                variable.whole and is_number(variable.default or "") and float(variable.default or 0) % 1
+                number.whole and is_number(variable.default or "") and float(variable.default or 0) % 1
             ),
             "'any of' takes no default: a value is false unless a rule concludes it.": (
-                kind is Kind.ANY_OF and variable.default is not None
-            ),
-            "'open' is for an input that is 'one of' some values.": (
-                variable.open and not (asked and kind is Kind.ONE_OF)
+                declared.several and variable.default is not None
             ),
             "'first' and 'cost' are for inputs.": not asked and (variable.first or variable.cost is not None),
             "A cost must be above 0.": variable.cost is not None and variable.cost <= 0,
-            "A range and 'whole' are for inputs.": not asked and (ranged or variable.whole),
-            "Rules cannot conclude a date. Write a 'let' instead.": not asked and kind is Kind.DATE,
-            "Advice goes with a named value, and a number has none.": variable.is_quantity
-            and variable.advice,
+            "A range and 'whole' are for inputs.": not asked and number != NUMBER,
+            "Rules cannot conclude a date. Write a 'let' instead.": not asked and isinstance(declared, Date),
+            "Advice goes with a named value, and a number has none.": variable.advice
+            and not declared.choices,
         }
         for message in filter(faults.get, faults):
             self.report(message, name)
         if variable.only_if:
             self.types.condition(variable.only_if)
-        if variable.low is not None and variable.high is not None:
-            low, high = variable.low, variable.high
-            if low > high or (variable.whole and low.to_integral("ROUND_CEILING") > high):
-                self.report(f"No number fits '{print_type(variable)}'. Write the lower end first.", name)
+        low, high = number.bounds()
+        if (math.ceil(low) if number.whole else low) > high:
+            self.report(f"No number fits '{' '.join(number.words())}'. Write the lower end first.", name)
         advised = [value for value, _ in variable.advice]
-        for values, what in ((variable.values, "listed"), (advised, "given advice")):
+        for values, what in ((declared.choices, "listed"), (advised, "given advice")):
             for value in (value for value, count in Counter(values).items() if count > 1):
                 self.report(f"'{value}' is {what} twice.", name, value, "duplicate")
-        for named in [variable.default, *advised * (not variable.is_quantity)]:
+        for named in [variable.default, *advised * bool(declared.choices)]:
             if named is not None:
                 self.types.value(name, named)
 
@@ -187,29 +181,29 @@ class Validation:
             return
         if isinstance(conclusion, Is):
             self.types.value(name, conclusion.value)
-        elif variable.kind is not Kind.NUMBER:
+        elif variable.choices:
             value = conclusion.value
             written = value.name if isinstance(value, Name) else print_expression(value)
             self.report(
                 f"'=' is for numbers, and '{name}' has named values. Write '{name} is {written}'.", name
             )
-        elif self.types.quantity(conclusion.value) is Kind.DATE:
-            self.report(f"'{name}' is a number, and this is a date.", name)
+        elif (found := self.types.formula(conclusion.value)) and found.name != variable.type.name:
+            self.report(f"'{name}' is a {variable.type.name}, and this is a {found.name}.", name)
 
     def _concludable(self, name: str) -> Variable | None:
         declared = self.types.declarations.get(name)
         if declared is None:
-            self.types.kind_of(name)
+            self.types.name(name)
         elif not isinstance(declared, Variable):
             self.report(f"'{name}' is worked out by its own statement, so no rule can conclude it.", name)
-        elif declared.role is Role.INPUT and declared.kind is not Kind.ANY_OF:
+        elif declared.role is Role.INPUT and not declared.type.several:
             self.report(f"'{name}' is an input, so no rule can conclude it. Declare it as 'derived'.", name)
         else:
             return declared
         return None
 
     def _table(self, table: DecisionTable) -> None:
-        if None in [self.types.kind_of(name) for name in table.columns + table.results]:
+        if None in [self.types.name(name) for name in table.columns + table.results]:
             return
         for row in table.rows:
             self.row = row.place
@@ -220,7 +214,7 @@ class Validation:
 
     def _model(self, name: str, inputs: Sequence[str]) -> None:
         variable = self._concludable(name)
-        if variable and variable.kind not in _SINGLE:
+        if variable and (variable.type.several or not variable.choices):
             self.report(
                 f"A model or cluster rule gives a 'one of' or 'yes/no' variable, unlike '{name}'.", name
             )
@@ -230,7 +224,7 @@ class Validation:
             if first is not self.statement and ModelRule in (type(first), type(self.statement)):
                 self.report(f"'{name}' already has a model or cluster rules, at {first.place}.", name)
         for read, count in Counter(inputs).items():
-            if self.types.kind_of(read) is Kind.ANY_OF:
+            if (found := self.types.name(read)) and found.several:
                 self.report(f"A model or cluster rule cannot read '{read}', which has several values.", read)
             if count > 1:
                 self.report(f"'{read}' is listed twice.", read, kind="duplicate")
@@ -241,11 +235,11 @@ class Validation:
         if min(rule.reach, rule.weight, *(reading.spread for reading in rule.readings)) <= 0:
             self.report("A cluster rule's spreads, reach and weight must be above 0.")
         for reading in rule.readings:
-            name, kind = reading.variable, self.types.kind_of(reading.variable)
+            name, found = reading.variable, self.types.name(reading.variable)
             if isinstance(reading.centre, Decimal):
-                if kind not in (Kind.NUMBER, None):
+                if found and not isinstance(found, Number):
                     self.report(f"'{name}' is not a number. Write '{name} is ...'.", name)
-            elif kind in (Kind.NUMBER, Kind.DATE):
+            elif found and not found.choices:
                 self.report(f"'{name}' has no named values. Write a number's centre as '{name} = ...'.", name)
             else:
                 for value in reading.centre:
@@ -255,7 +249,7 @@ class Validation:
         name = table.variable
         if table.condition:
             self.types.condition(table.condition)
-        if self.types.kind_of(name) is None:
+        if self.types.name(name) is None:
             return
         if not any(isinstance(rule, ModelRule) for rule, _ in self.graph.rules.get(Subject(name), ())):
             self.report(f"Costs choose among a model's answers, and no model gives '{name}'.", name)
@@ -266,40 +260,36 @@ class Validation:
     def _test(self, test: CaseTest) -> None:
         for fact in test.given:
             name = fact.variable
-            if (kind := self.types.kind_of(name)) is None:
+            if (found := self.types.name(name)) is None:
                 continue
             worked_out = isinstance(fact, Is) and self.graph.subject(fact) in self.graph.rules
             declared = self.types.declarations[name]
             if not isinstance(declared, Variable) or declared.role is not Role.INPUT or worked_out:
                 self.report(f"A test gives inputs only, and this fact about '{name}' is worked out.", name)
-            elif fact.negated and (kind is not Kind.ANY_OF or isinstance(fact, IsUnknown)):
+            elif fact.negated and (not found.several or isinstance(fact, IsUnknown)):
                 self.report(f"Say what '{name}' is. 'isnot' fits only a value of an 'any of' input.", name)
-            elif kind is not Kind.ANY_OF and sum(other.variable == name for other in test.given) > 1:
+            elif not found.several and sum(other.variable == name for other in test.given) > 1:
                 self.report(f"'{name}' is given twice.", name, kind="duplicate")
-            elif (
-                kind is Kind.ANY_OF
-                and fact == Is(name, NO_CONCLUSION)
-                and NO_CONCLUSION not in declared.values
-            ):
+            elif found.several and fact == Is(name, NO_CONCLUSION) and NO_CONCLUSION not in found.choices:
                 if any(
                     type(o) is Is and o.variable == name and o != fact and not o.negated for o in test.given
                 ):
                     self.report(f"'{name}' is given as none, and with a value too.", name)
             elif isinstance(fact, Is) and not declared.open:
                 self.types.value(name, fact.value)
-                self._in_range(fact)
+                if not found.choices:
+                    self._in_range(fact, found)
         for fact in (expectation.fact for expectation in test.expected):
             if fact.variable == TODAY and TODAY not in self.graph.declarations:
                 self.report("'today' is given to a test, not expected of it.", TODAY)
-            elif self.types.kind_of(fact.variable) and isinstance(fact, Is) and fact.value != NO_CONCLUSION:
+            elif self.types.name(fact.variable) and isinstance(fact, Is) and fact.value != NO_CONCLUSION:
                 self.types.value(fact.variable, fact.value)
 
-    def _in_range(self, fact: Is) -> None:
-        variable = self.types.declarations[fact.variable]
-        if isinstance(variable, Variable) and variable.kind is Kind.NUMBER and is_number(fact.value):
-            number = float(fact.value)
-            below = variable.low is not None and number < float(variable.low)
-            above = variable.high is not None and number > float(variable.high)
-            if below or above or (variable.whole and not number.is_integer()):
-                message = f"'{fact.variable}' is a {print_type(variable)}, so it cannot be {fact.value}."
+    def _in_range(self, fact: Is, declared: Type) -> None:
+        with suppress(ValueError):  # that is reported already
+            value = declared.literal(fact.value)
+            try:
+                declared.accept(value)
+            except MisfitError:
+                message = f"'{fact.variable}' is {declared.allowed()}, so it cannot be {fact.value}."
                 self.report(message, fact.variable, fact.value)

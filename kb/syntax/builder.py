@@ -34,7 +34,6 @@ from neurules.kb.statements import (
     DecisionTable,
     Expectation,
     Include,
-    Kind,
     Let,
     Link,
     ModelRule,
@@ -50,6 +49,7 @@ from neurules.kb.statements import (
     Variable,
 )
 from neurules.kb.syntax.scanner import ParseError, Token
+from neurules.kb.types import YES_NO, AnyOf, Date, Number, OneOf, Type
 
 Children = list[Any]
 Cell = Callable[[str], Condition]
@@ -124,7 +124,8 @@ class Builder:
     # Declarations
 
     def declaration(self, children: Children) -> None:
-        role, name, fields, *modifiers = children
+        role, name, declared, *modifiers = children
+        fields: dict[str, Any] = {}
         for word, *arguments in modifiers:
             key = "only_if" if word.type == "ONLY" else word.value
             values = tuple(map(_outcome, arguments))
@@ -134,23 +135,27 @@ class Builder:
                 raise ParseError(f"'{key.replace('_', ' ')}' is given twice. Keep one.", word.start, word.end)
             else:
                 fields[key] = values[0] if values else True
-        _finish(Variable, Role(role.value), name.value, **fields)
+        if fields.pop("open", False):
+            if type(declared) is not OneOf or role.type != "INPUT":
+                raise ParseError("'open' is for an input that is 'one of' some values.", name.start, name.end)
+            declared = OneOf(declared.values, open=True)
+        _finish(Variable, Role(role.value), name.value, declared, **fields)
 
-    def one_of(self, children: Children) -> dict[str, object]:
-        return {"kind": Kind.ONE_OF, "values": children[0]}
+    def one_of(self, children: Children) -> Type:
+        return OneOf(children[0])
 
-    def any_of(self, children: Children) -> dict[str, object]:
-        return {"kind": Kind.ANY_OF, "values": children[0]}
+    def any_of(self, children: Children) -> Type:
+        return AnyOf(children[0])
 
-    def yes_no(self, children: Children) -> dict[str, object]:
-        return {"kind": Kind.YES_NO}
+    def yes_no(self, children: Children) -> Type:
+        return YES_NO
 
-    def date(self, children: Children) -> dict[str, object]:
-        return {"kind": Kind.DATE}
+    def date(self, children: Children) -> Type:
+        return Date()
 
-    def number(self, children: Children) -> dict[str, object]:
+    def number(self, children: Children) -> Type:
         low, high = _value(children[1], (None, None))
-        return {"kind": Kind.NUMBER, "whole": bool(children[0]), "low": low, "high": high}
+        return Number(low, high, whole=bool(children[0]))
 
     def let(self, children: Children) -> None:
         output, name, expression = children

@@ -97,9 +97,11 @@ def _misread(
         thousands, decimal = bool(_THOUSANDS(text)), bool(_DECIMAL(text) or (spaced and _BOTH(text)))
         if found.is_call:
             one_number = (thousands or decimal) and (not alone or found.head in _ONE_ARGUMENT)
-        elif isinstance(declared, Variable) and not declared.is_quantity:
-            one_number = (thousands or decimal) and (spaced or text in declared.values)
+        elif isinstance(declared, Variable) and declared.choices:
+            one_number = (thousands or decimal) and (spaced or text in declared.choices)
         else:
-            one_number = thousands or (decimal and (spaced or not getattr(declared, "whole", False)))
+            one_number = thousands or (
+                decimal and (spaced or not getattr(getattr(declared, "type", None), "whole", False))
+            )
         if one_number or _PADDED(text):
             yield place

@@ -145,10 +145,6 @@ def print_conclusion(conclusion: Conclusion) -> str:
     return f"{spell_name(conclusion.variable)} = {print_expression(conclusion.value)}"
 
 
-def print_type(variable: Variable) -> str:
-    return " ".join(_type(variable))
-
-
 def _pieces(formula: str) -> list[str]:
     """A formula cut where a line may break: after a comma, and before a plus or minus."""
     return _PIECE.findall(formula)
@@ -212,17 +208,8 @@ def _filled(words: Sequence[str], indent: str = INDENT) -> str:
     return "\n".join(lines)
 
 
-def _type(variable: Variable) -> list[str]:
-    words = ["whole number" if variable.whole else variable.kind.value]
-    if variable.low is not None or variable.high is not None:
-        words.append(
-            "..".join("" if end is None else spell_number(end) for end in (variable.low, variable.high))
-        )
-    return words + _commas(map(spell_value, variable.values))
-
-
 def _declaration(variable: Variable) -> str:
-    words = [f"{variable.role} {spell_name(variable.name)}:", *_type(variable)]
+    words = [f"{variable.role} {spell_name(variable.name)}:", *variable.type.words()]
     if variable.unit:
         words.append(f"unit {quoted(variable.unit)}")
     if variable.default is not None:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.kb.errors import DataError, did_you_mean, listing
+from neurules.kb.errors import DataError
 from neurules.learners.adf.correlation import choose_by_correlation, class_correlations
 from neurules.learners.adf.discriminant import MOST_TERMS, term_count, thresholds
 from neurules.learners.adf.local import fit_local
 from neurules.learners.adf.near_zero import DECAY, POWER, Fitting, fit_near_zero
 from neurules.learners.adf.point import fit_point
 from neurules.learners.adf.series import fit_series
+from neurules.learners.estimators import check_choice, check_number
 from neurules.learners.features import Matrix
 from neurules.learners.models.classifier import ModelClassifier
 from neurules.learners.models.layout import Floats, Integers
@@ -114,22 +114,13 @@ class ADFClassifier(ModelClassifier):
         return int(self.degree)
 
     def _check_parameters(self) -> None:
-        for name, allowed in (("method", METHODS), ("criterion", CRITERIA)):
-            if (value := getattr(self, name)) not in allowed:
-                raise DataError(
-                    f"{name} must be one of {listing(allowed)}, but it is {value!r}."
-                    + did_you_mean(value, allowed)
-                )
-        if self.degree is not None and not (isinstance(self.degree, Integral) and self.degree in (0, 1, 2)):
-            raise DataError(f"degree must be 0, 1, 2 or None, but it is {self.degree!r}.")
-        for name, most in (
-            ("decay", 1000),
-            ("power", 8),
-            ("min_correlation", 1),
-            ("max_cross_correlation", 1),
-        ):
-            value = getattr(self, name)
-            if value is None and name in ("decay", "power"):
-                continue
-            if not (isinstance(value, Real) and 0 <= float(value) <= most):
-                raise DataError(f"{name} must be a number from 0 to {most}, but it is {value!r}.")
+        for name, allowed in (("method", METHODS), ("criterion", CRITERIA), ("degree", (0, 1, 2, None))):
+            check_choice(name, getattr(self, name), allowed)
+        for name, most in {
+            "decay": 1000,
+            "power": 8,
+            "min_correlation": 1,
+            "max_cross_correlation": 1,
+        }.items():
+            if getattr(self, name) is not None or name not in ("decay", "power"):
+                check_number(name, getattr(self, name), 0, most)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from neurules.learners.adf.discriminant import targets
 from neurules.learners.models.layout import Floats, Integers
-from neurules.learners.models.neighbours import NeighbourSearch
+from neurules.learners.neighbours import NeighbourSearch
 
 LeftOut = tuple[NDArray[np.intp], Integers]
 """For each point, the distinct row that it is and its class, so that its own vote can be withheld."""

@@ -15,10 +15,10 @@ from neurules.learners.adf.planes import SETTINGS, Metric, Planes, learn_axes, r
 from neurules.learners.adf.surface import Surface, surfaces
 from neurules.learners.models.layout import Axes, Floats
 from neurules.learners.models.link import fit_link, link_terms
-from neurules.learners.models.neighbours import NeighbourSearch, softmax
 from neurules.learners.models.population import sampled_population
 from neurules.learners.models.posterior import PosteriorModel, brier_score
 from neurules.learners.models.training import Training
+from neurules.learners.neighbours import NeighbourSearch, softmax
 
 MOST_LOCAL_COLUMNS = 96
 MOST_SURFACE_ROWS = 20_000

@@ -10,10 +10,10 @@ import numpy as np
 from neurules.learners.adf.discriminant import polynomial, targets
 from neurules.learners.models.layout import Axes, Floats
 from neurules.learners.models.link import fit_link
-from neurules.learners.models.neighbours import blocks, softmax
 from neurules.learners.models.population import synthetic_population
 from neurules.learners.models.posterior import PosteriorModel
 from neurules.learners.models.training import Training
+from neurules.learners.neighbours import blocks, softmax
 
 ITERATIONS = 10
 DECAY = 1.0

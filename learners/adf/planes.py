@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from neurules.learners.adf.least_squares import LeftOut, LocalFit, Neighbourhood, decaying, neighbourhood
 from neurules.learners.models.layout import Axes, Floats, Integers
-from neurules.learners.models.neighbours import NeighbourSearch, blocks
+from neurules.learners.neighbours import NeighbourSearch, blocks
 
 NEIGHBOURS = 200
 SETTINGS = np.array(list(product((2.0, 8.0, 32.0), (2.0, 30.0))))

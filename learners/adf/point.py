@@ -13,10 +13,10 @@ import numpy as np
 from neurules.learners.adf.discriminant import best_setting, normalised, polynomial, probabilities, term_count
 from neurules.learners.adf.least_squares import LeftOut, LocalFit, decaying, distinct_rows, neighbourhood
 from neurules.learners.models.layout import Axes, Floats
-from neurules.learners.models.neighbours import NeighbourSearch, blocks
 from neurules.learners.models.population import sampled_population
 from neurules.learners.models.posterior import PosteriorModel
 from neurules.learners.models.training import Training
+from neurules.learners.neighbours import NeighbourSearch, blocks
 
 MOST_NEIGHBOURS = 1000
 MOST_LEFT_OUT = 300

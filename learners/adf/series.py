@@ -10,10 +10,10 @@ import numpy as np
 from neurules.learners.adf.discriminant import best_setting, normalised
 from neurules.learners.adf.near_zero import Fitting, boundary, evaluate, fitting_sample, with_constant
 from neurules.learners.models.layout import Axes, Floats
-from neurules.learners.models.neighbours import blocks, softmax
 from neurules.learners.models.population import synthetic_population
 from neurules.learners.models.posterior import PosteriorModel
 from neurules.learners.models.training import Training
+from neurules.learners.neighbours import blocks, softmax
 
 LEVELS = np.linspace(0.05, 0.95, 10)
 SMOOTHINGS = (2.0, 5.0, 10.0, 20.0, 50.0, 100.0)

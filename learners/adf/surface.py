@@ -12,7 +12,7 @@ from typing import Annotated
 import numpy as np
 
 from neurules.learners.models.layout import Axes, Floats
-from neurules.learners.models.neighbours import blocks, squared_distances
+from neurules.learners.neighbours import blocks, squared_distances
 
 MOST_BUMPS = 256
 SHARPNESSES = (1.0, 4.0)

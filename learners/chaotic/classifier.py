@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from numbers import Integral, Real
 from typing import Any
 
-from neurules.kb.errors import DataError
 from neurules.learners.chaotic.network import ChaoticNetwork
 from neurules.learners.chaotic.prototypes import fit_prototypes
+from neurules.learners.estimators import check_number
 from neurules.learners.models.classifier import ModelClassifier
 from neurules.learners.models.layout import Floats
 from neurules.learners.models.posterior import PosteriorModel
@@ -35,11 +34,8 @@ class ChaoticClassifier(ModelClassifier):
         self.random_state = random_state
 
     def _fit_model(self, training: Training, costs: Floats) -> PosteriorModel:
-        chaos, sweeps = self.get_params()["chaos"], self.get_params()["sweeps"]
-        if not (isinstance(chaos, Real) and 0 <= float(chaos) <= 1):
-            raise DataError(f"chaos must be a number from 0 to 1, but it is {chaos!r}.")
-        if not (isinstance(sweeps, Integral) and int(sweeps) >= 1):
-            raise DataError(f"sweeps must be a whole number from 1, but it is {sweeps!r}.")
+        check_number("chaos", self.chaos, 0, 1)
+        check_number("sweeps", self.sweeps, 1, whole=True)
         network = ChaoticNetwork(self.sweeps, self.chaos, decay=FADING_OVER_A_RUN ** (1 / self.sweeps))
         model = fit_prototypes(training, network)
         self.prototypes_ = model.row_numbers.copy()

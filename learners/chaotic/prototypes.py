@@ -10,10 +10,10 @@ from neurules.learners.chaotic.network import ChaoticNetwork
 from neurules.learners.chaotic.vote import PrototypeModel
 from neurules.learners.models.layout import Floats, Integers
 from neurules.learners.models.link import fit_link
-from neurules.learners.models.neighbours import squared_distances
 from neurules.learners.models.population import stratified_sample, synthetic_population
 from neurules.learners.models.posterior import brier_score
 from neurules.learners.models.training import Training
+from neurules.learners.neighbours import squared_distances
 
 MOST_CANDIDATES = 2000
 MOST_JUDGES = 20_000

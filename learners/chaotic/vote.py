@@ -9,8 +9,8 @@ import numpy as np
 
 from neurules.learners.models.layout import Axes, Floats, Integers
 from neurules.learners.models.link import LOG_OFFSET
-from neurules.learners.models.neighbours import blocks, softmax, squared_distances
 from neurules.learners.models.posterior import PosteriorModel
+from neurules.learners.neighbours import blocks, softmax, squared_distances
 
 NEAREST_SHOWN = 3
 

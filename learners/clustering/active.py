@@ -13,7 +13,7 @@ import numpy as np
 from neurules.kb.analysis.links import contradictions
 from neurules.kb.errors import DataError, RuleFileError
 from neurules.kb.statements import Comment, Link, Statement
-from neurules.learners.clustering.clusterer import RuleClusterer, check_choice, check_count
+from neurules.learners.clustering.clusterer import RuleClusterer
 from neurules.learners.clustering.consensus import seed_from
 from neurules.learners.clustering.constrained import agglomerative, mpck_means
 from neurules.learners.clustering.constraints import Closure, broken
@@ -24,6 +24,7 @@ from neurules.learners.clustering.published import MmdStrategy
 from neurules.learners.clustering.records import Answer, Records
 from neurules.learners.clustering.space import Indices, sample_rows
 from neurules.learners.clustering.uncertainty import UncertaintyStrategy
+from neurules.learners.estimators import check_choice, check_number
 from neurules.learners.threads import one_thread
 
 PUBLISHED = {"mpck-means": mpck_means, "agglomerative": agglomerative}
@@ -76,7 +77,7 @@ class ActiveClustering(RuleClusterer):
     def start(self, X: Any, *, links: Links = (), answers: Links = ()) -> Inquiry:
         """An inquiry to drive a question at a time and then `finish`. It resumes from earlier `answers`."""
         check_choice("method", self.method, METHODS)
-        check_count("max_queries", self.max_queries, 0)
+        check_number("max_queries", self.max_queries, 0, whole=True)
         records, space, random = self._prepare(X)
         firm, earlier = _firm(records, list(links)), _in_rows(records, list(answers))
         points = space.points if space.has_few_signals() else space.evened()

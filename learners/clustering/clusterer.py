@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -12,26 +11,13 @@ from numpy.typing import NDArray
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from neurules.kb.errors import DataError, did_you_mean
+from neurules.kb.errors import DataError
 from neurules.kb.statements import Statement, Variable
 from neurules.learners.clustering.records import Records
 from neurules.learners.clustering.rulebook import Rulebook
 from neurules.learners.clustering.space import Indices, Space
-from neurules.learners.estimators import TableEstimator, WritesRules, generator
+from neurules.learners.estimators import TableEstimator, WritesRules, check_number, generator
 from neurules.learners.features import describe
-
-
-def check_count(parameter: str, value: Any, least: int) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise DataError(f"{parameter} must be a whole number of at least {least}, but it is {value!r}.")
-
-
-def check_choice(parameter: str, value: Any, allowed: Sequence[str]) -> None:
-    if value not in allowed:
-        raise DataError(
-            f"{parameter} must be one of {', '.join(allowed)}, but it is {value!r}."
-            f"{did_you_mean(value, allowed)}"
-        )
 
 
 def largest_first(labels: Indices) -> Indices:
@@ -73,7 +59,7 @@ class RuleClusterer(ClusterMixin, WritesRules, TableEstimator):
 
     def _prepare(self, X: Any) -> tuple[Records, Space, np.random.Generator]:
         if self.n_clusters is not None:
-            check_count("n_clusters", self.n_clusters, 1)
+            check_number("n_clusters", self.n_clusters, 1, whole=True)
         self.inputs_, cases = describe(
             self._checked(X, reset=True)
         )  # links name rows by their rare values too

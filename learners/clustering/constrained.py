@@ -8,8 +8,8 @@ from sklearn.metrics import pairwise_distances_argmin
 
 from neurules.learners.clustering.consensus import kmeans
 from neurules.learners.clustering.constraints import Closure, centres_of
-from neurules.learners.clustering.herding import squared_distances
 from neurules.learners.clustering.space import Floats, Indices, one_hot, sample_rows
+from neurules.learners.neighbours import squared_distances
 
 MOST_ITERATIONS = 50
 LEAST_VARIANCE = 1e-3

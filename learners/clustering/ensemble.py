@@ -9,9 +9,10 @@ from sklearn.metrics import pairwise_distances_argmin
 from sklearn.neighbors import NearestNeighbors
 
 from neurules.learners.clustering import members
-from neurules.learners.clustering.clusterer import RuleClusterer, check_choice, check_count
+from neurules.learners.clustering.clusterer import RuleClusterer
 from neurules.learners.clustering.consensus import Criterion, Curve, consensus
 from neurules.learners.clustering.space import Floats, Indices, Space, sample_rows
+from neurules.learners.estimators import check_choice, check_number
 from neurules.learners.threads import one_thread
 
 BASES = ("subspace", "per-feature")
@@ -56,7 +57,7 @@ class EnsembleClustering(RuleClusterer):
         `base` then says only how k is chosen.
         """
         check_choice("base", self.base, BASES)
-        check_count("max_clusters", self.max_clusters, 2)
+        check_number("max_clusters", self.max_clusters, 2, whole=True)
         records, space, random = self._prepare(X)
         if labelings is None and self.base == "subspace":
             labels, self.curve_ = subspace_ensemble(space, self.n_clusters, random, self.max_clusters)

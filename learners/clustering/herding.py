@@ -12,13 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurules.learners.clustering.space import Floats, Indices, blocks, sample_rows
+from neurules.learners.neighbours import squared_distances
 
 REFERENCE_ROWS = 400
-
-
-def squared_distances(first: Floats, second: Floats) -> Floats:
-    squares: Floats = (first**2).sum(axis=1)[:, np.newaxis] + (second**2).sum(axis=1) - 2 * first @ second.T
-    return np.maximum(squares, 0)
 
 
 class Herd:

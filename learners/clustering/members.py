@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 from neurules.engine.facts.columns import Coded, as_column, named_columns
-from neurules.engine.values import is_unknown
+from neurules.engine.facts.values import is_unknown
 from neurules.kb.errors import DataError
 from neurules.learners.clustering.consensus import kmeans, seed_from
 from neurules.learners.clustering.space import Floats, Indices, Space

@@ -62,7 +62,7 @@ def profiles_of(records: Records, labels: Indices) -> list[Profile]:
     traits: list[list[Trait]] = [[] for _ in sizes]
     for variable, cells in zip(records.inputs, records.readings.T, strict=True):
         known = ~np.isnan(cells)
-        describe = _number_traits if variable.is_quantity else _category_traits
+        describe = _number_traits if variable.type.ordered else _category_traits
         for cluster, trait in describe(variable, cells[known], labels[known]).items():
             traits[cluster].append(trait)
     return [

@@ -56,8 +56,8 @@ class Training:
         )
         self.labels = labels[rows]
         self.shares = (sizes / np.bincount(self.labels))[self.labels] / len(labels)
-        self.numbers = [column for column, variable in enumerate(variables) if variable.is_quantity]
-        self.categories = [column for column, variable in enumerate(variables) if not variable.is_quantity]
+        self.numbers = [column for column, variable in enumerate(variables) if variable.type.ordered]
+        self.categories = [column for column, variable in enumerate(variables) if not variable.type.ordered]
 
         values = readings[rows][:, self.numbers]
         self.offsets, self.scales = np.zeros(len(self.numbers)), np.ones(len(self.numbers))

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurules.engine.values import text_of
+from neurules.engine.facts.values import text_of
 from neurules.kb.errors import DataError, did_you_mean
-from neurules.kb.statements import Kind, Link, Variable
+from neurules.kb.statements import Link, Variable
+from neurules.kb.types import DATE, NUMBER, OneOf
 from neurules.learners.clustering.space import MOST_VALUES
 from neurules.learners.features import Matrix, without_unlisted
 from neurules.learners.privacy import (
@@ -77,9 +78,9 @@ class Records:
                 variable.name: left_out[variable.name]
                 for variable, cells in zip(variables, cases.T, strict=True)
                 if variable.name == id_column
-                or variable.kind is Kind.DATE
+                or variable.type == DATE
                 or np.isnan(cells).all()
-                or (variable.kind is Kind.ONE_OF and left_out[variable.name] != "never changes")
+                or (isinstance(variable.type, OneOf) and left_out[variable.name] != "never changes")
             }
         features = [column for column, name in enumerate(names) if name not in left_out]
         if not features:
@@ -117,7 +118,7 @@ class Records:
         cell, variable = float(self.cases[row, column]), self.variables[column]
         if cell != cell:
             return ""
-        return text_of(cell) if variable.is_quantity else variable.choices[int(cell)]
+        return text_of(cell) if variable.type.ordered else variable.choices[int(cell)]
 
     def name(self, row: int, by: str | None = None) -> str:
         """What a link `by` a column calls a row. The name survives sorting the rows or the columns."""
@@ -169,12 +170,12 @@ def _all_differ(cells: Matrix) -> bool:
 
 
 def _holds_dates(variable: Variable) -> bool:
-    return variable.kind is Kind.DATE or (bool(variable.values) and all(map(_DATE.match, variable.values)))
+    return variable.type == DATE or (bool(variable.choices) and all(map(_DATE.match, variable.choices)))
 
 
 def _is_free_text(variable: Variable, cells: Matrix) -> bool:
     """Whether most rows have a value outside the few dozen that a distance can use."""
-    if len(variable.values) <= MOST_VALUES:
+    if len(variable.choices) <= MOST_VALUES:
         return False
     counts = np.sort(np.unique(cells[~np.isnan(cells)], return_counts=True)[1])
     return bool(counts[-MOST_VALUES:].sum() < counts.sum() / 2)
@@ -182,6 +183,6 @@ def _is_free_text(variable: Variable, cells: Matrix) -> bool:
 
 def _counts_rows(variable: Variable, cells: Matrix) -> bool:
     """Whether a column holds consecutive whole numbers, in any order."""
-    if variable.kind is not Kind.NUMBER or len(cells) < FEWEST_ROWS_OF_COUNTER:
+    if variable.type != NUMBER or len(cells) < FEWEST_ROWS_OF_COUNTER:
         return False
     return bool(np.ptp(cells) == len(cells) - 1 and (np.diff(np.sort(cells)) == 1).all())

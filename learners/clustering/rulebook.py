@@ -16,7 +16,8 @@ from scipy.stats import chi2
 from neurules.engine.models.clusters import NearestCluster
 from neurules.kb.conditions import Is
 from neurules.kb.errors import DataError
-from neurules.kb.statements import ClusterRule, Comment, Kind, Reading, Role, Statement, Variable
+from neurules.kb.statements import ClusterRule, Comment, Reading, Role, Statement, Variable
+from neurules.kb.types import OneOf
 from neurules.learners.clustering.prototypes import Prototypes, Training, fit_prototypes
 from neurules.learners.clustering.records import Records
 from neurules.learners.clustering.space import Floats, Indices, blocks
@@ -79,7 +80,7 @@ class Rulebook:
                 "A case that is out of reach of every rule gets no conclusion."
             ),
             *(variable for variable in self.records.inputs if variable.name in read),
-            Variable(Role.OUTPUT, output, Kind.ONE_OF, tuple(dict.fromkeys(names))),
+            Variable(Role.OUTPUT, output, OneOf(tuple(dict.fromkeys(names)))),
         ]
         sizes: Counter[str] = Counter()
         for name, size in zip(names, np.bincount(self.labels).tolist(), strict=True):
@@ -130,7 +131,7 @@ class Rulebook:
             winners[block] = strengths.argmax(axis=0)
             squared[block] = np.take_along_axis(distances, winners[np.newaxis, block], axis=0)[0]
         tail = max(LEAST_TAIL, FALSE_ALARMS / max(rows, 100))
-        numbers = max(1, sum(variable.is_quantity for variable in self.records.inputs))
+        numbers = max(1, sum(variable.type.ordered for variable in self.records.inputs))
         reach = np.full(len(rules), chi2.isf(tail, numbers))
         strays = int(max(STRAY_SHARE * rows, min(FEW_STRAYS, FEW_STRAYS_SHARE * rows)))
         wrong = (np.array([int(rule.conclusion.value) for rule in rules])[winners] != self.labels).sum()

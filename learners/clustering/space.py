@@ -67,7 +67,7 @@ class Space:
     def of(cls, variables: Sequence[Variable], cases: Matrix, random: np.random.Generator) -> Space:
         parts = []
         for variable, cells in zip(variables, cases.T, strict=True):
-            if variable.is_quantity:
+            if variable.type.ordered:
                 parts.append(_standardised(without_glitches(cells))[:, np.newaxis])
             else:
                 counts = np.bincount(cells[~np.isnan(cells)].astype(np.intp), minlength=1)
@@ -75,7 +75,7 @@ class Space:
                 indicators = cells[:, np.newaxis] == commonest
                 parts.append(np.where(np.isnan(cells)[:, np.newaxis], np.nan, indicators))
         origins = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
-        is_number = np.array([variable.is_quantity for variable in variables])[origins]
+        is_number = np.array([variable.type.ordered for variable in variables])[origins]
         return cls(_filled(np.hstack(parts), random), origins, is_number)
 
     def evened(self) -> Floats:

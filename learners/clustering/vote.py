@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.tree import ExtraTreeClassifier
 
 from neurules.learners.clustering.space import Floats, Indices, blocks, one_hot
+from neurules.learners.neighbours import softmax
 
 RIDGE = 0.2
 BIAS = 0.3
@@ -70,13 +71,13 @@ class Vote:
         scores = (coefficients.T @ similarity).T + BIAS * coefficients.sum(axis=0)
         scores[members] = held_out = targets - coefficients / inverse.diagonal()[:, np.newaxis]
         has_company = truth.sum(axis=0)[homes] > 1
-        chances = _softmax(np.multiply.outer(SHARPNESSES, held_out[has_company]))
+        chances = softmax(np.multiply.outer(SHARPNESSES, held_out[has_company]))
         fit = np.log((chances * truth[has_company]).sum(axis=2) + 0.02).sum(axis=1)
         sharpness = SHARPNESSES[(fit - 2 * np.log(SHARPNESSES / USUAL_SHARPNESS) ** 2).argmax()]
         return cls(kernel, members, coefficients, scores, float(sharpness))
 
     def chances(self, rows: Indices) -> Floats:
-        return _softmax(self.sharpness * self.scores[rows])
+        return softmax(self.sharpness * self.scores[rows])
 
     def margins(self) -> Floats:
         """For each point, the lead of its best neighbourhood over the next."""
@@ -92,9 +93,3 @@ class Vote:
             twins = np.flatnonzero(similarity.max(axis=0) == 1)
             labels[block][twins] = homes[similarity[:, twins].argmax(axis=0)]
         return labels
-
-
-def _softmax(scores: Floats) -> Floats:
-    powers = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    shares: Floats = powers / powers.sum(axis=-1, keepdims=True)
-    return shares

@@ -14,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from neurules.engine.plan.forecasts import DECIMALS, expected_costs
 from neurules.kb.errors import DataError
 from neurules.kb.files import StrPath
-from neurules.kb.statements import Comment, Kind, ModelRule, Statement, Variable
+from neurules.kb.statements import Comment, ModelRule, Statement, Variable
 from neurules.kb.syntax.printer import print_statements
+from neurules.kb.types import OneOf
 from neurules.learners.estimators import TableEstimator, generator
 from neurules.learners.features import Matrix
 from neurules.learners.models.archive import save_model
@@ -96,7 +97,7 @@ class ModelClassifier(ClassifierMixin, TableEstimator):
 
 def usable_inputs(cases: Matrix, variables: Sequence[Variable], *, named: bool) -> NDArray[np.intp]:
     """The inputs that vary and do not name rows. In an array, with no headings, only text names rows."""
-    naming = [at for at in identifiers(variables, cases) if named or variables[at].kind is Kind.ONE_OF]
+    naming = [at for at in identifiers(variables, cases) if named or isinstance(variables[at].type, OneOf)]
     others = np.setdiff1d(np.arange(len(variables)), naming)
     if not len(others):
         raise DataError("Every column identifies its row, so there is nothing to learn from.")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from neurules.engine.values import text_of
+from neurules.engine.facts.values import text_of
 from neurules.kb.errors import DataError, did_you_mean, listing
 from neurules.kb.statements import Cost, CostTable
 from neurules.learners.models.layout import Floats

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from neurules.learners.models.layout import Floats
-from neurules.learners.models.neighbours import softmax
+from neurules.learners.neighbours import softmax
 
 LOG_OFFSET = 0.02
 USUAL_LINK = (2.0, 0.7)

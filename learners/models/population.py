@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurules.learners.models.layout import Axes, Floats, Integers
-from neurules.learners.models.neighbours import blocks, squared_distances
 from neurules.learners.models.scaling import Scaling
+from neurules.learners.neighbours import blocks, squared_distances
 
 MOST_MEMBERS = 1024
 DONORS = 24

@@ -11,9 +11,9 @@ import numpy as np
 from neurules.engine.models.protocol import Prediction
 from neurules.kb.errors import listing
 from neurules.learners.models.layout import Floats
-from neurules.learners.models.neighbours import blocks
 from neurules.learners.models.population import DONORS, Population
 from neurules.learners.models.scaling import DATE, Scaling
+from neurules.learners.neighbours import blocks
 
 MOST_REASONS = 3
 SMALLEST_WEIGHT = 0.02

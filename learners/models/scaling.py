@@ -9,7 +9,8 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.kb.statements import Kind, Variable
+from neurules.kb.statements import Variable
+from neurules.kb.types import Date
 from neurules.learners.models.layout import Axes, Floats, Integers
 
 NUMBER, DATE = -1, -2
@@ -62,8 +63,8 @@ def varies(cases: Floats) -> NDArray[np.bool_]:
 
 def _levels(values: Floats, variable: Variable) -> Integers:
     """The values that get a column. Past the commonest MOST_LEVELS, the rest count as one other value."""
-    if variable.is_quantity:
-        return np.array([DATE if variable.kind is Kind.DATE else NUMBER], dtype=np.int64)
+    if variable.type.ordered:
+        return np.array([DATE if isinstance(variable.type, Date) else NUMBER], dtype=np.int64)
     if len(variable.choices) <= 2:
         return np.zeros(1, dtype=np.int64)
     counts = np.bincount(values[~np.isnan(values)].astype(np.intp), minlength=len(variable.choices))

@@ -43,5 +43,5 @@ def prepare(
     random: np.random.Generator,
 ) -> Training:
     scaling = fit_scaling(cases, variables)
-    categories = tuple(None if variable.is_quantity else variable.choices for variable in variables)
+    categories = tuple(None if variable.type.ordered else variable.choices for variable in variables)
     return Training(filled_in(scaling.columns(cases)), labels, classes, categories, scaling, random)

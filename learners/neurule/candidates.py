@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurules.kb.conditions import Comparison, Condition, Is, IsUnknown, Name
-from neurules.kb.statements import Kind, Variable
+from neurules.kb.statements import Variable
+from neurules.kb.types import DATE
 from neurules.learners.features import Matrix
 from neurules.learners.neurule.examples import ABSENT, Examples, Split
 from neurules.learners.neurule.thresholds import (
@@ -38,7 +39,7 @@ def truths_of(splits: Sequence[Split], cases: Matrix, variables: Sequence[Variab
     truths = np.empty((len(splits), len(cases)))
     for truth, (column, value) in zip(truths, splits, strict=True):
         cells = cases[:, column]
-        truth[:] = cells > value if variables[column].is_quantity else cells == value
+        truth[:] = cells > value if variables[column].type.ordered else cells == value
         truth[np.isnan(cells)] = 1 if value == ABSENT else UNDECIDED
     return truths
 
@@ -54,10 +55,14 @@ class Groups:
         self._truths = truths
         by_column = defaultdict(list)
         for index, split in enumerate(splits):
-            if not variables[split.column].is_quantity:
+            if not variables[split.column].type.ordered:
                 by_column[split.column].append(index)
         self._groups = [
-            (members, np.eye(min(len(members) + 1, len(variables[column].offered)), len(members)), unknown)
+            (
+                members,
+                np.eye(min(len(members) + 1, len(variables[column].type.offered)), len(members)),
+                unknown,
+            )
             for column, members in by_column.items()
             if len(members) > 2 and len(unknown := np.flatnonzero(truths[members[0]] == UNDECIDED))
         ]
@@ -85,8 +90,8 @@ def activations_of(
 def condition_of(split: Split, variable: Variable, *, negated: bool = False) -> Condition:
     if split.value == ABSENT:
         return IsUnknown(variable.name)
-    if variable.is_quantity:
-        is_date = variable.kind is Kind.DATE
+    if variable.type.ordered:
+        is_date = variable.type == DATE
         limit = datetime.date.fromordinal(int(split.value)) if is_date else as_decimal(split.value)
         return Comparison(Name(variable.name), "<=" if negated else ">", limit)
     if negated and len(variable.choices) == 2:
@@ -104,9 +109,9 @@ class Candidates:
         self.cases = np.asfortranarray(cases)
         self.has_unknowns = bool(np.isnan(cases).any())
         self.scales = {
-            column: scale_of(self.cases[:, column], self.labels, whole=variable.kind is Kind.DATE)
+            column: scale_of(self.cases[:, column], self.labels, whole=variable.type == DATE)
             for column, variable in enumerate(variables)
-            if variable.is_quantity
+            if variable.type.ordered
         }
         self.work = 0
         """How much fitting has been done on these rows, for budgets that do not depend on a clock."""

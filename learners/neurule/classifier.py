@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,12 +12,12 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 
+from neurules.engine.facts.values import text_of
 from neurules.engine.system import System
-from neurules.engine.values import text_of
 from neurules.kb.base import KnowledgeBase
-from neurules.kb.errors import DataError, did_you_mean, listing
+from neurules.kb.errors import DataError
 from neurules.kb.statements import Statement, Variable
-from neurules.learners.estimators import TableEstimator, Target, WritesRules
+from neurules.learners.estimators import TableEstimator, Target, WritesRules, check_choice, check_number
 from neurules.learners.features import Matrix, decode_column
 from neurules.learners.neurule import closeness, training
 from neurules.learners.neurule.examples import Examples
@@ -122,14 +121,10 @@ class NeuruleClassifier(WritesRules, ClassifierMixin, TableEstimator):
         ]
 
     def check_settings(self) -> None:
-        for name, allowed in (("method", METHODS), ("pair", closeness.PAIR_CHOICES)):
-            if (given := getattr(self, name)) not in allowed:
-                raise DataError(
-                    f"{name} is one of {listing(allowed)}, not {given!r}.{did_you_mean(given, allowed)}"
-                )
-        limit = self.max_conditions
-        if limit is not None and (not isinstance(limit, Integral) or isinstance(limit, bool) or limit < 1):
-            raise DataError(f"max_conditions is None or a whole number from 1 up, not {limit!r}.")
+        check_choice("method", self.method, METHODS)
+        check_choice("pair", self.pair, closeness.PAIR_CHOICES)
+        if (limit := self.max_conditions) is not None:
+            check_number("max_conditions", limit, 1, whole=True)
         if limit is not None and self.method == "closeness":
             raise DataError(
                 "The closeness method fits every row, so it cannot keep to a limit on conditions."

@@ -15,25 +15,14 @@ from typing import Any
 
 import numpy as np
 
+from neurules.engine.batch.truths import truths_in
 from neurules.engine.models.protocol import ModelLoader
-from neurules.engine.system import System
-from neurules.kb.analysis.graph import Subject, conclusions_of
+from neurules.kb.analysis.graph import Subject
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import And, Condition, Is
-from neurules.kb.errors import DataError, listing
-from neurules.kb.statements import (
-    NO,
-    YES,
-    CostTable,
-    Kind,
-    ModelRule,
-    Neurule,
-    Role,
-    Rule,
-    Statement,
-    Term,
-    Variable,
-)
+from neurules.kb.errors import DataError
+from neurules.kb.statements import ModelRule, Neurule, Role, Rule, Statement, Term, Variable
+from neurules.kb.types import OneOf
 from neurules.learners.features import unused_name
 from neurules.learners.neurule.examples import Examples, Split
 from neurules.learners.neurule.soft_list import DecisionList
@@ -74,7 +63,7 @@ def train_initial(
     rivals = {id(rule): _rules_before(rule, base) for rule in initials}
     written = [rule for rules in rivals.values() for rule in rules if not is_initial(rule)]
     tests = [term.condition for rule in initials for term in rule.terms]
-    truths = _truths(base, table, given, [*tests, *map(_outcome, initials)], written, load_model)
+    truths = truths_in(table, [*tests, *map(_outcome, initials), *written], base, given, load_model)
     names = {rule.name for rule in base.rules}
     firings = {id(rule): truths[rule] == 1 for rule in written}
     results = []
@@ -131,52 +120,6 @@ def _given(base: KnowledgeBase, columns: Collection[str], initials: Sequence[Neu
     return given - (modelled - learned.keys())
 
 
-def _truths(
-    base: KnowledgeBase,
-    table: Mapping[str, Any],
-    given: set[Subject],
-    conditions: Sequence[Condition],
-    rules: Sequence[Rule | Neurule],
-    load_model: ModelLoader | None,
-) -> dict[object, Floats]:
-    """Whether each condition holds and each rule fires, in each row: 1, 0 or NaN. The engine works it out."""
-    statements = _with_inputs(base, given)
-    taken = set(base.declarations)
-    names = {}
-    for number, test in enumerate(dict.fromkeys([*conditions, *rules])):
-        name = names[test] = unused_name(f"test {number}", taken)
-        split = test if isinstance(test, Rule | Neurule) else Rule(test, ())
-        statements += [
-            Variable(Role.OUTPUT, name, Kind.YES_NO, default=NO),
-            replace(split, conclusions=(Is(name, YES),)),
-        ]
-    system = System(KnowledgeBase(statements), load_model)
-    if absent := system.schema.absent(table):
-        raise DataError(f"The table has no column for {listing(absent)}, which the initial neurules need.")
-    known = system.inputs.keys() | system.schema.members.keys()
-    batch = system.infer_batch({name: column for name, column in table.items() if name in known})
-    coded = {test: batch.coded(name) for test, name in names.items()}
-    return {test: np.array(column.cells, dtype=np.float64)[column.codes] for test, column in coded.items()}
-
-
-def _with_inputs(base: KnowledgeBase, given: set[Subject]) -> list[Statement]:
-    """The base with the given subjects as inputs, and with no outputs."""
-    inputs = {subject.name for subject in given}
-    statements: list[Statement] = [table for table in base.all(CostTable) if table.variable not in inputs]
-    for name, declared in base.declarations.items():
-        if name in inputs and isinstance(declared, Variable):
-            statements.append(replace(declared, role=Role.INPUT, default=None, only_if=None))
-        else:
-            statements.append(
-                replace(declared, role=Role.DERIVED) if declared.role is Role.OUTPUT else declared
-            )
-    for rule in base.rules:
-        kept = tuple(c for c in conclusions_of(rule) if base.graph.subject(c) not in given)
-        if kept:
-            statements.append(replace(rule, conclusions=kept) if isinstance(rule, Rule | Neurule) else rule)
-    return statements
-
-
 def _examples(
     rule: Neurule, base: KnowledgeBase, truths: Mapping[object, Floats], outcomes: Floats, weights: Floats
 ) -> tuple[Examples, dict[Split, Condition]]:
@@ -191,13 +134,11 @@ def _examples(
     conditions: dict[Split, Condition] = {}
     for column, (key, members) in enumerate(groups.items()):
         declared = base.declarations[key.name] if isinstance(key, Subject) and key.value is None else None
-        has_others = not isinstance(declared, Variable) or len(members) < len(declared.offered)
+        has_others = not isinstance(declared, Variable) or len(members) < len(declared.type.offered)
         states = np.array([truths[member] for member in members])
         codes = np.where((states == 1).any(axis=0), (states == 1).argmax(axis=0), len(members))
         columns.append(np.where(np.isnan(states).any(axis=0), np.nan, codes))
-        variables.append(
-            Variable(Role.INPUT, "", Kind.ONE_OF, tuple(map(str, range(len(members) + has_others))))
-        )
+        variables.append(Variable(Role.INPUT, "", OneOf(tuple(map(str, range(len(members) + has_others))))))
         conditions |= {Split(column, float(code)): member for code, member in enumerate(members)}
     labels = (outcomes == 1).astype(np.intp)
     return Examples(variables, np.column_stack(columns), labels, weights, 2, tuple(conditions)), conditions

@@ -204,7 +204,7 @@ class _Prover:
         return any(not possible[slot] & mask for slot, mask in rival.tests)
 
     def _table(self, rules: Sequence[_Spelled]) -> TruthTable:
-        return TruthTable(self.plan.slots, (test for rule in rules for test in rule.conditions))
+        return TruthTable(self.plan, (test for rule in rules for test in rule.conditions))
 
     def _batches(self, rules: list[_Spelled]) -> list[list[_Spelled]]:
         """Groups that are small enough to verify."""
@@ -221,14 +221,14 @@ class _Prover:
     def _merge_batch(self, rules: Sequence[_Spelled]) -> None:
         """Each rule joins the first neurule that can take it. That may fire wherever any rule does."""
         table, left = self._table(rules), self._merging.left
-        firings = {rule: table.any_holds(rule.conjunctions) for rule in rules}
+        firings = {rule: table.holds(*rule.conjunctions) for rule in rules}
         anywhere = np.logical_or.reduce(list(firings.values()))
         if anywhere.all() or not anywhere.any():
             left += [(one.rule, ALWAYS_FIRES if anywhere.any() else INSEPARABLE) for one in rules]
             return
         conditions = {test: atom for rule in reversed(rules) for test, atom in rule.conditions.items()}
         tests = list(dict.fromkeys(test for rule in rules for test in rule.conditions))
-        truths = np.array(list(map(table.holds, tests)), dtype=np.float64)
+        truths = np.array([table.holds((test,)) for test in tests], dtype=np.float64)
 
         def neurule_for(members: list[_Spelled], successes: Truth) -> Neurule | None:
             if not successes.any() or table.shown_inseparable(successes, ~anywhere):

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from functools import cached_property, reduce
 from itertools import product
+from operator import or_
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.engine.plan.slots import Input, Slot, Test
+from neurules.engine.batch.bitsets import ByCode, Rows, unpack
+from neurules.engine.batch.passes import Pass
+from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.slots import Clause, Input, Test, regions_in
 
 Truth = NDArray[np.bool_]
 Conjunction = tuple[Test, ...]
@@ -24,8 +29,8 @@ class TruthTable:
     Worked-out slots may take any value. So there are rows that no case gives, but no case without its row.
     """
 
-    def __init__(self, slots: Sequence[Slot], tests: Iterable[Test]) -> None:
-        self._slots = slots
+    def __init__(self, plan: Plan, tests: Iterable[Test]) -> None:
+        self._plan, slots = plan, plan.slots
         self._alike: dict[int, list[int]] = defaultdict(
             list
         )  # by slot, the masks of the regions that test alike
@@ -37,24 +42,26 @@ class TruthTable:
         self._shape = [len(groups) for groups in self._alike.values()]
         self.size = math.prod(self._shape)
 
-    def holds(self, test: Test) -> Truth:
-        """(size,): the test in each row."""
-        run = math.prod(self._shape[list(self._alike).index(test.slot) + 1 :])
-        return np.resize(
-            np.repeat([bool(regions & test.mask) for regions in self._alike[test.slot]], run), self.size
-        )
+    @cached_property
+    def _rows(self) -> Pass:
+        places = zip(self._alike.items(), np.unravel_index(np.arange(self.size), self._shape), strict=True)
+        given: dict[int, Rows] = {
+            slot: ByCode(self._plan.slots[slot], codes, np.array([next(regions_in(mask)) for mask in masks]))
+            for (slot, masks), codes in places
+        }
+        return Pass(self._plan, self.size, given)
 
-    def any_holds(self, conjunctions: Iterable[Conjunction]) -> Truth:
-        rows = np.zeros(self.size, bool)
-        for tests in conjunctions:
-            rows |= np.logical_and.reduce([np.ones(self.size, bool), *map(self.holds, tests)])
-        return rows
+    def holds(self, *conjunctions: Conjunction) -> Truth:
+        """(size,): the rows in which one of them holds."""
+        return unpack(
+            reduce(or_, (self._rows.holds(Clause(tests, 0))[0] for tests in conjunctions)), self.size
+        )
 
     def least_known(self, tests: Conjunction) -> Iterator[dict[int, int]]:
         """The least that can be known for all the tests to be sure. An input is never known in part."""
         options = [
             [regions for regions in self._alike[slot] if regions & mask]
-            if type(self._slots[slot]) is Input
+            if type(self._plan.slots[slot]) is Input
             else [mask]
             for slot, mask in tests
         ]

@@ -11,13 +11,15 @@ import numpy as np
 
 from neurules.kb.conditions import Is
 from neurules.kb.errors import counted, listing
-from neurules.kb.statements import Comment, Kind, Neurule, Statement, Term, Variable
+from neurules.kb.statements import Comment, Neurule, Statement, Term, Variable
+from neurules.kb.types import OneOf
 from neurules.learners.estimators import Target
 from neurules.learners.neurule.candidates import condition_of
 from neurules.learners.neurule.examples import ABSENT, Examples
 from neurules.learners.neurule.rounding import LARGEST_FACTOR
 from neurules.learners.neurule.soft_list import DecisionList, Unit
 from neurules.learners.neurule.thresholds import Indices
+from neurules.learners.privacy import narrowed
 
 MOST_VALUES_LISTED = 12
 COVERAGE = r"Covers [\d,]+ training rows?, [\d,]+ rightly\."
@@ -34,8 +36,8 @@ def list_statements(
     concluded, inputs = model.labels, examples.variables
     # Where the rows have unlisted values too, the opposite of one of two values is not the other.
     seen = [
-        replace(variable, values=variable.offered)
-        if variable.open and len(variable.values) in cells
+        narrowed(variable, variable.type.offered)
+        if variable.open and len(variable.choices) in cells
         else variable
         for variable, cells in zip(inputs, examples.cases.T, strict=True)
     ]
@@ -46,8 +48,8 @@ def list_statements(
     notes.append(f"The default {coverage(covered[-1], right[-1]).lower()}")
     if left_out := [text for label, text in enumerate(target.texts) if label not in concluded]:
         notes.append(f"The table gave too little ground for a rule for: {listing(map(repr, left_out))}.")
-    if output.kind is Kind.ONE_OF:
-        output = replace(output, values=tuple(text for text in target.texts if text not in left_out))
+    if isinstance(output.type, OneOf):
+        output = narrowed(output, (text for text in target.texts if text not in left_out))
     rules = [
         Neurule(
             *_weighted(rule, seen),
@@ -68,8 +70,8 @@ def _needed(inputs: Sequence[Variable], rules: Sequence[Neurule]) -> Iterator[Va
     }
     for variable in (variable for variable in inputs if variable.name in read):
         tested = {c.value for c in conditions if isinstance(c, Is) and c.variable == variable.name}
-        if len(variable.values) > MOST_VALUES_LISTED and tested:
-            variable = replace(variable, values=tuple(filter(tested.__contains__, variable.values)))
+        if len(variable.choices) > MOST_VALUES_LISTED and tested:
+            variable = narrowed(variable, filter(tested.__contains__, variable.choices))
         yield variable
 
 

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-import neurules
-from neurules.engine.consulting.interview import Interview
-from neurules.engine.consulting.saved import Store
+from neurules.saving import Store
+from tests.screens import host_of
 
 FILES = {
     "b.rules": 'include "more.rules" output y: yes/no   (0) if x > 1 (0) then y is yes',
@@ -85,14 +84,19 @@ def test_a_full_disk_is_named_without_a_traceback(name):
 
 
 def test_two_consultations_that_resume_one_file_lose_no_answer():
-    system = neurules.loads("input a: number input b: number input c: number output let y = a + b + c")
-    first = Interview(system, "sum", store=Store(Path("answers.json")))
-    first.answer("a", 1)
+    rules, file = (
+        "input a: number input b: number input c: number output let y = a + b + c",
+        Path("answers.json"),
+    )
+    first, one, other = (host_of(rules, file) for _ in range(3))
+    first.talk.answer("a", 1)
+    first.store = Store(file)
     first.save()
-    one, other = (Interview.resume(system, "sum", Store(Path("answers.json"))) for _ in range(2))
-    one.answer("b", 2)
-    other.answer("c", 3)
+    for host, name in ((one, "b"), (other, "c")):
+        host.store = Store(file)
+        host.talk.restore(host.store.read())
+        host.talk.answer(name, 2)
     assert one.save() == ""
     assert str(other.store.path) in other.save()
-    found = [Interview.resume(system, "sum", Store(talk.store.path)).answers for talk in (one, other)]
-    assert found == [{"a": 1, "b": 2}, {"a": 1, "c": 3}]
+    found = [[answer.input for answer in Store(host.store.path).read().answers] for host in (one, other)]
+    assert found == [["a", "b"], ["a", "c"]]

@@ -205,7 +205,7 @@ def test_composed_and_decomposed_accents_are_the_same_text(in_rules, in_facts):
 
 
 def test_a_value_that_was_listed_in_both_forms_still_loads():
-    assert neurules.loads("input a: one of \u00e9, e\u0301, b").inputs["a"].values == ("é", "b")
+    assert neurules.loads("input a: one of \u00e9, e\u0301, b").inputs["a"].choices == ("é", "b")
 
 
 @pytest.mark.parametrize("kind", ["number", "whole number"])

@@ -10,15 +10,16 @@ from neurules.kb.conditions import Comparison, In, Is, Name
 from neurules.kb.errors import Source
 from neurules.kb.loading import parse_base, read_base
 from neurules.kb.spelling import composed
-from neurules.kb.statements import Comment, DecisionTable, Kind, Role, Row, Rule, Title, Variable
+from neurules.kb.statements import Comment, DecisionTable, Role, Row, Rule, Title, Variable
 from neurules.kb.syntax.formatter import format_source
 from neurules.kb.syntax.mentions import mentions
 from neurules.kb.syntax.printer import print_statements
+from neurules.kb.types import NUMBER, YES_NO, OneOf
 
 EVERY_STATEMENT = Path(__file__).parent / "samples" / "every-statement.rules"
 AWKWARD = [
     *sorted(
-        set(re.findall(r'"([a-z-]+)"', (Path(neurules.kb.__file__).parent / "grammar.lark").read_text()))
+        set(re.findall(r'"([a-z-]+)"', (Path(neurules.kb.__file__).parent / "syntax" / "grammar.lark").read_text()))
     ),
     *("min", "days"),
     *("unknown-x", "not-x", "probability", "yes/no", "5more", "80-89", "01", "1", "-1.5", "1e+5"),
@@ -36,13 +37,11 @@ def test_the_sample_of_every_statement_opens_and_prints_back():
 @pytest.mark.parametrize("word", AWKWARD)
 def test_any_text_can_be_a_name_a_value_or_a_label(word):
     word = composed(word)
-    result = Variable(
-        Role.OUTPUT, word + "!", Kind.ONE_OF, (word, "other"), default=word, advice=((word, word),)
-    )
+    result = Variable(Role.OUTPUT, word + "!", OneOf((word, "other")), default=word, advice=((word, word),))
     statements = [
         Comment(word),
         Title(word),
-        Variable(Role.INPUT, word, Kind.ONE_OF, ("other", word), ask=word),
+        Variable(Role.INPUT, word, OneOf(("other", word)), ask=word),
         result,
         Rule(Is(word, word), (Is(result.name, word),), word, word),
         Rule(In(word, (word,)), (Is(result.name, word),)),
@@ -56,7 +55,7 @@ def test_any_text_can_be_a_name_a_value_or_a_label(word):
     text = print_statements(statements)
     assert parse_base(text) == KnowledgeBase.of(statements)
     assert neurules.loads(text).infer({word: word})[result.name] == word
-    numeric = [Variable(Role.OUTPUT, word, Kind.NUMBER), Variable(Role.OUTPUT, "y", Kind.YES_NO)]
+    numeric = [Variable(Role.OUTPUT, word, NUMBER), Variable(Role.OUTPUT, "y", YES_NO)]
     numeric.append(Rule(Comparison(Name(word), "<", Decimal(1)), (Is("y", "yes"),)))
     assert parse_base(print_statements(numeric)).statements == tuple(numeric)
     assert next(mentions(parse_base(print_statements(numeric)).rules[0])).variable == word

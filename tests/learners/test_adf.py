@@ -245,7 +245,7 @@ def test_a_small_shift_in_several_inputs_is_unfamiliar_but_in_one_is_not():
     ("parameters", "message"),
     [
         ({"method": "serie"}, "Did you mean 'series'"),
-        ({"degree": 3}, "degree must be 0, 1, 2 or None, but it is 3"),
+        ({"degree": 3}, "degree must be one of 0, 1, 2, None, but it is 3"),
         ({"decay": -1}, "decay must be a number from 0"),
         ({"costs": [[0, 1]]}, "each of the 3 classes"),
         ({"costs": {("healty", "seal"): 2}}, "Did you mean 'healthy'"),

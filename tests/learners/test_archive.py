@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 
 import neurules
-from neurules.learners import ADFClassifier, archive
+from neurules.learners import ADFClassifier
+from neurules.learners.models import archive
 
 SAMPLES = Path(__file__).parent / "archives"
 """One stored model of each kind, with its answers. Later releases must open these: never rewrite them."""

@@ -108,7 +108,7 @@ def test_a_ring_gets_several_rules_and_the_space_beyond_it_none():
     ("settings", "labelings", "message"),
     [
         ({"base": "per-featur"}, None, "Did you mean 'per-feature'"),
-        ({"n_clusters": 0}, None, "at least 1"),
+        ({"n_clusters": 0}, None, "a whole number from 1"),
         ({"n_clusters": 9}, None, "the table has 4"),
         ({"id_column": "x"}, None, "no id column 'x'"),
         ({}, [[0, 1]], "all 4 rows"),

@@ -163,8 +163,8 @@ def test_a_thousand_categories_do_not_hide_the_column_that_matters():
     ("settings", "message"),
     [
         ({"method": "closness"}, "Did you mean 'closeness'"),
-        ({"pair": "best"}, "pair is one of RC, BD, MC"),
-        ({"max_conditions": 0}, "from 1 up, not 0"),
+        ({"pair": "best"}, "pair must be one of RC, BD, MC"),
+        ({"max_conditions": 0}, "from 1, but it is 0"),
         ({"method": "closeness", "max_conditions": 5}, "cannot keep to a limit"),
         ({"class_weight": {0: -1}}, "not negative"),
     ],

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from textual import events
 
-from neurules.engine.consulting.saved import Store
+from neurules.saving import Store
 from tests.screens import CLINIC, WEIGHTED, consultation_on, drive
 
 
@@ -24,8 +24,8 @@ def test_each_kind_of_question_is_answered_by_keyboard_and_saved(tmp_path):
         assert user.sees("Find a bed.")
 
     page = drive(consultation_on(CLINIC, file), script)
-    assert page.interview.answers["dose"] == 120.5
-    assert page.interview.answers["symptom"] == {"cough": True, "fever": False, "rash": True}
+    assert page.talk.answers["dose"] == 120.5
+    assert page.talk.answers["symptom"] == {"cough": True, "fever": False, "rash": True}
 
 
 def test_why_unknown_and_back_work_while_a_field_has_text():
@@ -34,10 +34,10 @@ def test_why_unknown_and_back_work_while_a_field_has_text():
         assert user.sees("dose is needed by R2")
         assert user.sees("A fever on a high dose.")
         await user.press("f3")
-        assert user.app.page.interview.answers == {"site": "clinic", "dose": None}
+        assert user.app.page.talk.answers == {"site": "clinic", "dose": None}
         await user.press("f4", "7", "ctrl+z")
         assert user.sees("Where is the patient?")
-        assert user.app.page.interview.answers == {}
+        assert user.app.page.talk.answers == {}
 
     drive(consultation_on(CLINIC), script)
 
@@ -62,14 +62,14 @@ def test_keys_that_arrive_together_keep_their_order():
             user.app.post_message(events.Key(key, key if len(key) == 1 else None))
         await user.settle()
 
-    assert drive(consultation_on(CLINIC), script).interview.answers == {"site": "back", "dose": 42}
+    assert drive(consultation_on(CLINIC), script).talk.answers == {"site": "back", "dose": 42}
 
 
 def test_the_mouse_answers_changes_and_withdraws():
     async def script(user):
-        interview = user.app.page.interview
+        talk = user.app.page.talk
         await user.click("cloudy", times=2)
-        assert interview.answers == {"sky": "cloudy"}
+        assert talk.answers == {"sky": "cloudy"}
         await user.click("yes")
         await user.click("Why not")
         assert user.sees("plan is not stay")
@@ -78,7 +78,7 @@ def test_the_mouse_answers_changes_and_withdraws():
         assert user.sees("plan: stay")
         await user.click("sky  stormy")
         await user.click("Withdraw this answer")
-        assert interview.answers == {"warm": True}
+        assert talk.answers == {"warm": True}
         await user.click("Don't know")
         assert user.sees("To settle it, find out sky.")
 
@@ -87,15 +87,15 @@ def test_the_mouse_answers_changes_and_withdraws():
 
 def test_an_answer_is_changed_and_withdrawn_by_keyboard():
     async def script(user):
-        interview = user.app.page.interview
+        talk = user.app.page.talk
         await user.press("1", "shift+tab", "enter")
         assert user.sees("Change site")
         await user.press("escape")
         assert user.sees("Dose [mg]")
         await user.press("shift+tab", "delete")
-        assert interview.answers == {}
+        assert talk.answers == {}
         await user.press("f4")
-        assert interview.answers == {"site": "clinic"}
+        assert talk.answers == {"site": "clinic"}
 
     drive(consultation_on(CLINIC), script)
 
@@ -149,7 +149,7 @@ def test_one_of_500_choices_is_found_by_typing_or_by_number():
     async def script(user):
         assert user.sees("I don't know")
         await user.press(*"n 149", "down", "enter")
-        assert user.app.page.interview.answers == {"town": "town-1491"}
+        assert user.app.page.talk.answers == {"town": "town-1491"}
         await user.press("f4")
         await user.press("8", "enter")
         assert user.sees("far: yes")

@@ -12,16 +12,16 @@ from typer.testing import CliRunner
 from neurules.cli import app
 from neurules.kb.errors import FileError
 from neurules.tui.consultation.prompts import Prompts
-from tests.screens import CLINIC, WEIGHTED, interview_on
+from tests.screens import CLINIC, WEIGHTED, host_of
 
 
 @pytest.fixture
 def talk(monkeypatch, capsys):
     def run(text, typed):
         monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
-        interview = interview_on(text)
-        Prompts(interview).run()
-        return interview.answers, *capsys.readouterr()
+        host = host_of(text)
+        Prompts(host).run()
+        return host.talk.answers, *capsys.readouterr()
 
     return run
 

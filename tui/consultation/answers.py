@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import OptionList
 
-from neurules.engine.consulting.interview import DONT_KNOW
+from neurules.engine.consulting.view import DONT_KNOW
 from neurules.tui.text import MUTED, one_line
 
 

@@ -9,9 +9,10 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from neurules.engine.consulting.view import Candidate, Standing, candidates, value_in_words
+from neurules.engine.consulting.view import Candidate, Standing, candidates
+from neurules.engine.evaluator import Evaluator
+from neurules.engine.explaining.what_if import value_in_words
 from neurules.engine.result import Result
-from neurules.engine.system import System
 from neurules.engine.verdicts import Status
 from neurules.tui.consultation.bars import probability_bar, range_bar
 from neurules.tui.text import MUTED, STATUS_STYLES, lines, one_line
@@ -34,7 +35,7 @@ class Prospect(NamedTuple):
     candidates: list[Candidate]
 
 
-def prospects(system: System, result: Result) -> list[Prospect]:
+def prospects(system: Evaluator, result: Result) -> list[Prospect]:
     return [
         Prospect(
             name, value_in_words(system, result, name), result.status(name), candidates(system, result, name)

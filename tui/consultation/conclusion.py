@@ -13,12 +13,12 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from neurules.engine.consulting.interview import Interview
-from neurules.engine.consulting.view import MEANINGS, held_values, named_values, value_in_words, verdict
+from neurules.engine.consulting.consultation import Consultation
+from neurules.engine.consulting.view import MEANINGS, held_values, verdict
+from neurules.engine.evaluator import Evaluator
 from neurules.engine.explaining.explanation import Explanation
-from neurules.engine.explaining.what_if import WhatIf
+from neurules.engine.explaining.what_if import WhatIf, value_in_words
 from neurules.engine.result import Result
-from neurules.engine.system import System
 from neurules.kb.errors import listing
 from neurules.tui.background import Background
 from neurules.tui.tabs import TabStrip
@@ -36,9 +36,9 @@ class Conclusion(Vertical):
         *(Binding(str(place + 1), f"tab({place})", show=False) for place in range(3)),
     ]
 
-    def __init__(self, interview: Interview) -> None:
+    def __init__(self, talk: Consultation) -> None:
         super().__init__(classes="pane")
-        self.interview = interview
+        self.talk = talk
         self._headline = Static()
         self._tabs = TabStrip(["1 How", "2 Why not", "3 What would change it"])
         self.reasons = ExplanationTree()
@@ -50,9 +50,9 @@ class Conclusion(Vertical):
         yield self.reasons
 
     def show(self) -> None:
-        finished = self.interview.next_question() is None
+        finished = self.talk.next_question() is None
         self.border_title = "Result" if finished else "Result so far"
-        self._headline.update(_headline(self.interview.system, self.interview.result))
+        self._headline.update(_headline(self.talk.system, self.talk.result))
         self.on_tab_strip_chosen()
 
     def action_tab(self, place: int) -> None:
@@ -62,17 +62,17 @@ class Conclusion(Vertical):
         self._tabs.choose(self._tabs.current + step)
 
     def on_tab_strip_chosen(self) -> None:
-        system, result = self.interview.system, self.interview.result
+        system, result = self.talk.system, self.talk.result
         views: list[Callable[[], list[Explanation]]] = [
             partial(_how, system, result),
             partial(_why_not, system, result),
-            partial(_what_if, WhatIf(system, self.interview.answers, self.interview.today)),
+            partial(_what_if, WhatIf(system, self.talk.answers, self.talk.today)),
         ]
         self.reasons.show([])
         self.background.run(views[self._tabs.current], self.reasons.show)
 
 
-def _headline(system: System, result: Result) -> Content:
+def _headline(system: Evaluator, result: Result) -> Content:
     parts = []
     for name in system.outputs[:MOST_HEADLINES]:
         status, words = result.status(name), value_in_words(system, result, name)
@@ -98,7 +98,7 @@ def _first_worked_out(branches: list[Pending]) -> list[Explanation]:
     return list(branches)
 
 
-def _how(system: System, result: Result) -> list[Explanation]:
+def _how(system: Evaluator, result: Result) -> list[Explanation]:
     return _first_worked_out(
         [
             Pending(verdict(system, result, name), work_out=partial(result.how, name))
@@ -107,13 +107,13 @@ def _how(system: System, result: Result) -> list[Explanation]:
     )
 
 
-def _why_not(system: System, result: Result) -> list[Explanation]:
+def _why_not(system: Evaluator, result: Result) -> list[Explanation]:
     branches = []
     for name in system.outputs:
         held = held_values(result, name)
         branches += [
             Pending(f"Why not {name} is {value}?", work_out=partial(result.why_not, name, value))
-            for value in named_values(system, name)
+            for value in system.type_of(name).choices
             if value not in held
         ]
     return _first_worked_out(branches) or [Explanation("There is no other named value", [], {"kind": "note"})]

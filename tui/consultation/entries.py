@@ -8,31 +8,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from neurules.engine.consulting.consultation import Question
-from neurules.engine.values import NOTHING, SPELLINGS, read_value, value_for_truth
+from neurules.engine.facts.values import NOTHING, read_value
 from neurules.kb.errors import FactError, did_you_mean, listing
-from neurules.kb.figures import DecimalMark, converted, figure_in
-from neurules.kb.spelling import TOO_LONG, spell_number
-from neurules.kb.statements import Kind, Variable
+from neurules.kb.types import TRUTHS, MisfitError
 from neurules.kb.words import Spellings, folded, means_unknown
 
 LONGEST_ENTRY = 10_000
 _NONE_WORDS = frozenset({NOTHING, "none of these", "nothing", "neither", "no", "n", "0", "-"})
-_DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
 def are_numbered(choices: Sequence[str]) -> bool:
     """Whether a choice can be picked by its place. Not if a value is a number: 2 would mean two things."""
     return not any(choice.strip().isdecimal() for choice in choices)
-
-
-def what_to_type(variable: Variable) -> str:
-    """For a number or date: 'A whole number from 0 to 120, in years'."""
-    if variable.kind is Kind.DATE:
-        return "A date, as year-month-day"
-    low, high = (None if end is None else spell_number(end) for end in (variable.low, variable.high))
-    span = f" from {low} to {high}" if low and high else f", at least {low}" if low else ""
-    span = span or (f", at most {high}" if high else "")
-    return f"A {'whole ' * variable.whole}number{span}" + f", in {variable.unit}" * bool(variable.unit)
 
 
 def read_entry(question: Question, text: str, today: datetime.date) -> Any:
@@ -43,20 +30,21 @@ def read_entry(question: Question, text: str, today: datetime.date) -> Any:
     if len(text) > LONGEST_ENTRY:
         raise FactError(f"An answer may have {LONGEST_ENTRY:,} characters at most.")
     picker = _Picker(question.choices)
-    nothing = variable.kind is Kind.ANY_OF and folded(text) in _NONE_WORDS
+    declared = variable.type
+    nothing = declared.several and folded(text) in _NONE_WORDS
     if means_unknown(text, may_be_a_value=variable.open) and picker.find(text) is None and not nothing:
         return None
-    if variable.kind is Kind.DATE:
-        days_ago = _DAYS_AGO.get(text.lower())
-        return read_value(variable, text) if days_ago is None else today - datetime.timedelta(days_ago)
-    if variable.kind is Kind.NUMBER:
-        return _number(variable, text)
-    if variable.kind is Kind.ANY_OF:
+    if declared.several:
         return _several(picker, text)
-    choice = picker.find(text) or text
-    if choice not in question.choices and variable.kind is Kind.ONE_OF:
-        choice = value_for_truth(question.choices, text) or text
-    return read_value(variable, choice)
+    given = picker.find(text) or declared.parse(text, variable.unit, today)
+    try:
+        return declared.accept(given)
+    except MisfitError as hint:
+        if str(hint) or not (prompt := declared.prompt(variable.unit)):
+            return read_value(variable, given)  # which words the refusal
+        raise FactError(
+            f"'{variable.name}' cannot be '{text[:60]}'. Type {prompt[0].lower()}{prompt[1:]}."
+        ) from None
 
 
 def matching(choices: Sequence[str], text: str) -> list[int]:
@@ -78,20 +66,6 @@ class _Picker:
         return found or self._places.get(text.strip())
 
 
-def _number(variable: Variable, text: str) -> Any:
-    figure = figure_in(text, variable.unit)
-    if figure and figure.reads_two_ways and "," in text:
-        raise FactError(f"'{text}' may be {figure.ways()}. Type one of those.")
-    amount = figure and converted(figure.amount(DecimalMark.POINT), figure.unit, variable.unit)
-    try:
-        return read_value(variable, text if amount is None else amount)
-    except FactError as error:
-        if TOO_LONG in str(error):
-            raise
-        allowed = what_to_type(variable).removeprefix("A ")
-        raise FactError(f"'{variable.name}' cannot be '{text[:60]}'. Type a {allowed}.") from None
-
-
 def _several(picker: _Picker, text: str) -> dict[str, bool | None]:
     """The values named are true, those followed by `?` unknown, and the rest false."""
     said: dict[str, bool | None] = dict.fromkeys(picker.choices, False)
@@ -99,7 +73,7 @@ def _several(picker: _Picker, text: str) -> dict[str, bool | None]:
         return said | {only: True}
     if folded(text) in _NONE_WORDS:
         return said
-    if folded(text) == "all" or (len(said) == 1 and SPELLINGS.get(text.lower())):
+    if folded(text) == "all" or (len(said) == 1 and TRUTHS.get(text.lower())):
         return dict.fromkeys(said, True)
     for part in re.split("[,;]", text):
         for word in [part] if picker.find(part) or picker.find(part.rstrip("? ")) else part.split():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -13,13 +12,14 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Footer, Static
 
-from neurules.engine.consulting.consultation import Question
-from neurules.engine.consulting.interview import Interview
+from neurules.engine.consulting.consultation import Consultation, Question
+from neurules.engine.consulting.view import answer_in_words, remark_on
 from neurules.engine.explaining.explanation import Explanation
 from neurules.kb.errors import FileError, printable
 from neurules.tui.background import Background
 from neurules.tui.consultation.answers import Answers
 from neurules.tui.consultation.candidates import Candidates, Prospect, prospects
+from neurules.tui.consultation.host import Host
 from neurules.tui.consultation.question import QuestionCard
 from neurules.tui.shell import QUIT, ROOMY_HEIGHT, Page
 from neurules.tui.text import one_line
@@ -37,7 +37,7 @@ _FORMATS = {
 
 
 class ConsultationPage(Page):
-    """`start_again` gives a fresh interview. With `add_test` it runs over the workbench."""
+    """With `add_test` it runs over the workbench."""
 
     CSS_PATH = "page.tcss"
     AUTO_FOCUS = ""
@@ -73,14 +73,12 @@ The neurule fires once all of it is right of the line. A bar without a line is a
 
     def __init__(
         self,
-        interview: Interview,
-        start_again: Callable[[], Interview],
+        host: Host,
         notice: str = "",
         add_test: Callable[[str], None] | None = None,
     ) -> None:
         super().__init__()
-        self.interview = interview
-        self._start_again, self._add_test = start_again, add_test
+        self._host, self._add_test = host, add_test
         self._notice = Static(one_line(notice), id="notice")
         self._notice.display = bool(notice)
         self._state = Static(id="state")
@@ -88,7 +86,7 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         self.card = QuestionCard(self._answer)
         self._why = ExplanationTree(id="why")
         self._answers = Answers()
-        self._candidates = Candidates(len(interview.system.outputs))
+        self._candidates = Candidates(len(host.system.outputs))
         self.conclusion: Conclusion | None = None
         self.background = Background(self)
         self._reopened: Question | None = None
@@ -96,8 +94,12 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         self._wants_why = False
         self._unsaved = False
 
+    @property
+    def talk(self) -> Consultation:
+        return self._host.talk
+
     def compose(self) -> ComposeResult:
-        yield Horizontal(Static(one_line(self.interview.title), id="title"), self._state, id="top")
+        yield Horizontal(Static(one_line(self._host.title), id="title"), self._state, id="top")
         with Horizontal(id="body"):
             yield Vertical(self.card, self._why, id="main")
             yield Vertical(self._notice, self._candidates, self._answers, id="side")
@@ -134,11 +136,11 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         if self._reopened or self._peeking:
             self.action_escape()
             return
-        answers = self.interview.answers
-        if (name := self.interview.undo()) is None:
+        answers = self.talk.answers
+        if (name := self.talk.undo()) is None:
             self.tell("There is nothing to take back.")
             return
-        question = self.interview.next_question()
+        question = self.talk.next_question()
         self._changed(answers.get(name) if question and question.variable == name else None)
 
     def action_result(self) -> None:
@@ -157,7 +159,7 @@ The neurule fires once all of it is right of the line. A bar without a line is a
             self.set_focus(self.card.entry)
 
     def action_again(self) -> None:
-        self.interview = self._start_again()
+        self._host.start_again()
         self._changed()
 
     def action_leave(self) -> None:
@@ -167,24 +169,23 @@ The neurule fires once all of it is right of the line. A bar without a line is a
             self.dismiss()
 
     def action_add_test(self) -> None:
-        from neurules.engine.consulting.reports import as_test
+        from neurules.engine.consulting.as_test import as_test
 
         if self._add_test and self.is_active:
-            self._add_test(as_test(self.interview))
+            self._add_test(as_test(self.talk))
             self.dismiss()
 
     def action_export(self) -> None:
-        from neurules.engine.consulting.reports import export
         from neurules.tui.consultation.prompts import path_of
         from neurules.tui.dialogs import Ask, Choose
 
         def write(typed: str) -> None:
-            export(self.interview, path_of(typed))
+            self._host.export(path_of(typed))
             self.tell(f"Wrote {path_of(typed)}.")
 
         def name_it(suffix: str | None) -> None:
             if suffix:
-                stem = f"{Path(self.interview.name).stem}-{'test' if suffix == '.rules' else 'report'}"
+                stem = f"{Path(self._host.name).stem}-{'test' if suffix == '.rules' else 'report'}"
                 names = (f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in itertools.count(1))
                 unused = next(name for name in names if not Path(name).exists())
                 self.app.push_screen(Ask("Export", "The file to write", unused, "Write", write))
@@ -193,21 +194,21 @@ The neurule fires once all of it is right of the line. A bar without a line is a
 
     def on_answers_picked(self, event: Answers.Picked) -> None:
         if event.withdrawn:
-            self.interview.withdraw(event.name)
+            self.talk.withdraw(event.name)
             self._changed()
         else:
-            self._reopened, self._peeking = self.interview.reopen(event.name), False
-            self._show(self.interview.answers[event.name])
+            self._reopened, self._peeking = self.talk.reopen(event.name), False
+            self._show(self.talk.answers[event.name])
 
     def on_question_card_closed(self, event: QuestionCard.Closed) -> None:
         if self._reopened and event.withdrawn:
-            self.interview.withdraw(self._reopened.variable)
+            self.talk.withdraw(self._reopened.variable)
         self._changed()
 
     def _answer(self, value: Any) -> None:
         if question := self.card.question:
-            self.interview.reply(question, value)
-            if remark := self.interview.remark(question.variable):
+            self.talk.reply(question, value)
+            if remark := remark_on(self.talk, question.variable):
                 self.tell(remark, severity="warning")
             self._changed()
 
@@ -215,7 +216,7 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         self._reopened, self._peeking = None, False
         self._notice.display = False
         try:
-            if notice := self.interview.save():
+            if notice := self._host.save():
                 self.tell(notice, severity="warning", timeout=20)
             self._unsaved = False
         except FileError as error:
@@ -225,9 +226,9 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         self._show(earlier)
 
     def _show(self, earlier: Any = None) -> None:
-        interview = self.interview
-        names = list(interview.answers)
-        question = None if self._peeking else self._reopened or interview.next_question()
+        talk = self.talk
+        names = list(talk.answers)
+        question = None if self._peeking else self._reopened or talk.next_question()
         self.card.question = question
         self.card.display = question is not None
         self._why.display = question is not None and self._wants_why
@@ -236,19 +237,13 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         if question:
             title = f"Change {question.variable}" if self._reopened else f"Question {len(names) + 1}"
             self.card.border_title = one_line(title)
-            self.card.ask(question, interview.today, self._reopened is not None, earlier)
+            self.card.ask(question, talk.today, self._reopened is not None, earlier)
             self.set_focus(self.card.entry)
         else:
             self._conclude()
-        self._answers.show([(name, interview.said(name)) for name in names])
-        kept = (
-            "NOT SAVED"
-            if self._unsaved
-            else "saved"
-            if interview.store and interview.store.is_written
-            else ""
-        )
-        whereabouts = interview.whereabouts()
+        self._answers.show([(name, answer_in_words(talk, name)) for name in names])
+        kept = "NOT SAVED" if self._unsaved else "saved" if self._host.is_saved else ""
+        whereabouts = self._host.whereabouts()
         self._whereabouts.display = bool(whereabouts)
         if whereabouts != self._whereabouts.content:
             self._whereabouts.update(printable(whereabouts))
@@ -259,7 +254,7 @@ The neurule fires once all of it is right of the line. A bar without a line is a
 
     def _conclude(self) -> None:
         conclusion = self._build_conclusion()
-        conclusion.interview, conclusion.display = self.interview, True
+        conclusion.talk, conclusion.display = self.talk, True
         conclusion.show()
         self.set_focus(None)
         conclusion.call_later(self._focus_conclusion)
@@ -269,7 +264,7 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         if self.conclusion is None:
             from neurules.tui.consultation.conclusion import Conclusion
 
-            self.conclusion = Conclusion(self.interview)
+            self.conclusion = Conclusion(self.talk)
             self.conclusion.display = False
             self.query_one("#main").mount(self.conclusion)
         return self.conclusion
@@ -280,10 +275,8 @@ The neurule fires once all of it is right of the line. A bar without a line is a
 
     def _look_ahead(self) -> None:
         """The candidates and the reason for the question follow the question itself."""
-        system, result, question = self.interview.system, self.interview.result, self.card.question
-        why: Callable[[], Explanation] | None = None
-        if question and self._wants_why:
-            why = partial(self.interview.why_reopened, question.variable) if self._reopened else question.why
+        system, result, question = self.talk.system, self.talk.result, self.card.question
+        why = question.why if question and self._wants_why else None
 
         def show(found: tuple[list[Prospect], Explanation | None]) -> None:
             self._candidates.show(found[0])

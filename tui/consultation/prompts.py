@@ -7,17 +7,22 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from neurules.engine.consulting.consultation import Question
-from neurules.engine.consulting.interview import Interview
-from neurules.engine.consulting.reports import export
-from neurules.engine.consulting.view import Standing, candidates, held_values, named_values, verdict
+from neurules.engine.consulting.consultation import Consultation, Question
+from neurules.engine.consulting.view import (
+    Standing,
+    answer_in_words,
+    candidates,
+    held_values,
+    remark_on,
+    verdict,
+)
 from neurules.engine.explaining.what_if import WhatIf
 from neurules.engine.explaining.wording import stretch
 from neurules.engine.result import Result
 from neurules.kb.errors import FactError, FileError, NeurulesError, did_you_mean, printable
-from neurules.kb.statements import Kind
 from neurules.kb.words import Spellings, folded
-from neurules.tui.consultation.entries import are_numbered, matching, read_entry, what_to_type
+from neurules.tui.consultation.entries import are_numbered, matching, read_entry
+from neurules.tui.consultation.host import Host
 
 MOST_CHOICES_SHOWN = 30
 MOST_LINES_OF_HOW = 30
@@ -50,21 +55,21 @@ def give(text: object) -> None:
     print(printable(str(text)), flush=True)
 
 
-def result_in_lines(interview: Interview) -> str:
+def result_in_lines(talk: Consultation) -> str:
     """Each output with its status and advice, and what would settle those that are open."""
-    system, result = interview.system, interview.result
+    system, result = talk.system, talk.result
     lines = []
     for name in system.outputs:
         lines += [verdict(system, result, name), *(f"  {advice}" for advice in result.advice(name))]
-    if settling := WhatIf(system, interview.answers, interview.today).settling():
+    if settling := WhatIf(system, talk.answers, talk.today).settling():
         lines.append(str(settling))
     return "\n".join(lines)
 
 
 class Prompts:
-    def __init__(self, interview: Interview) -> None:
-        self._interview = interview
-        self._system = interview.system
+    def __init__(self, host: Host) -> None:
+        self._host, self._system = host, host.system
+        self._talk = talk = host.talk
         self._typing = sys.stdin is not None and sys.stdin.isatty()
         self._inputs = Spellings(self._system.inputs)
         self._reopened: Question | None = None
@@ -80,8 +85,8 @@ class Prompts:
             "unknown": lambda: self._answer(self._asking(), None),
             "answers": self._answers,
             "candidates": self._candidates,
-            "result": lambda: give(result_in_lines(interview)),
-            "what if": lambda: give(WhatIf(self._system, interview.answers, interview.today).changes()),
+            "result": lambda: give(result_in_lines(talk)),
+            "what if": lambda: give(WhatIf(self._system, talk.answers, talk.today).changes()),
             "quit": self._stop,
             "exit": self._stop,
             "q": self._stop,
@@ -97,9 +102,9 @@ class Prompts:
 
     def run(self) -> None:
         """Ends on `quit` or at the end of input, with the result so far."""
-        tell(self._interview.title)
+        tell(self._host.title)
         tell("Type ? if you don't know, why to hear the reason, back to undo, or help for more.")
-        if whereabouts := self._interview.whereabouts():
+        if whereabouts := self._host.whereabouts():
             tell(whereabouts)
         while not self._stopped:
             question = self._question()
@@ -113,12 +118,12 @@ class Prompts:
                 self._obey(line, question)
             except NeurulesError as error:
                 tell(str(error))
-        if self._interview.next_question():
+        if self._talk.next_question():
             tell("\nStopped before the end. The result so far:")
-            give(result_in_lines(self._interview))
+            give(result_in_lines(self._talk))
 
     def _question(self) -> Question | None:
-        return self._reopened or self._interview.next_question()
+        return self._reopened or self._talk.next_question()
 
     def _asking(self) -> Question:
         if question := self._question():
@@ -139,12 +144,12 @@ class Prompts:
         tell(f"\n{question.text}" + f" [{variable.name}]" * (variable.name not in question.text))
         if variable.help:
             tell(f"  {variable.help}")
-        if variable.is_quantity:
-            tell(f"  {what_to_type(variable)}.")
+        if prompt := variable.type.prompt(variable.unit):
+            tell(f"  {prompt}.")
         self._choices(question, list(range(len(question.choices)))[:MOST_CHOICES_SHOWN])
         if (rest := len(question.choices) - MOST_CHOICES_SHOWN) > 0:
             tell(f"  and {rest:,} more: type list to see them all, or list TEXT to search.")
-        if variable.kind is Kind.ANY_OF:
+        if variable.type.several:
             tell(
                 "  Give all that apply, with commas between, or none. Put ? after one that you are unsure of."
             )
@@ -155,15 +160,15 @@ class Prompts:
             tell(f"  {f'{place + 1}.' if numbered else '-'} {question.choices[place]}")
 
     def _conclude(self) -> None:
-        if not self._typing and self._interview.result == self._concluded:
+        if not self._typing and self._talk.result == self._concluded:
             return  # a script's spare answers changed nothing
-        self._concluded = self._interview.result
+        self._concluded = self._talk.result
         tell()
-        give(result_in_lines(self._interview))
+        give(result_in_lines(self._talk))
         lines: list[str] = []
         for name in self._system.outputs:
             if len(lines) <= MOST_LINES_OF_HOW:
-                lines += str(self._interview.result.how(name)).splitlines()
+                lines += str(self._talk.result.how(name)).splitlines()
         give("\n".join(["\nHow:", *(f"  {line}" for line in lines[:MOST_LINES_OF_HOW])]))
         if len(lines) > MOST_LINES_OF_HOW:
             tell("  Type how for the rest.")
@@ -175,7 +180,7 @@ class Prompts:
         if not is_choice and (self._command(line.lstrip("/")) or self._named_answer(line)):
             return
         if question:
-            self._answer(question, read_entry(question, line, self._interview.today))
+            self._answer(question, read_entry(question, line, self._talk.today))
         elif self._typing:
             tell("There are no more questions. Type help for what can be done now, or Enter to finish.")
         else:
@@ -194,8 +199,8 @@ class Prompts:
     def _named_answer(self, line: str) -> bool:
         for sign in _NAMED_ANSWER.finditer(line[:500]):
             if name := self._inputs.find(line[: sign.start()].strip('"')):
-                question = self._interview.reopen(name, whole=True)
-                self._answer(question, read_entry(question, line[sign.end() :], self._interview.today))
+                question = self._talk.reopen(name, whole=True)
+                self._answer(question, read_entry(question, line[sign.end() :], self._talk.today))
                 return True
         if "=" in line and not line.startswith(("<", ">", "=")):
             self._input(line.partition("=")[0].strip())
@@ -209,15 +214,15 @@ class Prompts:
         raise FactError(f"'{text}' is not an input.{did_you_mean(text, self._system.inputs)}")
 
     def _answer(self, question: Question, value: object) -> None:
-        self._interview.reply(question, value)
-        if remark := self._interview.remark(question.variable):
+        self._talk.reply(question, value)
+        if remark := remark_on(self._talk, question.variable):
             tell(remark)
         self._changed()
 
     def _changed(self) -> None:
         self._reopened, self._moved = None, True
         try:
-            if notice := self._interview.save():
+            if notice := self._host.save():
                 tell(notice)
         except FileError as error:
             if not self._warned:
@@ -225,19 +230,18 @@ class Prompts:
             self._warned = True
 
     def _why(self) -> None:
-        question = self._asking()
-        tell(str(self._interview.why_reopened(question.variable) if self._reopened else question.why()))
+        tell(str(self._asking().why()))
 
     def _back(self) -> None:
-        if not self._reopened and self._interview.undo() is None:
+        if not self._reopened and self._talk.undo() is None:
             raise FactError("There is nothing to take back.")
         self._changed()
 
     def _change(self, text: str) -> None:
-        self._reopened, self._moved = self._interview.reopen(self._input(text)), True
+        self._reopened, self._moved = self._talk.reopen(self._input(text)), True
 
     def _withdraw(self, text: str) -> None:
-        self._interview.withdraw(self._input(text))
+        self._talk.withdraw(self._input(text))
         self._changed()
 
     def _list(self, text: str) -> None:
@@ -248,11 +252,11 @@ class Prompts:
             tell("No choice fits that.")
 
     def _answers(self) -> None:
-        lines = [f"{name}: {self._interview.said(name)}" for name in self._interview.answers]
+        lines = [f"{name}: {answer_in_words(self._talk, name)}" for name in self._talk.answers]
         tell("\n".join(lines) or "There are no answers yet.")
 
     def _candidates(self) -> None:
-        result = self._interview.result
+        result = self._talk.result
         for name in self._system.outputs:
             tell(verdict(self._system, result, name))
             for value, standing, activation, chance in candidates(self._system, result, name):
@@ -267,28 +271,28 @@ class Prompts:
             [Spellings(self._system.base.declarations).find(text) or text] if text else self._system.outputs
         )
         for name in names:
-            give(self._interview.result.how(name))
+            give(self._talk.result.how(name))
 
     def _why_not(self, text: str) -> None:
         """Takes `VALUE` or `NAME is VALUE`. With neither, it explains every other value of each output."""
-        system, result = self._system, self._interview.result
+        system, result = self._system, self._talk.result
         pairs = [
             (name, value)
             for name in (system.base.declarations if text else system.outputs)
-            for value in named_values(system, name)
+            for value in system.type_of(name).choices
             if folded(text) in (folded(f"{name} is {value}"), folded(f"{name} {value}"))
             or (name in system.output_names and folded(text) == folded(value))
             or (not text and value not in held_values(result, name))
         ]
         if not pairs:
-            values = [value for name in system.outputs for value in named_values(system, name)]
+            values = [value for name in system.outputs for value in system.type_of(name).choices]
             raise FactError(f"No output has the value '{text}'.{did_you_mean(text, values)}")
         for name, value in pairs:
             give(result.why_not(name, value))
 
     def _export(self, text: str) -> None:
         path = path_of(text or "FILE")
-        export(self._interview, path)
+        self._host.export(path)
         tell(f"Wrote {path}.")
 
     def _stop(self) -> None:

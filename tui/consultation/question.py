@@ -17,17 +17,11 @@ from textual.message import Message
 from textual.widgets import Input, OptionList, Static
 
 from neurules.engine.consulting.consultation import Question
-from neurules.engine.values import text_of
+from neurules.engine.facts.values import text_of
 from neurules.kb.errors import FactError, printable
-from neurules.kb.statements import Kind
+from neurules.kb.types import Date, OneOf
 from neurules.kb.words import means_unknown
-from neurules.tui.consultation.entries import (
-    LONGEST_ENTRY,
-    are_numbered,
-    matching,
-    read_entry,
-    what_to_type,
-)
+from neurules.tui.consultation.entries import LONGEST_ENTRY, are_numbered, matching, read_entry
 from neurules.tui.keys import act_in_turn
 from neurules.tui.text import MUTED, lines, literal, one_line
 
@@ -117,14 +111,18 @@ class QuestionCard(Vertical):
         variable = question.declaration
         parts = [literal(question.text, "bold")]
         parts += [literal(variable.help, MUTED)] * bool(variable.help)
-        parts += [literal(f"{what_to_type(variable)}.", "$text-primary")] if variable.is_quantity else []
+        parts += (
+            [literal(f"{prompt}.", "$text-primary")]
+            if (prompt := variable.type.prompt(variable.unit))
+            else []
+        )
         self._wording.update(lines(parts))
         said = earlier if type(earlier) is dict else {}
         self._ticks = {value: said.get(value, False) for value in question.choices} if self._several else {}
         if set(self._ticks.values()) == {None}:
             self._ticks = dict.fromkeys(self._ticks, False)
         self.entry.placeholder = self._hint()
-        self.entry.value = text_of(earlier) if variable.is_quantity and earlier is not None else ""
+        self.entry.value = text_of(earlier) if not question.choices and earlier is not None else ""
         self.entry.select_all()
         self._list()
         if earlier is not None and (text := text_of(earlier)) in question.choices[:MOST_ROWS]:
@@ -170,7 +168,7 @@ class QuestionCard(Vertical):
 
     @property
     def _several(self) -> bool:
-        return self.question is not None and self.question.declaration.kind is Kind.ANY_OF
+        return self.question is not None and self.question.declaration.type.several
 
     @property
     def _one_key(self) -> bool:
@@ -179,8 +177,9 @@ class QuestionCard(Vertical):
 
     def _hint(self) -> str:
         assert self.question
-        if self.question.declaration.is_quantity:
-            return str(self._today) if self.question.declaration.kind is Kind.DATE else "Type a number"
+        declared = self.question.declaration.type
+        if not self.question.choices:
+            return str(self._today) if isinstance(declared, Date) else f"Type a {declared.name}"
         if self._one_key:
             return "Tick by number or Space, then Enter" if self._several else "Press a number, or type"
         return f"Type to search {len(self.question.choices):,} choices"
@@ -209,7 +208,7 @@ class QuestionCard(Vertical):
             first = Extra.UNKNOWN if not shown or len(typed) > 3 else first
         self.rows.highlighted = self._listed.index(first)
         hidden = len(places) - len(shown)
-        unlisted = self.question.declaration.kind is Kind.ONE_OF and not places and first is Extra.CONTINUE
+        unlisted = type(self.question.declaration.type) is OneOf and not places and first is Extra.CONTINUE
         misfit = (
             "No choice fits that." + " Enter gives it as something else." * self.question.declaration.open
         )

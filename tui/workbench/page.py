@@ -14,11 +14,11 @@ from textual.timer import Timer
 from textual.widgets import Footer, Static
 from textual.widgets.text_area import Selection
 
-from neurules.engine.consulting.interview import Interview
 from neurules.engine.explaining.explanation import Explanation
 from neurules.kb.errors import DataError, FileError, NeurulesError, Source
 from neurules.kb.syntax.formatter import format_source
 from neurules.tui.background import Background
+from neurules.tui.consultation.host import Host
 from neurules.tui.consultation.page import ConsultationPage
 from neurules.tui.dialogs import Ask, Choose
 from neurules.tui.shell import QUIT, Page
@@ -228,8 +228,7 @@ F5 consults the text as it stands, saved or not. At the result, Ctrl+T adds the 
         if not system.outputs:
             self._refuse("There is nothing to work out. Declare an output.")
             return
-        start = partial(Interview, system, self.draft.path.name)
-        self.app.push_screen(ConsultationPage(start(), start, add_test=self._add_test))
+        self.app.push_screen(ConsultationPage(Host(system, self.draft.path.name), add_test=self._add_test))
 
     def action_save(self, then: Callable[[], None] = lambda: None) -> None:
         def decide(choice: str | None) -> None:

@@ -44,7 +44,7 @@ def review(text: str, name: str, load: TextLoader) -> Review:
     report = run_tests(system)
     failed = sum(bool(outcome.failures) for outcome in report.outcomes)
     return Review(
-        system, findings, _tests(report), len(report.outcomes) - failed, failed, outline(system).children
+        system, findings, _tests(report), len(report.outcomes) - failed, failed, outline(system.base).children
     )
 
 

@@ -8,11 +8,10 @@ from pathlib import Path
 import pytest
 
 import neurules
-from neurules.engine.consulting import saved
-from neurules.engine.consulting.interview import Interview
-from neurules.engine.consulting.reports import as_markdown
-from neurules.engine.consulting.saved import Store
+from neurules.consulting import FileHost
 from neurules.kb.errors import FileError
+from neurules.reports import as_markdown
+from neurules.saving import LARGEST_FILE, Store
 
 SAMPLE = Path(__file__).parent / "saved" / "version-1.json"  # never regenerate it: users have such files
 RULES = SAMPLE.with_suffix(".rules").read_text("utf-8")
@@ -23,13 +22,19 @@ def file(tmp_path):
     return Path(shutil.copy(SAMPLE, tmp_path))
 
 
+def resumed(file, rules=RULES):
+    host = FileHost(neurules.loads(rules), Path("case.rules"), Path("case.rules"))
+    host.resume(file)
+    return host
+
+
 def resume(file, rules=RULES):
-    return Interview.resume(neurules.loads(rules), "case.rules", Store(file))
+    return resumed(file, rules).talk
 
 
 def test_a_file_of_version_1_opens_whole(file):
-    interview = resume(file)
-    assert list(interview.answers.items()) == [
+    talk = resume(file)
+    assert list(talk.answers.items()) == [
         ("site", "clinic"),
         ("town", "Tromsø"),
         ("dose", 120.5),
@@ -39,14 +44,14 @@ def test_a_file_of_version_1_opens_whole(file):
         ("symptom", {"cough": True, "fever": False, "rash": None}),
         ("weight", None),
     ]
-    assert (interview.today, interview.result["advice"]) == (datetime.date(2026, 3, 1), "admit")
-    assert not interview.rules_changed
-    assert [interview.undo(), interview.undo()] == ["weight", "symptom"]
+    assert (talk.today, talk.result["advice"]) == (datetime.date(2026, 3, 1), "admit")
+    assert talk.system.checksum == Store(file).read().checksum
+    assert [talk.undo(), talk.undo()] == ["weight", "symptom"]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="file modes")
 def test_the_file_is_for_its_owner_alone(file):
-    resume(file).save()
+    resumed(file).save()
     assert file.stat().st_mode & 0o777 == 0o600
 
 
@@ -59,8 +64,8 @@ def test_a_file_saved_again_by_an_editor_opens(file, encoding):
 
 
 def test_changed_rules_are_noticed_and_used(file):
-    interview = resume(file, RULES.replace("age > 60", "age > 80"))
-    assert (interview.rules_changed, interview.result["advice"]) == (True, "home")
+    talk = resume(file, RULES.replace("age > 60", "age > 80"))
+    assert (talk.saved().checksum in file.read_text(), talk.result["advice"]) == (False, "home")
 
 
 @pytest.mark.parametrize(
@@ -88,7 +93,7 @@ def test_an_answer_that_no_longer_fits_is_named_and_the_file_is_kept(file, old, 
         (b'{"a": "\xe9"}', "not UTF-8"),
         (SAMPLE.read_bytes().replace(b'"version": 1', b'"version": 2'), "format version 2"),
         (SAMPLE.read_bytes().replace(b"120.5", b"NaN"), "answer for 'dose'"),
-        (b" " * (saved.LARGEST_FILE + 1), "larger than 8 MB"),
+        (b" " * (LARGEST_FILE + 1), "larger than 8 MB"),
     ],
     ids=lambda given: given if isinstance(given, str) else "",
 )
@@ -132,12 +137,12 @@ def test_any_damage_gives_an_error_or_a_consultation_that_works(file):
             content = json.dumps(document).encode()
         file.write_bytes(content)
         try:
-            interview = Interview.resume(system, "case.rules", Store(file))
+            talk = resume(file)
         except FileError as error:
             assert file.name in str(error)
             outcomes.add("refused")
         else:
-            assert interview.result == system.infer(interview.answers, today=interview.today)
-            assert trial % 10 or as_markdown(interview).encode()
+            assert talk.result == system.infer(talk.answers, today=talk.today)
+            assert trial % 10 or as_markdown(talk, "case.rules").encode()
             outcomes.add("opened")
     assert outcomes == {"refused", "opened"}

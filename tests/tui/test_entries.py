@@ -8,12 +8,12 @@ from markdown_it import MarkdownIt
 
 import neurules
 from neurules.engine.checks.casetests import run_tests
-from neurules.engine.consulting.interview import Interview
-from neurules.engine.consulting.reports import as_json, as_markdown, as_test
-from neurules.engine.consulting.saved import Store
+from neurules.engine.consulting.as_test import as_test
+from neurules.engine.consulting.saved import Saved
 from neurules.engine.explaining.what_if import WhatIf
 from neurules.kb.errors import FactError
 from neurules.kb.spelling import quoted
+from neurules.reports import as_json, as_markdown
 from neurules.tui.consultation.entries import read_entry
 from tests.random_bases import TODAY, RandomBase
 
@@ -21,8 +21,8 @@ DAY = datetime.date(2026, 3, 1)
 
 
 def typed(declared, text):
-    interview = Interview(neurules.loads(f"input x: {declared}"), "", DAY)
-    return read_entry(interview.reopen("x"), text, DAY)
+    talk = neurules.loads(f"input x: {declared}").consult(today=DAY)
+    return read_entry(talk.reopen("x"), text, DAY)
 
 
 @pytest.mark.parametrize(
@@ -103,20 +103,19 @@ def test_the_answers_that_would_settle_a_result_are_named():
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_any_consultation_resumes_and_exports_a_test_that_passes(seed, tmp_path):
+def test_any_consultation_resumes_and_exports_a_test_that_passes(seed):
     base = RandomBase(seed)
     system, facts = neurules.loads(base.text), base.case(unknown=0.3)
-    interview = Interview(system, "random.rules", TODAY, Store(tmp_path / "answers.json"))
-    while question := interview.next_question():
+    talk = system.consult(today=TODAY)
+    while question := talk.next_question():
         said = facts.get(question.variable)
-        interview.reply(question, {v: said.get(v) for v in question.choices} if type(said) is dict else said)
-    interview.save()
-    if interview.answers:
-        resumed = Interview.resume(system, "random.rules", Store(interview.store.path))
-        assert (resumed.answers, resumed.next_question()) == (interview.answers, None)
-    (outcome,) = run_tests(neurules.loads(f"{base.text}\n{as_test(interview)}")).outcomes
+        talk.reply(question, {v: said.get(v) for v in question.choices} if type(said) is dict else said)
+    resumed = system.consult()
+    resumed.restore(Saved.from_json(talk.saved().to_json()))
+    assert (resumed.answers, resumed.next_question()) == (talk.answers, None)
+    (outcome,) = run_tests(neurules.loads(f"{base.text}\n{as_test(talk)}")).outcomes
     assert not outcome.failures
-    assert json.loads(as_json(interview))["missing"] == interview.result.missing
+    assert json.loads(as_json(talk, "random.rules"))["missing"] == talk.result.missing
 
 
 @pytest.mark.parametrize(
@@ -136,9 +135,11 @@ def test_authors_text_stays_text_in_markdown(text):
         f"title {odd} input x: one of {odd} ask {odd} "
         f"output y: yes/no advice yes {odd} if x is {odd} then y is yes"
     )
-    interview = Interview(system, "case.rules", DAY)
-    interview.answer("x", text)
-    blocks = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(as_markdown(interview))
+    talk = system.consult(today=DAY)
+    talk.answer("x", text)
+    blocks = (
+        MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(as_markdown(talk, "case.rules"))
+    )
     inlines = [block.children for block in blocks if block.type == "inline"]
     assert {token.type for inline in inlines for token in inline} == {"text", "strong_open", "strong_close"}
     assert ["".join(token.content for token in inline) for inline in inlines].count(text) == 4

@@ -1,0 +1,89 @@
+"""Checks one given value against its declaration."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Collection, Iterable, Mapping
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from neurules.kb.errors import FactError
+from neurules.kb.spelling import composed
+from neurules.kb.statements import Variable
+from neurules.kb.types import YES_NO, MisfitError, spelled
+
+SEPARATOR = ";"
+NOTHING = "none"
+LONGEST_QUOTED = 60
+
+
+def is_unknown(given: object) -> bool:
+    """None, blank text, and the markers of missing data in numpy and pandas."""
+    if given is None or isinstance(given, str):
+        return not (given and given.strip())
+    if isinstance(given, Decimal):
+        return given.is_nan()
+    if isinstance(given, float | np.floating | np.datetime64 | np.timedelta64 | datetime.date):
+        return bool(given != given)
+    return type(given).__name__ in ("NAType", "MaskedConstant")
+
+
+def _plain(given: Any) -> Any:
+    """numpy's scalars as Python's."""
+    if not isinstance(given, np.generic):
+        return given
+    if isinstance(given, np.floating):
+        return float(str(given))  # through text, so that a 32-bit 0.1 is 0.1
+    if isinstance(given, np.datetime64) and np.datetime_data(given.dtype)[0] not in ("Y", "M"):
+        return given.astype("datetime64[D]").item()
+    return str(given) if isinstance(given, np.datetime64 | np.timedelta64) else given.item()
+
+
+def text_of(given: object) -> str:
+    """The category that a cell names: 2 and 2.0 name `2`, and True names `yes`."""
+    return spelled(_plain(given))
+
+
+def read_value(variable: Variable, given: Any) -> Any:
+    """A fact in its plain form; for an `any of` input, one of its values. None is unknown."""
+    try:
+        return None if is_unknown(given) else variable.type.accept(_plain(given))
+    except MisfitError as hint:
+        huge = type(given) is int and given.bit_length() > 1023  # Python refuses to print the longest
+        shown = "inf" if huge else f"'{given}'" if isinstance(given, str) else str(given).removesuffix(".0")
+        shown = shown[:LONGEST_QUOTED] + "..." * (len(shown) > LONGEST_QUOTED)
+        message = f"'{variable.name}' cannot be {shown}: it is {variable.type.allowed()}. {str(hint).strip()}"
+        raise FactError(message.rstrip()) from None
+
+
+def read_several(variable: Variable, given: Any, askable: Collection[str]) -> dict[str, bool]:
+    """A fact for an `any of` input, as the truth of each value that it settles."""
+    if is_unknown(given):
+        return {}
+    if isinstance(given, Mapping):
+        truths = {
+            _askable(variable, value, askable): read_value(yes_or_no(variable, value), truth)
+            for value, truth in given.items()
+        }
+        return {value: truth for value, truth in truths.items() if truth is not None}
+    if isinstance(given, str) and composed(given) not in variable.choices:
+        given = [part.strip() for part in given.split(SEPARATOR) if part.strip()] if given != NOTHING else []
+    elif isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        given = [given]
+    return dict.fromkeys(askable, False) | {_askable(variable, value, askable): True for value in given}
+
+
+def yes_or_no(variable: Variable, value: object) -> Variable:
+    """One value of an `any of` variable, seen as an input of its own."""
+    return Variable(variable.role, str(value), YES_NO)
+
+
+def _askable(variable: Variable, given: object, askable: Collection[str]) -> str:
+    value: str = read_value(variable, text_of(given) if is_unknown(given) else given)
+    if value not in askable:
+        raise FactError(
+            f"'{variable.name} is {value}' is worked out by rules, so it cannot be given as a fact."
+        )
+    return value
