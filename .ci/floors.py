@@ -15,6 +15,7 @@ FLOORS = {
         "networkx",
         "numpy",
         "scipy",
+        "lazy_loader",
         "sklearn",
         "threadpoolctl",
         "skimage",

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import platformdirs
 
-from neurules.collector import starting_up
 from neurules.console import say, show
 from neurules.engine.system import System
 from neurules.kb.errors import FactError, FileError
 from neurules.kb.files import is_special
+from neurules.kb.garbage import starting_up
 from neurules.saving import Store
 from neurules.tui.consultation.host import Host
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,13 +10,12 @@ from neurules.engine.evaluator import Evaluator
 from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.explaining.how import how, why_not
 from neurules.engine.explaining.reasoning import Activation, Reasoning
+from neurules.engine.facts.values import Day
 from neurules.engine.memory import WorkingMemory
 from neurules.engine.plan.slots import TRUE, regions_in
 from neurules.engine.verdicts import Status, plain_value, status_of, weakest
 from neurules.kb.conditions import TODAY
 from neurules.kb.statements import AnyRule
-
-Day = datetime.date | str
 
 
 class Result(Mapping[str, Any]):

@@ -8,9 +8,10 @@ from typing import Any
 from neurules.engine.batch.result import BatchResult
 from neurules.engine.consulting.consultation import Consultation
 from neurules.engine.evaluator import Evaluator
+from neurules.engine.facts.values import Day
 from neurules.engine.models.protocol import Model
 from neurules.engine.plan.slots import Forecast
-from neurules.engine.result import Day, infer
+from neurules.engine.result import infer
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.errors import listing
 

@@ -48,11 +48,8 @@ class Function:
             if wanted[-1] == MORE:
                 wanted[-1:] = [wanted[-2]] * (len(types) - len(wanted) + 1)
             if len(wanted) == len(types) and all(map(_fits, wanted, types, operands)):
-                return (
-                    replace(result, whole=self._is_whole(types, operands))
-                    if isinstance(result, Number)
-                    else result
-                )
+                whole = self._is_whole(types, operands)
+                return replace(result, whole=whole) if isinstance(result, Number) else result
         return None
 
     def _is_whole(self, types: Sequence[Type], operands: Sequence[Expression | None]) -> bool:

@@ -123,11 +123,8 @@ class OneOf(Type):
         return (*self.values, other) if self.open else self.values
 
     def words(self) -> list[str]:
-        return [
-            self.name,
-            *(f"{spell_value(v)}," for v in self.values[:-1]),
-            *map(spell_value, self.values[-1:]),
-        ]
+        *others, last = map(spell_value, self.values)
+        return [self.name, *(f"{value}," for value in others), last]
 
     def allowed(self) -> str:
         return f"{self.name} {listing(self.values)}"
@@ -273,15 +270,11 @@ class Date(Ordered):
         return value and value.isoformat()
 
 
-YES_NO, NUMBER, WHOLE_NUMBER, DATE = YesNo(), Number(), Number(whole=True), Date()
+YES_NO, NUMBER, DATE = YesNo(), Number(), Date()
 
 
 def type_of_constant(constant: Decimal | datetime.date) -> Ordered:
-    return (
-        (WHOLE_NUMBER if constant == constant.to_integral() else NUMBER)
-        if isinstance(constant, Decimal)
-        else DATE
-    )
+    return Number(whole=constant == constant.to_integral()) if isinstance(constant, Decimal) else DATE
 
 
 def spelled(value: object) -> str:

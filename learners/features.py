@@ -46,9 +46,7 @@ def encode(table: Any, variables: Sequence[Variable]) -> Matrix:
 
 def encode_column(column: Column, variable: Variable) -> NDArray[np.float64]:
     if isinstance(column, Coded):
-        values: NDArray[np.float64] = np.array(_encode_cells(column.cells, variable), dtype=np.float64)[
-            column.codes
-        ]
+        values = np.array(_encode_cells(column.cells, variable), np.float64).take(column.codes)
     elif variable.type == NUMBER:
         values = column.astype(np.float64, copy=False)
     else:
@@ -64,12 +62,9 @@ def decode_column(values: NDArray[np.float64], variable: Variable) -> Column:
     """A column of the matrix in the form that `infer_batch` takes."""
     if variable.type == NUMBER:
         return values
-    known = ~np.isnan(values)
-    if variable.type == DATE:
-        days, codes = np.unique(values, return_inverse=True)
-        dates = [None if np.isnan(day) else datetime.date.fromordinal(int(day)) for day in days]
-        return Coded(dates, codes)
-    return Coded([*variable.type.offered, None], np.where(known, values, -1).astype(np.intp))
+    distinct, codes = np.unique(values, return_inverse=True)
+    decode = variable.type.decode
+    return Coded([decode(int(value)) if value == value else None for value in distinct.tolist()], codes)
 
 
 def without_unlisted(cases: Matrix, variables: Sequence[Variable]) -> Matrix:
@@ -136,10 +131,7 @@ def _encode_cells(cells: Sequence[Any], variable: Variable) -> list[float]:
             raise DataError(str(error)) from None
         if value is None:
             return np.nan
-        return (
-            variable.type.encode(value)
-            if isinstance(variable.type, Ordered)
-            else codes.get(text_of(value), len(codes))
-        )
+        own = variable.type
+        return own.encode(value) if isinstance(own, Ordered) else codes.get(text_of(value), len(codes))
 
     return [encoded(cell) for cell in cells]

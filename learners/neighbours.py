@@ -14,7 +14,7 @@ BLOCK_CELLS = 2**18
 MOST_ROWS_TO_SCAN = 8192
 
 
-def blocks(rows: int, cells_a_row: int) -> Iterator[slice]:
+def blocks(rows: int, cells_a_row: int = BLOCK_CELLS // 4096) -> Iterator[slice]:
     """Slices that cover `rows`, each small enough for its work to stay in the processor's cache."""
     size = max(1, BLOCK_CELLS // max(1, cells_a_row))
     return (slice(start, start + size) for start in range(0, rows, size))

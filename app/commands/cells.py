@@ -50,10 +50,8 @@ def cells(
     from neurules.tables.writing import write_table
 
     to_file = output is not None and str(output) != "-"
-    system, listed = (
-        load_for_use(base) if base else None,
-        list_images(images, table, image_column, class_column),
-    )
+    system = load_for_use(base) if base else None
+    listed = list_images(images, table, image_column, class_column)
     if output is not None and to_file:  # it may hold labels that someone has added since
         read = [*images, *(image.path for image in listed), *(system.base.files if system else ())]
         refuse_to_replace(output, force, read)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from neurules.collector import starting_up
 from neurules.commands.options import Force, Today
+from neurules.kb.garbage import starting_up
 
 
 def consult(

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from neurules.collector import starting_up
 from neurules.console import say
 from neurules.kb.errors import FileError
+from neurules.kb.garbage import starting_up
 
 
 def edit(

@@ -70,10 +70,8 @@ def _label(rule: Neurule) -> str:
 
 
 def _summary(result: Trained) -> str:
-    rows, conditions = (
-        len(result.examples.labels),
-        sum(len(n.terms) for n in result.neurules if not is_initial(n)),
-    )
+    rows = len(result.examples.labels)
+    conditions = sum(len(n.terms) for n in result.neurules if not is_initial(n))
     return (
         f"{_label(result.initial)}, for {', '.join(map(print_conclusion, result.initial.conclusions))}: "
         f"{counted(len(result.neurules), 'neurule')} with {counted(conditions, 'condition')}, "

@@ -17,7 +17,7 @@ from neurules.kb.loading import Reader, checked, gather
 from neurules.kb.spelling import STRING, quoted, spell_name, spell_value
 from neurules.kb.statements import Variable
 from neurules.kb.syntax.mentions import Mention, locate, mentions, owners
-from neurules.kb.syntax.parser import expected_at
+from neurules.kb.syntax.parser import DECLARING, expected_at
 from neurules.kb.syntax.printer import print_statement
 from neurules.loading import open_model
 
@@ -81,11 +81,7 @@ class Document:
         plain = word.isascii() and quoted(word)[1:-1] == word
         for statement in self.parsed.statements:
             source, start, end = statement.place
-            if (
-                not plain
-                or source.text.find(word, start, end) >= 0
-                or source.text.find("\\", start, end) >= 0
-            ):
+            if not plain or any(source.text.find(part, start, end) >= 0 for part in (word, "\\")):
                 yield from (
                     m.place for m in mentions(statement) if (m.variable, m.value) == (variable, value)
                 )
@@ -104,11 +100,7 @@ class Document:
             *_, owner = owners(tokens)
             choices = getattr(self.base.declarations.get(owner or ""), "choices", ())
             found += [Completion(spell_value(value), "value", f"a value of {owner}") for value in choices]
-        if (
-            "NAME" in expected
-            and tokens
-            and tokens[-1].type not in ("INPUT", "DERIVED", "OUTPUT", "LET", "SCORE")
-        ):
+        if "NAME" in expected and tokens and tokens[-1].type not in DECLARING:
             for name, declared in self.base.declarations.items():
                 found.append(
                     Completion(spell_name(name), "name", print_statement(declared).partition("\n")[0])

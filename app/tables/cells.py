@@ -49,11 +49,8 @@ class Faults:
 
     def read(self, cells: pl.Series, read: Callable[[Any], Any], likely: Collection[str] = ()) -> Coded:
         """Reads each distinct cell once. One that is refused is noted, and comes out as None."""
-        coded = (
-            coded_cells(cells.to_list())
-            if cells.dtype == pl.Object
-            else as_coded(as_column(cells, [*likely]))
-        )
+        is_mixed = cells.dtype == pl.Object
+        coded = coded_cells(cells.to_list()) if is_mixed else as_coded(as_column(cells, [*likely]))
         values, lookup = [], np.zeros(len(coded.cells), np.intp)
         for code, cell in enumerate(coded.cells):
             try:
@@ -163,11 +160,8 @@ class CellReader:
             return value
         if means_unknown(cell, may_be_a_value=bool(variable.choices) and (variable.open or cell == "None")):
             return None
-        return (
-            self._dates.read(cell.strip())
-            if isinstance(variable.type, Date)
-            else read_value(variable, cell.strip())
-        )
+        text = cell.strip()
+        return self._dates.read(text) if isinstance(variable.type, Date) else read_value(variable, text)
 
     def _several(self, variable: Variable, cell: Any) -> dict[str, bool] | None:
         if isinstance(cell, str):

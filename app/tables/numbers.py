@@ -34,11 +34,8 @@ _TWO_WAYS = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
 def texts_among(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Object:
         return pl.Series(cells.name, [cell for cell in cells.to_list() if type(cell) is str], pl.String)
-    return (
-        cells.cast(pl.String)
-        if cells.dtype in (pl.String, pl.Categorical, pl.Enum)
-        else pl.Series(dtype=pl.String)
-    )
+    is_text = cells.dtype in (pl.String, pl.Categorical, pl.Enum)
+    return cells.cast(pl.String) if is_text else pl.Series(dtype=pl.String)
 
 
 def figure_of(cell: Any, unit: str = "") -> Figure | None:

@@ -132,11 +132,8 @@ class ByGate(Rows):
 
     def reaching(self, mask: int) -> int:
         rows = self._applies & self._given.reaching(mask & self._given.slot.full)
-        return (
-            rows
-            | (self._undecided if mask & self.slot.full else 0)
-            | self._fails * (mask >> self._fallback & 1)
-        )
+        rows |= self._undecided if mask & self.slot.full else 0
+        return rows | self._fails * (mask >> self._fallback & 1)
 
 
 class BySpan(Rows):

@@ -99,11 +99,8 @@ class Pass:
         rows = self.rows[slot.index]
         codes = rows.codes()
         texts: NDArray[np.object_] = np.array([*slot.type.offered, None, None], object)[codes]
-        return (
-            texts
-            if rows.unlisted is None
-            else np.where(codes == len(slot.type.choices), rows.unlisted, texts)
-        )
+        is_unlisted = codes == len(slot.type.choices)
+        return texts if rows.unlisted is None else np.where(is_unlisted, rows.unlisted, texts)
 
     def _inform(self, slot: Slot, sound: Pass) -> None:
         informed = self._informed
@@ -284,10 +281,8 @@ class Pass:
         if self.sound:
             before = self.sound.rows[slot.index]
             ready &= unpack(before.unsettled, self.count)
-            probabilities[:], outside = (
-                self.sound.probabilities[slot.index],
-                unpack(before[1 << FALSE][0], self.count),
-            )
+            probabilities[:] = self.sound.probabilities[slot.index]
+            outside = unpack(before[1 << FALSE][0], self.count)
         if ready.any():
             prediction = predict(slot, cases[ready])
             probabilities[ready] = np.where(prediction.unfamiliar[:, None], np.nan, prediction.probabilities)

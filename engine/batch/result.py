@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import importlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
@@ -18,11 +17,10 @@ from neurules.engine.batch.passes import Pass
 from neurules.engine.evaluator import Evaluator
 from neurules.engine.facts.columns import Coded, Column, coded_cells, library_of
 from neurules.engine.facts.frames import Cases, read_table
-from neurules.engine.facts.values import text_of
+from neurules.engine.facts.values import Day, text_of
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.slots import TRUE, Forecast, Input, Slot
 from neurules.engine.verdicts import STATUSES, Status
-from neurules.kb.analysis.graph import Subject
 from neurules.kb.spelling import composed
 
 LARGEST_BLOCK, SMALLEST_BLOCK = 2**16, 2**10
@@ -89,9 +87,7 @@ def _expanded(column: Coded) -> NDArray[np.object_]:
 class BatchResult:
     """`batch[name]` and `batch.status(name)` are arrays with what `infer` gives for each row."""
 
-    def __init__(
-        self, system: Evaluator, table: Any, unknown: Collection[str], today: datetime.date | str | None
-    ) -> None:
+    def __init__(self, system: Evaluator, table: Any, unknown: Collection[str], today: Day | None) -> None:
         self._system = system
         self._cases = read_table(system.schema, system.reader, table, unknown, today)
         self._index = table.index if library_of(table) == "pandas" else None
@@ -162,15 +158,12 @@ class BatchResult:
 
     def probabilities(self, name: str) -> dict[Any, NDArray[np.float64]] | None:
         """Each value's probability by the variable's model, NaN in rows where it gave none."""
-        forecast = self._system.plan.slot_of.get(Subject(self._system.declared(name).name, model=True))
-        if not isinstance(forecast, Forecast) or forecast.clusters:
+        if not (forecast := self._system.plan.model_of(self._system.declared(name).name)):
             return None
         if forecast.index not in self._probabilities:
             self._of([forecast])
-        values = self._system.slots_of(name)[0].values
-        return dict(
-            zip((values[c] for c in forecast.regions), self._probabilities[forecast.index].T, strict=True)
-        )
+        values, chances = self._system.slots_of(name)[0].values, self._probabilities[forecast.index]
+        return {values[r]: chances[:, at] for at, r in enumerate(forecast.regions)}
 
     def to_dict(self) -> dict[str, NDArray[Any]]:
         """NAME and NAME.status for each output, and NAME.probability.VALUE for one with a model."""

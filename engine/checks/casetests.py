@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from neurules.engine.evaluator import Evaluator
 from neurules.engine.explaining.explanation import Explanation
@@ -18,16 +17,14 @@ from neurules.kb.syntax.printer import print_condition
 from neurules.kb.types import Ordered, Type
 
 
-@dataclass(frozen=True)
-class TestOutcome:
+class TestOutcome(NamedTuple):
     """`failures` explains each expectation that was not met."""
 
     test: CaseTest
     failures: list[Explanation]
 
 
-@dataclass(frozen=True)
-class TestReport:
+class TestReport(NamedTuple):
     outcomes: list[TestOutcome]
     unfired: list[AnyRule]
 
@@ -71,9 +68,8 @@ def _is_met(system: Evaluator, result: Result, expectation: Expectation) -> bool
     if isinstance(fact, IsUnknown):
         holds = status is Status.UNKNOWN
     elif status is Status.UNKNOWN:
-        return (
-            fact.negated and named and not several and fact.value not in map(text_of, result.candidates(name))
-        )
+        possible = map(text_of, result.candidates(name))
+        return fact.negated and named and not several and fact.value not in possible
     elif named:
         holds = fact.value in (value or ()) if several else value is not None and text_of(value) == fact.value
     elif fact.value == NO_CONCLUSION:
@@ -93,10 +89,7 @@ def _failure(system: Evaluator, result: Result, expectation: Expectation) -> Exp
     value = fact.value if isinstance(fact, Is) and fact.value in system.type_of(name).choices else None
     reason = result.how(name, value) if value is None or fact.negated else result.why_not(name, value)
     status = result.status(name)
-    got = (
-        "unknown"
-        if result[name] is None and status is Status.UNKNOWN
-        else f"{value_text(result[name])} ({status})"
-    )
+    is_open = result[name] is None and status is Status.UNKNOWN
+    got = "unknown" if is_open else f"{value_text(result[name])} ({status})"
     wanted = print_condition(fact) + f" ({expectation.status})" * bool(expectation.status)
     return Explanation(f"Expected {wanted}, but got {got}", [reason], {"kind": "failure", "variable": name})

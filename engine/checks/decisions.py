@@ -113,11 +113,8 @@ class DecisionCheck:
         if twin is not rule:
             return Problem("duplicate", f"{name} is a duplicate of {rule_name(twin)}.", rule.place, case)
         earlier = [self.clauses[place] for place in regions_in(self._earlier_that_fit(live[0], places[0]))]
-        alone = (
-            c
-            for c in earlier[:MOST_RIVALS_TRIED]
-            if len(live) == 1 and finder.impossible([holds, (c, False)])
-        )
+        tried = earlier[:MOST_RIVALS_TRIED] if len(live) == 1 else []
+        alone = (rival for rival in tried if finder.impossible([holds, (rival, False)]))
         culprits = [one] if (one := next(alone, None)) else earlier
         names = list(dict.fromkeys(rule_name(clause.rule) for clause in culprits if clause.rule))
         if not names:
@@ -193,19 +190,11 @@ class DecisionCheck:
 
     def _never_concluded(self, alive: set[int]) -> Iterator[Problem]:
         variable, member = self.variable, self.subject.value
-        if not variable.choices:
-            if not self._has_rules:
-                yield Problem(
-                    "never-concluded",
-                    f"No rule concludes '{variable.name}'.",
-                    locate(variable, variable.name),
-                )
-            return
-        values = [
-            v
-            for region, v in enumerate(variable.choices if member is None else [member])
-            if region not in alive
-        ]
+        if not variable.choices and not self._has_rules:
+            message = f"No rule concludes '{variable.name}'."
+            yield Problem("never-concluded", message, locate(variable, variable.name))
+        own = variable.choices if member is None else [member]
+        values = [value for region, value in enumerate(own) if region not in alive]
         if values:
             which = listing(f"'{variable.name} is {value}'" for value in values)
             place = locate(variable, variable.name, values[0])

@@ -12,7 +12,7 @@ from neurules.engine.batch.bitsets import unpack
 from neurules.engine.checks.trials import Trials, as_facts, is_whole, plainest, stretch_of
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.search import SEEN_THROUGH, Demand, Outcome, Possible, Search, starting_regions
-from neurules.engine.plan.slots import FALSE, Absence, Input, Slot, regions_in, runs_in
+from neurules.engine.plan.slots import FALSE, Absence, Input, Slot, Span, regions_in, runs_in
 
 TRIAL_CELLS = 2**23  # rows times slots
 MOST_TRIALS, FEWEST_TRIALS = 2**13, 2**8
@@ -93,11 +93,8 @@ class Finder:
         trials = Trials.at_random(self.plan, slots, FEWEST_TRIALS * 4, found)
         if rows := trials.meeting(demands):
             return trials.row(rows, trials.columns)
-        aims = [
-            s
-            for s in slots
-            if s.index in found and s.cuts is not None and type(s) not in (Input, *SEEN_THROUGH)
-        ]
+        numbers = (slot for slot in slots if slot.index in found and slot.cuts is not None)
+        aims = [slot for slot in numbers if type(slot) not in (Input, *SEEN_THROUGH)]
         for aim in aims:
             others = trials.run.every
             for other in aims:
@@ -108,13 +105,7 @@ class Finder:
         return None
 
     def _bisect(
-        self,
-        demands: list[Demand],
-        slots: list[Slot],
-        trials: Trials,
-        aim: Slot,
-        target: tuple[float, float],
-        rows: int,
+        self, demands: list[Demand], slots: list[Slot], trials: Trials, aim: Slot, target: Span, rows: int
     ) -> dict[int, float] | None:
         """Closes in along the line between the nearest case below the target and the nearest above."""
         for _ in range(LINE_ROUNDS):
@@ -126,9 +117,7 @@ class Finder:
             columns = {}
             for index, column in trials.columns.items():
                 slot, (one, other) = self.plan.inputs[index], column[ends]
-                line = (
-                    np.full(LINE_POINTS, one) if slot.cuts is None else np.linspace(one, other, LINE_POINTS)
-                )
+                line = np.linspace(one, one if slot.cuts is None else other, LINE_POINTS, dtype=column.dtype)
                 columns[index] = np.rint(line) if is_whole(slot) else line
             trials = Trials(self.plan, slots, columns, LINE_POINTS)
             if met := trials.meeting(demands):

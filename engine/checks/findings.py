@@ -41,8 +41,8 @@ def _problems(finder: Finder) -> Iterator[Problem]:
     plan = finder.plan
     for subject, slot in plan.slot_of.items():
         declared = plan.declarations[subject.name]
-        decision = plan.slots[slot.reads[0]] if isinstance(slot, Pick) else slot
-        if isinstance(decision, Decision) and isinstance(declared, Variable):
+        if isinstance(slot, Decision | Pick) and isinstance(declared, Variable):
+            decision = plan.decision_of(slot)
             yield from DecisionCheck(finder, decision, subject, declared).problems()
             if declared.default is not None and not decision.weighted:
                 yield from slivers(finder, decision, declared)

@@ -15,7 +15,7 @@ from neurules.engine.evaluator import Evaluator
 from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.explaining.why import why
 from neurules.engine.facts.schema import as_dict, spelled_key
-from neurules.engine.facts.values import is_unknown, read_several, read_value
+from neurules.engine.facts.values import Day, is_unknown, read_several, read_value
 from neurules.engine.plan.slots import Input
 from neurules.engine.result import Result, infer
 from neurules.kb.analysis.typecheck import TODAY_INPUT
@@ -50,9 +50,7 @@ def question_text(variable: Variable) -> str:
 class Consultation:
     """`today` is fixed when the consultation starts. `result` is what `infer` gives on the answers so far."""
 
-    def __init__(
-        self, system: Evaluator, facts: Mapping[str, Any], today: datetime.date | str | None
-    ) -> None:
+    def __init__(self, system: Evaluator, facts: Mapping[str, Any], today: Day | None) -> None:
         self.system = system
         self._chooser = Chooser(system.plan, system.program, system.relevance())
         self._question: Question | None = None
@@ -198,12 +196,8 @@ class Consultation:
         return why(self.system.plan, self.system.relevance(), result.memory, slots)
 
     def _slots(self, name: str, values: Iterable[str]) -> list[Input]:
-        schema = self.system.schema
-        return (
-            [schema.askable[name][value] for value in values]
-            if name in schema.askable
-            else [schema.slots[name]]
-        )
+        members = self.system.schema.askable.get(name)
+        return [members[value] for value in values] if members else [self.system.schema.slots[name]]
 
     def _several(self, variable: Variable, given: Any) -> dict[str, bool | None]:
         askable, earlier = self.system.schema.askable[variable.name], self._answers.get(variable.name, {})

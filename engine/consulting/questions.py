@@ -10,7 +10,7 @@ from math import prod
 from neurules.engine.consulting.relevance import Relevance, missing_inputs
 from neurules.engine.memory import WorkingMemory
 from neurules.engine.plan.compiler import Plan
-from neurules.engine.plan.slots import Decision, Forecast, Input, Points, regions_in
+from neurules.engine.plan.slots import Decision, Forecast, Input, Points, makes_estimates, regions_in
 from neurules.engine.single.plain import OneCase
 from neurules.engine.single.program import Program, known_inputs
 
@@ -61,14 +61,9 @@ class Chooser:
         """An estimate needs one known input behind it, even one that cannot move the sum."""
         known = known_inputs(self._plan, memory)
         for slot in (self._plan.slots[index] for index in pull):
-            estimates = (
-                type(slot) is Forecast or (type(slot) is Decision and slot.weighted)
-            ) and not slot.strict
-            behind = (
-                self._plan.inputs_behind(slot)
-                if estimates and not known & self._plan.behind[slot.index]
-                else []
-            )
+            estimates = isinstance(slot, Decision | Forecast) and makes_estimates(slot) and not slot.strict
+            uninformed = estimates and not known & self._plan.behind[slot.index]
+            behind = self._plan.inputs_behind(slot) if uninformed else []
             if unasked := self._applying([given for given in behind if given.index not in asked], memory):
                 return unasked
         return []

@@ -47,11 +47,8 @@ def answer_in_words(talk: Consultation, name: str) -> str:
         words = DONT_KNOW if len(unsure) == len(said) else ", ".join(true + unsure) or "none of these"
     else:
         words = DONT_KNOW if said is None else f"{text_of(said)} {variable.unit}".rstrip()
-    return (
-        words
-        + " (not listed)" * _is_unlisted(talk, name)
-        + " (ignored: it does not apply)" * _is_ignored(talk, name)
-    )
+    words += " (not listed)" * _is_unlisted(talk, name)
+    return words + " (ignored: it does not apply)" * _is_ignored(talk, name)
 
 
 def remark_on(talk: Consultation, name: str) -> str:

@@ -41,11 +41,8 @@ def how(case: Reasoning, name: str, slots: Sequence[Slot]) -> Explanation:
         return writer.finish(writer.variable(slots[0]))
     true = frozenset(s.subject.value for s in slots if s.subject and case.estimated.states[s.index] == TRUE)
     status = weakest(map(case.status, slots))
-    text = (
-        f"{name}: {value_text(true)} ({status})"
-        if true or status not in (Status.UNKNOWN, Status.NONE)
-        else f"{name} {'is unknown' if status is Status.UNKNOWN else 'does not apply'}"
-    )
+    lacking = {Status.UNKNOWN: f"{name} is unknown", Status.NONE: f"{name} does not apply"}
+    text = lacking[status] if not true and status in lacking else f"{name}: {value_text(true)} ({status})"
     details = {"kind": "variable", "variable": name, "value": sorted(map(str, true)), "status": status.value}
     return writer.finish(Explanation(text, [writer.variable(slot) for slot in slots], details))
 
@@ -77,12 +74,8 @@ class _Writer:
         assert slot.subject
         status, text = self.case.status(slot), self.case.statement(slot)
         value = plain_value(slot, self.case.estimated)
-        details = {
-            "kind": "variable",
-            "variable": slot.subject.name,
-            "value": slot.type.to_json(value),
-            "status": status.value,
-        }
+        details = {"kind": "variable", "variable": slot.subject.name}
+        details |= {"value": slot.type.to_json(value), "status": status.value}
         if type(slot) is Input or (type(slot) is Gated and self.case.applies(slot)):
             return Explanation(text + " (given)" * (value is not None), [], details | {"kind": "fact"})
         node = Explanation(text + f" ({status})" * (value is not None), [], details)
@@ -119,7 +112,7 @@ class _Writer:
         beaten = outranked = False
         for standing in rule_states:
             if standing.region == region:
-                node = self._rule(root, slot, standing, beaten, waiting=status is Status.UNKNOWN)
+                node = self._rule(root, slot, standing, status is Status.UNKNOWN, outranked=beaten)
                 outranked = outranked or (beaten and standing.fired is not False)
                 if winner and winner.rule is standing.rule:
                     node.text += ", and it chose another value"
@@ -128,9 +121,8 @@ class _Writer:
             root.add(f"{value} is the default, which holds only when no rule fires")
         elif not root.children:
             root.add(f"No rule concludes {value}")
-        for standing in (
-            rule_states if outranked or region == slot.fallback or status is Status.UNKNOWN else ()
-        ):
+        rivals_matter = outranked or region == slot.fallback or status is Status.UNKNOWN
+        for standing in rule_states if rivals_matter else ():
             if standing.region != region and standing.fired is not False:
                 self._rule(root, slot, standing, waiting=status is Status.UNKNOWN)
             if standing is winner:
@@ -148,14 +140,11 @@ class _Writer:
         elif isinstance(declared, Score):
             assert isinstance(slot, Points)
             self._terms(node, declared.terms, self.case.masks(slot), guessing=False)
-        elif isinstance(slot, Pick):
-            which, *options = (self.plan.slots[read] for read in slot.reads)
-            self._decision(node, slot, which)
-            self._sources(
-                node, [options[c] for c in regions_in(self.case.masks(slot)[which.index]) if c < len(options)]
-            )
         else:
-            self._decision(node, slot, slot)
+            self._decision(node, slot)
+            if isinstance(slot, Pick):
+                chosen = (r for r in regions_in(self.case.masks(slot)[slot.reads[0]]) if r < slot.hole)
+                self._sources(node, [self.plan.slots[slot.reads[region + 1]] for region in chosen])
 
     def _gate(self, node: Explanation, slot: Slot) -> bool:
         """Tells of an `only if` that fails or is undecided. Returns whether rules are left to tell of."""
@@ -176,8 +165,8 @@ class _Writer:
             )
         return applies is None and not isinstance(slot, Gated)
 
-    def _decision(self, node: Explanation, slot: Slot, decision: Slot) -> None:
-        assert isinstance(decision, Decision)
+    def _decision(self, node: Explanation, slot: Slot) -> None:
+        decision = self.plan.decision_of(slot)
         assert slot.subject
         rule_states = self.case.rule_states(decision)
         stop = next((place for place, standing in enumerate(rule_states) if standing.fired), len(rule_states))
@@ -212,12 +201,7 @@ class _Writer:
             node.add(f"No estimate is made, because {reason}", kind="note")
 
     def _rule(
-        self,
-        parent: Explanation,
-        slot: Slot,
-        standing: RuleState,
-        outranked: bool = False,
-        waiting: bool = False,
+        self, parent: Explanation, slot: Slot, standing: RuleState, waiting: bool, outranked: bool = False
     ) -> Explanation:
         rule, fired = standing.rule, standing.fired
         if not isinstance(rule, Rule | Neurule):
@@ -233,9 +217,7 @@ class _Writer:
         node = parent.add(f"{rule_name(rule)} ({concluded}) {verb}", **rule_details(rule), fired=fired)
         if rule.because and verb == "fired":
             node.add(f"Because: {rule.because}", kind="because")
-        decision = self.plan.slots[slot.reads[0]] if type(slot) is Pick else slot
-        assert isinstance(decision, Decision)
-        masks = self.case.masks(decision)
+        masks = self.case.masks(self.plan.decision_of(slot))
         if isinstance(rule, Rule):
             parts = rule.condition.parts if isinstance(rule.condition, And) else (rule.condition,)
             failing = [part for part in parts if truth(self.plan.logic(part), masks) is False]
@@ -272,9 +254,8 @@ class _Writer:
             share = factor * holds if holds is not None else factor / 2 if guessing else None
             node.details |= {"factor": factor, "contribution": share}
             amount = f"0 or {figure(factor, '+')}" if share is None else figure(share, "+")
-            node.text = f"{amount} {node.text}" + f", so half of {figure(factor)}" * (
-                holds is None and guessing
-            )
+            half = f", so half of {figure(factor)}" * (holds is None and guessing)
+            node.text = f"{amount} {node.text}{half}"
 
     def _condition(self, parent: Explanation, condition: Condition, masks: Sequence[int]) -> Explanation:
         logic = self.plan.logic(condition)
@@ -333,15 +314,13 @@ class _Writer:
         assert isinstance(forecast, Forecast)
         values, memory = slot.values, self.case.estimated
         who = "the cluster rules" if isinstance(rule, ClusterRule) else rule_name(rule)
-        outcome = (
-            value_text(values[memory.states[choice.index]]) if memory.is_settled(choice) else "no answer"
-        )
+        chosen = memory.states[choice.index]
+        outcome = value_text(values[chosen]) if memory.is_settled(choice) else "no answer"
         node = parent.add(f"{who} gave {outcome}", **rule_details(rule))
         if rule.because and not forecast.clusters and memory.is_settled(choice):
             node.add(f"Because: {rule.because}", kind="because")
-        for table in (
-            regions_in(memory.mask(which)) if choice.tables and memory.states[forecast.index] == TRUE else ()
-        ):
+        is_costed = choice.tables and memory.states[forecast.index] == TRUE
+        for table in regions_in(memory.mask(which)) if is_costed else ():
             costs = expected_costs(memory.predictions[forecast.index].probabilities, choice.costs[table])[0]
             by_value = dict(zip(forecast.model.classes, costs.tolist(), strict=True))
             condition = choice.tables[table].condition if table < len(choice.tables) else None
@@ -359,23 +338,17 @@ class _Writer:
         memory = self.case.estimated
         if chances := self.case.probabilities(forecast.subject.name):
             ranked = sorted(chances.items(), key=lambda item: -item[1])
-            text = ", ".join(f"{value_text(value)} {chance:.3f}" for value, chance in ranked)
-            node.add(
-                f"Probabilities: {text}",
-                kind="probabilities",
-                probabilities={value_text(v): p for v, p in ranked},
-            )
+            named = {value_text(value): chance for value, chance in ranked}
+            text = ", ".join(f"{value} {chance:.3f}" for value, chance in named.items())
+            node.add(f"Probabilities: {text}", kind="probabilities", probabilities=named)
         if prediction := memory.predictions.get(forecast.index):
             if prediction.unfamiliar[0] and not forecast.clusters:
                 node.add("The case lies far outside the training data", kind="note")
-            for sentence in forecast.model.explain(
-                case_for(forecast, self.plan.slots, memory), forecast.names
-            ):
+            case = case_for(forecast, self.plan.slots, memory)
+            for sentence in forecast.model.explain(case, forecast.names):
                 node.add(sentence, kind="note")
         else:
-            node.add(
-                "It needs more of its inputs" + ", because it is declared strict" * forecast.strict,
-                kind="note",
-            )
+            reason = ", because it is declared strict" * forecast.strict
+            node.add(f"It needs more of its inputs{reason}", kind="note")
         inputs = node.add("Its inputs", kind="note")
         inputs.children += [self.variable(self.plan.slots[read]) for read in forecast.reads]

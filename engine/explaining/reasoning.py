@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from neurules.engine.consulting.relevance import masks_of
@@ -10,14 +11,7 @@ from neurules.engine.explaining.wording import rule_name, stretch, value_text
 from neurules.engine.memory import WorkingMemory
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.logic import Truth, truth
-from neurules.engine.plan.slots import (
-    TRUE,
-    Decision,
-    Forecast,
-    Pick,
-    Slot,
-    WeightedSum,
-)
+from neurules.engine.plan.slots import TRUE, Decision, Pick, Slot, WeightedSum
 from neurules.engine.single.plain import OneCase
 from neurules.engine.single.program import known_inputs
 from neurules.engine.verdicts import Status, plain_value, status_of
@@ -61,12 +55,8 @@ class Reasoning:
         return status_of(slot, self.sound, self.estimated)
 
     def probabilities(self, name: str) -> dict[Any, float] | None:
-        forecast = self.plan.slot_of.get(Subject(name, model=True))
-        if (
-            not isinstance(forecast, Forecast)
-            or forecast.clusters
-            or self.estimated.states[forecast.index] != TRUE
-        ):
+        forecast = self.plan.model_of(name)
+        if not forecast or self.estimated.states[forecast.index] != TRUE:
             return None
         values = self.plan.slot_of[Subject(name)].values
         chances = self.estimated.predictions[forecast.index].probabilities[0].tolist()
@@ -89,24 +79,14 @@ class Reasoning:
         judged = self.estimated.judged.get(decision.index) or [
             (*case.holds(clause, guessing), 0) for clause in decision.clauses
         ]
-        rule_states: list[RuleState] = []
-        for clause, (sure, perhaps, overruled) in zip(decision.clauses, judged, strict=True):
-            if clause.rule is None:
-                continue
+        rule_states = []
+        paired = zip(decision.clauses, judged, strict=True)
+        for _, branches in groupby(paired, lambda pair: (id(pair[0].rule), pair[0].region)):  # of one `or`
+            (clause, *_), verdicts = zip(*branches, strict=True)
+            sure, perhaps, overruled = map(any, zip(*verdicts, strict=True))
             fired = True if sure else None if perhaps else False
-            if (
-                rule_states
-                and rule_states[-1].rule is clause.rule
-                and rule_states[-1].region == clause.region
-            ):
-                other = rule_states.pop()  # a branch of the same `or`
-                either, overruled = {other.fired, fired}, overruled or other.overruled
-                fired = True if True in either else None if None in either else False
-            rule_states.append(
-                RuleState(
-                    clause.rule, clause.region, fired, clause.weighted, bool(overruled) and fired is False
-                )
-            )
+            state = RuleState(clause.rule, clause.region, fired, clause.weighted, overruled and not perhaps)
+            rule_states += [state] * (clause.rule is not None)
         return rule_states
 
     def applies(self, slot: Slot) -> Truth:
@@ -118,11 +98,8 @@ class Reasoning:
         facts: dict[str, Any] = {}
         for slot in self.plan.gated_inputs:
             given = self.plan.inputs[slot.given]
-            if (
-                given.subject
-                and self.sound.is_settled(given)
-                and truth(slot.gate, self.estimated_masks) is False
-            ):
+            fails = truth(slot.gate, self.estimated_masks) is False
+            if fails and given.subject and self.sound.is_settled(given):
                 name, member, _ = given.subject
                 value = plain_value(given, self.sound)
                 facts[name] = value if member is None else facts.get(name, {}) | {member: value}
@@ -145,11 +122,8 @@ class Reasoning:
         if self.status(slot) is Status.NONE:
             return f"{name} has no conclusion"
         if member is not None:
-            return (
-                f"whether {name} is {member} is unknown"
-                if value is None
-                else print_condition(Is(name, member, not value))
-            )
+            fact = print_condition(Is(name, member, not value))
+            return f"whether {name} is {member} is unknown" if value is None else fact
         if value is not None:
             unit = getattr(self.plan.declarations[name], "unit", "")
             unlisted = value == self.sound.unlisted.get(name) and value not in slot.values
@@ -164,7 +138,6 @@ class Reasoning:
     def fired_rules(self) -> Iterable[AnyRule]:
         """The rules that gave a value in this case. All that fire for an `any of` value do."""
         for slot in self.plan.slots:
-            decision = self.plan.slots[slot.reads[0]] if type(slot) is Pick else slot
-            if slot.subject and isinstance(decision, Decision) and self.gave_a_value(slot):
-                fired = [standing.rule for standing in self.rule_states(decision) if standing.fired]
+            if slot.subject and isinstance(slot, Decision | Pick) and self.gave_a_value(slot):
+                fired = [one.rule for one in self.rule_states(self.plan.decision_of(slot)) if one.fired]
                 yield from fired if slot.subject.value is not None else fired[:1]

@@ -18,7 +18,7 @@ from neurules.engine.batch.bitsets import ByCode, BySpan, Rows
 from neurules.engine.facts.case import CaseReader, safe_bounds
 from neurules.engine.facts.columns import Coded, Column, as_column, named_columns
 from neurules.engine.facts.schema import Schema, as_dict, by_spelled_key, spelled_key
-from neurules.engine.facts.values import read_several, read_value
+from neurules.engine.facts.values import Day, read_several, read_value
 from neurules.engine.memory import getter
 from neurules.engine.plan.slots import FALSE, TRUE, Input
 from neurules.kb.analysis.typecheck import TODAY_INPUT
@@ -62,11 +62,7 @@ class Cases:
 
 
 def read_table(
-    schema: Schema,
-    reader: CaseReader,
-    table: Any,
-    unknown: Collection[str],
-    today: datetime.date | str | None,
+    schema: Schema, reader: CaseReader, table: Any, unknown: Collection[str], today: Day | None
 ) -> Cases:
     unknown = schema.unknown(unknown)
     if hasattr(table, "collect") and hasattr(table, "collect_schema") and not hasattr(table, "height"):
@@ -76,11 +72,8 @@ def read_table(
         present = {*columns, *unknown}
         schema.check_keys(present, columns, "column")
         if absent := schema.absent(present):
-            hint = (
-                f"If that is meant, pass unknown={absent!r}."
-                if len(absent) < 10
-                else "Name them in unknown=."
-            )
+            few = len(absent) < 10
+            hint = f"If that is meant, pass unknown={absent!r}." if few else "Name them in unknown=."
             raise FactError(f"The table has no column for {listing(absent)}. {hint}")
         cases = Cases(_length(columns))
     elif isinstance(table, Iterable) and not isinstance(table, str):
@@ -94,10 +87,8 @@ def read_table(
         if key not in unknown and key in schema.keys:
             _read_column(schema, reader, key, column, cases)
     if schema.variables.get(TODAY) is TODAY_INPUT:
-        slot, day = (
-            schema.slots[TODAY].index,
-            DATE.encode(read_value(TODAY_INPUT, today) or datetime.date.today()),
-        )
+        slot = schema.slots[TODAY].index
+        day = DATE.encode(read_value(TODAY_INPUT, today) or datetime.date.today())
         given = cases.numbers.get(slot) if today is None else None
         cases.numbers[slot] = np.full(cases.count, day) if given is None else np.nan_to_num(given, nan=day)
     return cases

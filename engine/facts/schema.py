@@ -80,11 +80,8 @@ class Schema:
                 )
             elif key not in self.members:
                 strange.append(key)
-        if (
-            strange
-            and not all(map(present.__contains__, self._read_names))
-            and (absent := self.absent(present))
-        ):
+        lacking = strange and not all(map(present.__contains__, self._read_names))
+        if lacking and (absent := self.absent(present)):
             for key in strange[:100]:
                 if hint := did_you_mean(key, absent):
                     raise FactError(f"'{key}' is not an input.{hint}")

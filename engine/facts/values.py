@@ -18,6 +18,8 @@ SEPARATOR = ";"
 NOTHING = "none"
 LONGEST_QUOTED = 60
 
+Day = datetime.date | str
+
 
 def is_unknown(given: object) -> bool:
     """None, blank text, and the markers of missing data in numpy and pandas."""

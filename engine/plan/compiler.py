@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from neurules.engine.models.protocol import ModelLoader
 from neurules.engine.plan.forecasts import choice_slot, forecast_slot
@@ -200,9 +200,13 @@ class Plan:
         assert isinstance(declared, Variable)
         return declared
 
-    def decision_of(self, subject: Subject) -> Decision:
-        """The decision among the rules that conclude a subject."""
-        slot = self.slot_of[subject]
+    def model_of(self, name: str) -> Forecast | None:
+        """The forecast that gives a variable probabilities. Cluster rules give none."""
+        forecast = self.slot_of.get(Subject(name, model=True))
+        return forecast if isinstance(forecast, Forecast) and not forecast.clusters else None
+
+    def decision_of(self, slot: Slot) -> Decision:
+        """The decision among the rules that conclude a slot."""
         decision = self.slots[slot.reads[0]] if type(slot) is Pick else slot
         assert isinstance(decision, Decision)
         return decision
@@ -308,11 +312,8 @@ class Plan:
                 concluded = regions_in(choice.full & ~(1 << len(regions)))
                 clauses += [Clause((Test(choice.index, 1 << region),), region, rule) for region in concluded]
         gap = variable.default is None
-        decision = self._decision(
-            clauses, len(regions) + gap, fallback, variable.strict, may_not_conclude=gap, open_ended=gap
-        )
-        decision.type = variable.type
-        return decision
+        more: dict[str, Any] = {"type": variable.type, "may_not_conclude": gap, "open_ended": gap}
+        return self._decision(clauses, len(regions) + gap, fallback, variable.strict, **more)
 
     def _choice(self, variable: Variable) -> Slot:
         tables = [table for table in self.base.all(CostTable) if table.variable == variable.name]
@@ -328,18 +329,12 @@ class Plan:
 
     def _number(self, variable: Variable) -> Slot:
         options: dict[Expression, int] = {}
-        ways = []
+        ways, literal = [], variable.type.literal
         for rule, conclusion in self.graph.rules.get(Subject(variable.name), ()):
-            value = (
-                variable.type.literal(conclusion.value) if isinstance(conclusion, Is) else conclusion.value
-            )
+            value = literal(conclusion.value) if isinstance(conclusion, Is) else conclusion.value
             ways.append((rule, options.setdefault(value, len(options))))
         default = variable.default
-        fallback = (
-            len(options)
-            if default is None
-            else options.setdefault(variable.type.literal(default), len(options))
-        )
+        fallback = len(options) if default is None else options.setdefault(literal(default), len(options))
         gap = default is None
         clauses = self._unless_it_applies(variable, fallback + gap) + self._clauses(ways)
         which = self._decision(clauses, len(options) + 2, fallback, variable.strict, open_ended=gap)
@@ -372,27 +367,11 @@ class Plan:
         return (logic.slot,) * (type(self.slots[logic.slot]) is Absence and logic.mask == 1 << TRUE)
 
     def _decision(
-        self,
-        clauses: list[Clause],
-        size: int,
-        fallback: int,
-        strict: bool = False,
-        *,
-        may_not_conclude: bool = False,
-        open_ended: bool = False,
+        self, clauses: list[Clause], size: int, fallback: int, strict: bool = False, **more: Any
     ) -> Decision:
-        decision = Decision(
-            clauses=tuple(clauses),
-            fallback=fallback,
-            size=size,
-            full=(1 << size) - 1,
-            reads=tuple(dict.fromkeys(chain.from_iterable(map(Clause.reads, clauses)))),
-            weighted=any(clause.weighted for clause in clauses),
-            strict=strict,
-            may_not_conclude=may_not_conclude,
-            open_ended=open_ended,
-        )
-        return self._add(decision)
+        reads = tuple(dict.fromkeys(chain.from_iterable(map(Clause.reads, clauses))))
+        more |= {"size": size, "full": (1 << size) - 1, "weighted": any(c.weighted for c in clauses)}
+        return self._add(Decision(clauses=(*clauses,), fallback=fallback, reads=reads, strict=strict, **more))
 
     def weighted(self, bias: Decimal, terms: Sequence[Term]) -> WeightedSum:
         (whole_bias, *factors), scale = scaled([bias, *[term.factor for term in terms]])

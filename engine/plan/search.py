@@ -14,16 +14,7 @@ from enum import Enum
 from fractions import Fraction
 from typing import NamedTuple
 
-from neurules.engine.plan.slots import (
-    Clause,
-    Decision,
-    Gated,
-    Points,
-    Slot,
-    Test,
-    WeightedSum,
-    runs_in,
-)
+from neurules.engine.plan.slots import Clause, Decision, Gated, Points, Slot, Test, WeightedSum, runs_in
 
 # Budgets count tests looked at, not time, so that a base means the same on every machine.
 BASE_BUDGET = 5000

@@ -10,14 +10,7 @@ from operator import itemgetter, lt
 from neurules.engine.doubts import faulty
 from neurules.engine.memory import WorkingMemory
 from neurules.engine.plan.compiler import Plan
-from neurules.engine.plan.slots import (
-    Absence,
-    Decision,
-    Forecast,
-    Input,
-    Slot,
-    makes_estimates,
-)
+from neurules.engine.plan.slots import Absence, Decision, Forecast, Input, Slot, makes_estimates
 from neurules.engine.single.matching import Matcher
 from neurules.engine.single.plain import OneCase, estimate_plainly
 from neurules.engine.single.steps import Steps
@@ -25,10 +18,8 @@ from neurules.engine.single.summing import Summer
 
 MATCHER_WIDTHS = (32_000, 12_000, 4_000, 1_200, 400)  # bits
 DOUBLING_WIDTH = 4_000  # matching a slot against this many bits takes twice as long as against a few
-CACHED_BITS, UNCACHED_DOUBLING_WIDTH = (
-    40_000,
-    500,
-)  # past this many in all, the tables outgrow the CPU's cache
+CACHED_BITS = 40_000  # past this many in all, the tables outgrow the CPU's cache
+UNCACHED_DOUBLING_WIDTH = 500
 COST_OF_A_MATCHER = 10  # in slots matched
 _DIGITS = bytes.maketrans(b"\0\1", b"01")
 

@@ -9,17 +9,7 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from neurules.kb.conditions import (
-    Atom,
-    Comparison,
-    Condition,
-    Expression,
-    In,
-    Is,
-    Name,
-    atoms,
-    leaves,
-)
+from neurules.kb.conditions import Atom, Comparison, Condition, Expression, In, Is, Name, atoms, leaves
 from neurules.kb.statements import (
     AnyRule,
     ClusterRule,

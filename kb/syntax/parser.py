@@ -20,6 +20,7 @@ from neurules.kb.syntax.scanner import CLOSING, END, OPENING, ParseError, Scanne
 
 DEEPEST_NESTING = 40
 MOST_SYNTAX_ERRORS = 50
+DECLARING = ("INPUT", "DERIVED", "OUTPUT", "LET", "SCORE")  # the words before a new name
 _PREFIXES = {"NOT", "MINUS"}
 _NESTING = OPENING | CLOSING | _PREFIXES
 
@@ -151,8 +152,7 @@ def _recover(source: Source, start: int, parsed: Parsed) -> int:
     except ParseError as error:
         parsed.problems.append(Problem("syntax", str(error), Place(source, error.start, error.end)))
         taken = [token for token in attempt.tokens if token.end <= error.start]
-        declaring = taken and taken[0].type in ("INPUT", "DERIVED", "OUTPUT", "LET", "SCORE")
-        if declaring:
+        if taken and taken[0].type in DECLARING:
             parsed.broken_names.update([token.value for token in taken if token.type == "NAME"][:1])
         line_start = source.text.rfind("\n", 0, error.start) + 1
         opening = attempt.tokens[0].start if attempt.tokens else error.start

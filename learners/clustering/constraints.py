@@ -9,9 +9,9 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from neurules.learners.clustering.records import Answer
-from neurules.learners.clustering.space import Floats, Indices, blocks, sample_rows
+from neurules.learners.clustering.space import Floats, Indices, sample_rows
 from neurules.learners.clustering.vote import Kernel, Vote
-from neurules.learners.neighbours import squared_distances
+from neurules.learners.neighbours import blocks, squared_distances
 
 AS_NEAR = 2.0  # times the squared distance to a group's nearest cluster
 CLOSER = 0.25  # of the squared distance to a settled row; a cluster that was never met is likely small

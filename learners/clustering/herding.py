@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.learners.clustering.space import Floats, Indices, blocks, sample_rows
-from neurules.learners.neighbours import squared_distances
+from neurules.learners.clustering.space import Floats, Indices, sample_rows
+from neurules.learners.neighbours import blocks, squared_distances
 
 REFERENCE_ROWS = 400
 

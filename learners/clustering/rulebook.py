@@ -20,8 +20,9 @@ from neurules.kb.statements import ClusterRule, Comment, Reading, Role, Statemen
 from neurules.kb.types import OneOf
 from neurules.learners.clustering.prototypes import Prototypes, Training, fit_prototypes
 from neurules.learners.clustering.records import Records
-from neurules.learners.clustering.space import Floats, Indices, blocks
+from neurules.learners.clustering.space import Floats, Indices
 from neurules.learners.features import Matrix, unused_name
+from neurules.learners.neighbours import blocks
 
 FALSE_ALARMS = 0.4  # rows of a table of normal clusters that are expected to fall out of reach
 LEAST_TAIL = 1e-5

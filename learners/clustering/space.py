@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +11,12 @@ from scipy.stats import rankdata
 
 from neurules.kb.statements import Variable
 from neurules.learners.features import Matrix
+from neurules.learners.neighbours import blocks
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 SAMPLE_ROWS = 10_000
-BLOCK_ROWS = 4096
 MOST_VALUES = 30
 MOST_DONORS = 500
 GLITCH_SHARE = 0.025
@@ -28,10 +28,6 @@ EXPLAINED = 0.9
 def sample_rows(rows: int, most: int, random: np.random.Generator) -> Indices:
     """All the rows, or `most` of them at random, in order."""
     return np.arange(rows) if rows <= most else np.sort(random.choice(rows, most, replace=False))
-
-
-def blocks(rows: int) -> Iterator[slice]:
-    return (slice(start, start + BLOCK_ROWS) for start in range(0, rows, BLOCK_ROWS))
 
 
 def one_hot(codes: Indices, count: int) -> Floats:

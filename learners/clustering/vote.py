@@ -8,8 +8,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.tree import ExtraTreeClassifier
 
-from neurules.learners.clustering.space import Floats, Indices, blocks, one_hot
-from neurules.learners.neighbours import softmax
+from neurules.learners.clustering.space import Floats, Indices, one_hot
+from neurules.learners.neighbours import blocks, softmax
 
 RIDGE = 0.2
 BIAS = 0.3

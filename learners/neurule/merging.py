@@ -10,7 +10,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import cache
 from itertools import chain, islice, product
+from typing import cast
 
 import numpy as np
 
@@ -107,7 +109,9 @@ def merge_rules(base: KnowledgeBase, may_change: Callable[[Statement], bool], lo
 
 
 def _covered(plan: Plan) -> set[Subject]:
-    return {subject for subject in plan.graph.rules if plan.is_covered(plan.decision_of(subject))}
+    return {
+        subject for subject in plan.graph.rules if plan.is_covered(plan.decision_of(plan.slot_of[subject]))
+    }
 
 
 def _conjunctions(logic: Logic) -> list[Conjunction] | None:
@@ -130,11 +134,12 @@ class _Prover:
         self._may_change = may_change
         self._places = {id(rule): place for place, rule in enumerate(plan.base.rules)}
         self._full = [slot.full for slot in plan.slots]
-        self._made: list[Atom] = []  # the plan knows a condition by its id, so these must live as long
+        self._is = cache(Is)  # the plan knows a condition by its id, so these must live as long
 
     def merge(self, rules: list[Rule]) -> None:
         """`rules` have the same conclusions."""
-        decisions = [self.plan.decision_of(self.plan.graph.subject(c)) for c in rules[0].conclusions]
+        subjects = map(self.plan.graph.subject, rules[0].conclusions)
+        decisions = [self.plan.decision_of(self.plan.slot_of[subject]) for subject in subjects]
         fault, left = self._fault(rules[0], decisions), self._merging.left
         spelled = [fault or self._spell(rule) for rule in rules]
         left += [(rule, found) for rule, found in zip(rules, spelled, strict=True) if isinstance(found, str)]
@@ -153,11 +158,8 @@ class _Prover:
             variable = self.plan.declarations[name]
             others = [other for subject in graph.subjects(name) for other, _ in graph.rules.get(subject, ())]
             estimates = not all(isinstance(other, Rule) for other in others)
-            if (
-                isinstance(variable, Variable)
-                and not variable.strict
-                and (estimates or not self._may_change(variable))
-            ):
+            assert isinstance(variable, Variable)
+            if not variable.strict and (estimates or not self._may_change(variable)):
                 return NOT_STRICT
         return TRACED if any(decision.index in self.plan.traced for decision in decisions) else ""
 
@@ -166,11 +168,8 @@ class _Prover:
         for atom in atoms(rule.condition):
             if isinstance(atom, IsUnknown):
                 return TESTS_UNKNOWN
-            simple: list[Atom] = (
-                [Is(atom.variable, v) for v in atom.values] if isinstance(atom, In) else [atom]
-            )
-            self._made += simple
-            for condition in simple:
+            listed = isinstance(atom, In) and [self._is(atom.variable, value) for value in atom.values]
+            for condition in cast(list[Atom], listed or [atom]):
                 if not isinstance(test := self.plan.logic(condition), Test):
                     return TANGLED
                 conditions.setdefault(test, condition)

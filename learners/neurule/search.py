@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from neurules.learners.neurule.seeds import conjunction
-from neurules.learners.neurule.soft_list import NOISE, DecisionList, Likelihood, Unit, entropy
+from neurules.learners.neurule.soft_list import NOISE, DecisionList, Likelihood, Unit
 from neurules.learners.neurule.stepwise import Fit, Outcomes, Penalty, Stepwise
+from neurules.learners.neurule.thresholds import entropy
 
 RULE_COST = 0.5
 """What a rule costs beyond its conditions. This and the next two are in conditions."""
@@ -61,7 +62,9 @@ class Search:
             else:
                 fits[label] = self._contrast(label, left, fits.get(label))
                 rest = totals[left].sum() - totals[label]
-                hardness[label] = fits[label].objective / (entropy(np.array([totals[label], rest])) + 1e-9)
+                hardness[label] = fits[label].objective / float(
+                    entropy(np.array([totals[label], rest])) + 1e-9
+                )
                 current.add(label)
         return DecisionList(tuple(rules), left[0])
 

@@ -102,9 +102,3 @@ class Likelihood:
         for rule in reversed(rules):
             chances += self.firing(rule) * (self.is_class[rule.label] - chances)
         return chances
-
-
-def entropy(totals: Floats) -> float:
-    """The loss in nats of knowing only how common each class is."""
-    present = totals[totals > 0]
-    return -float(present @ np.log(present / present.sum()))

@@ -98,7 +98,7 @@ def entropy_cuts(counts: Floats, wanted: int) -> list[int]:
     while len(chosen) - 2 < wanted and len(edges):
         part = np.searchsorted(chosen, edges)
         first, middle, last = below[chosen[part - 1]], below[edges], below[chosen[part]]
-        gains = _entropy(last - first) - _entropy(middle - first) - _entropy(last - middle)
+        gains = entropy(last - first) - entropy(middle - first) - entropy(last - middle)
         if gains.max() <= 1e-9:
             break
         chosen = np.sort(np.append(chosen, edges[gains.argmax()]))
@@ -111,14 +111,14 @@ def contrast_cuts(counts: Floats) -> list[int]:
     if not len(below):
         return []
     mixed = sum(
-        _entropy(np.stack([side, side.sum(axis=1, keepdims=True) - side], axis=-1))
+        entropy(np.stack([side, side.sum(axis=1, keepdims=True) - side], axis=-1))
         for side in (below, counts.sum(axis=0) - below)
     )
     return [int(cut) for cut in np.argmin(mixed, axis=0)]
 
 
-def _entropy(counts: Floats) -> Floats:
-    """Total weight times entropy, over the last axis."""
+def entropy(counts: Floats) -> Floats:
+    """The loss in nats of knowing only how common each class is. The classes are the last axis."""
     counts = np.maximum(counts, 0)
     totals = counts.sum(axis=-1)
     return np.asarray(xlogy(totals, totals) - xlogy(counts, counts).sum(axis=-1))

@@ -11,8 +11,9 @@ from neurules.learners.neurule.candidates import Candidates
 from neurules.learners.neurule.examples import Examples
 from neurules.learners.neurule.rounding import LARGEST_FACTOR, rounded
 from neurules.learners.neurule.search import Search
-from neurules.learners.neurule.soft_list import DecisionList, Likelihood, entropy
+from neurules.learners.neurule.soft_list import DecisionList, Likelihood
 from neurules.learners.neurule.stepwise import Penalty
+from neurules.learners.neurule.thresholds import entropy
 
 SEARCHED_ROWS = 20_000
 REFITTED_ROWS = 200_000
@@ -68,7 +69,7 @@ def _searched(likelihood: Likelihood, one_sided: bool) -> tuple[Search, Decision
     scout = Search(likelihood, Penalty(cost, LEAST_RIDGE), one_sided=one_sided)
     model = scout.grown(scout.first_list())
     loss = max(float(likelihood.losses(model).sum()), 0.0)
-    unexplained = min(1.0, loss / (entropy(likelihood.totals) + 1e-9))
+    unexplained = min(1.0, loss / float(entropy(likelihood.totals) + 1e-9))
     search = replace(scout, penalty=_penalty(rows, loss, unexplained, luck))
     is_far = search.penalty.ridge > 4 * LEAST_RIDGE
     return search, search.grown(search.first_list() if is_far else search.tidied(model))

@@ -31,9 +31,7 @@ class TruthTable:
 
     def __init__(self, plan: Plan, tests: Iterable[Test]) -> None:
         self._plan, slots = plan, plan.slots
-        self._alike: dict[int, list[int]] = defaultdict(
-            list
-        )  # by slot, the masks of the regions that test alike
+        self._alike: dict[int, list[int]] = defaultdict(list)  # by slot, the regions that test alike
         for slot, mask in dict.fromkeys(tests):
             groups = self._alike[slot] or [slots[slot].full]
             self._alike[slot] = [

@@ -19,7 +19,11 @@ from neurules.kb.types import NUMBER, YES_NO, OneOf
 EVERY_STATEMENT = Path(__file__).parent / "samples" / "every-statement.rules"
 AWKWARD = [
     *sorted(
-        set(re.findall(r'"([a-z-]+)"', (Path(neurules.kb.__file__).parent / "syntax" / "grammar.lark").read_text()))
+        set(
+            re.findall(
+                r'"([a-z-]+)"', (Path(neurules.kb.__file__).parent / "syntax" / "grammar.lark").read_text()
+            )
+        )
     ),
     *("min", "days"),
     *("unknown-x", "not-x", "probability", "yes/no", "5more", "80-89", "01", "1", "-1.5", "1e+5"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from neurules.engine.consulting.consultation import Consultation
-from neurules.engine.result import Day
+from neurules.engine.facts.values import Day
 from neurules.engine.system import System
 from neurules.kb.errors import FileError
 
@@ -14,6 +14,7 @@ class Host:
     """`talk` is the consultation under way, and `name` that of its rule file. This host keeps no files."""
 
     is_saved = False
+    has_failed = False  # at the last save
 
     def __init__(self, system: System, name: str, today: Day | None = None) -> None:
         self.system, self.name, self.today = system, name, today
@@ -23,8 +24,16 @@ class Host:
     def start_again(self) -> None:
         self.talk = self.system.consult(today=self.today)
 
+    def changed(self) -> str:
+        """Called after every change. Returns anything that the user should be told, a failure only once."""
+        told, self.has_failed = self.has_failed, False
+        try:
+            return self.save()
+        except FileError as error:
+            self.has_failed = True
+            return "" if told else f"The answers are not being saved. {error}"
+
     def save(self) -> str:
-        """Called after every change. Returns anything that the user should be told."""
         return ""
 
     def whereabouts(self) -> str:

@@ -15,7 +15,7 @@ from textual.widgets import Footer, Static
 from neurules.engine.consulting.consultation import Consultation, Question
 from neurules.engine.consulting.view import answer_in_words, remark_on
 from neurules.engine.explaining.explanation import Explanation
-from neurules.kb.errors import FileError, printable
+from neurules.kb.errors import printable
 from neurules.tui.background import Background
 from neurules.tui.consultation.answers import Answers
 from neurules.tui.consultation.candidates import Candidates, Prospect, prospects
@@ -71,12 +71,7 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         QUIT,
     ]
 
-    def __init__(
-        self,
-        host: Host,
-        notice: str = "",
-        add_test: Callable[[str], None] | None = None,
-    ) -> None:
+    def __init__(self, host: Host, notice: str = "", add_test: Callable[[str], None] | None = None) -> None:
         super().__init__()
         self._host, self._add_test = host, add_test
         self._notice = Static(one_line(notice), id="notice")
@@ -92,7 +87,6 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         self._reopened: Question | None = None
         self._peeking = False
         self._wants_why = False
-        self._unsaved = False
 
     @property
     def talk(self) -> Consultation:
@@ -215,14 +209,8 @@ The neurule fires once all of it is right of the line. A bar without a line is a
     def _changed(self, earlier: Any = None) -> None:
         self._reopened, self._peeking = None, False
         self._notice.display = False
-        try:
-            if notice := self._host.save():
-                self.tell(notice, severity="warning", timeout=20)
-            self._unsaved = False
-        except FileError as error:
-            if not self._unsaved:
-                self.tell(f"The answers are not being saved. {error}", severity="error", timeout=20)
-            self._unsaved = True
+        if notice := self._host.changed():
+            self.tell(notice, severity="error" if self._host.has_failed else "warning", timeout=20)
         self._show(earlier)
 
     def _show(self, earlier: Any = None) -> None:
@@ -242,7 +230,7 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         else:
             self._conclude()
         self._answers.show([(name, answer_in_words(talk, name)) for name in names])
-        kept = "NOT SAVED" if self._unsaved else "saved" if self._host.is_saved else ""
+        kept = "NOT SAVED" if self._host.has_failed else "saved" if self._host.is_saved else ""
         whereabouts = self._host.whereabouts()
         self._whereabouts.display = bool(whereabouts)
         if whereabouts != self._whereabouts.content:

@@ -19,7 +19,7 @@ from neurules.engine.consulting.view import (
 from neurules.engine.explaining.what_if import WhatIf
 from neurules.engine.explaining.wording import stretch
 from neurules.engine.result import Result
-from neurules.kb.errors import FactError, FileError, NeurulesError, did_you_mean, printable
+from neurules.kb.errors import FactError, NeurulesError, did_you_mean, printable
 from neurules.kb.words import Spellings, folded
 from neurules.tui.consultation.entries import are_numbered, matching, read_entry
 from neurules.tui.consultation.host import Host
@@ -75,7 +75,6 @@ class Prompts:
         self._reopened: Question | None = None
         self._moved = True  # on to another question, or to the result
         self._stopped = False
-        self._warned = False
         self._concluded: Result | None = None
         self._bare: dict[str, Callable[[], None]] = {
             "help": lambda: tell(HELP),
@@ -221,13 +220,8 @@ class Prompts:
 
     def _changed(self) -> None:
         self._reopened, self._moved = None, True
-        try:
-            if notice := self._host.save():
-                tell(notice)
-        except FileError as error:
-            if not self._warned:
-                tell(f"The answers are not being saved. {error}")
-            self._warned = True
+        if notice := self._host.changed():
+            tell(notice)
 
     def _why(self) -> None:
         tell(str(self._asking().why()))

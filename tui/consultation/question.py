@@ -111,11 +111,8 @@ class QuestionCard(Vertical):
         variable = question.declaration
         parts = [literal(question.text, "bold")]
         parts += [literal(variable.help, MUTED)] * bool(variable.help)
-        parts += (
-            [literal(f"{prompt}.", "$text-primary")]
-            if (prompt := variable.type.prompt(variable.unit))
-            else []
-        )
+        if prompt := variable.type.prompt(variable.unit):
+            parts.append(literal(f"{prompt}.", "$text-primary"))
         self._wording.update(lines(parts))
         said = earlier if type(earlier) is dict else {}
         self._ticks = {value: said.get(value, False) for value in question.choices} if self._several else {}
@@ -221,10 +218,8 @@ class QuestionCard(Vertical):
         prompts = []
         for row in rows:
             if isinstance(row, Extra):
-                key, label = (
-                    {Extra.CONTINUE: "↵", Extra.UNKNOWN: "?"}.get(row, ""),
-                    one_line(row.value, "italic"),
-                )
+                key = {Extra.CONTINUE: "↵", Extra.UNKNOWN: "?"}.get(row, "")
+                label = one_line(row.value, "italic")
                 if row is Extra.CONTINUE and self._several and not self._listed_for:
                     count = sum(tick is not False for tick in self._ticks.values())
                     label = one_line(

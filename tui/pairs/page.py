@@ -43,9 +43,7 @@ class PairScreen(Page):
     def __init__(self, inquirer: Inquirer) -> None:
         super().__init__()
         self._inquirer = inquirer
-        self._question: Question | None = (
-            None  # None while the next is on its way, so no key answers it unseen
-        )
+        self._question: Question | None = None  # while the next is on its way, no key answers it unseen
         self._turn = asyncio.Lock()
         self._changes = 0
 
