@@ -10,7 +10,7 @@ from pathlib import Path
 # From the ground up. `app` is the package `neurules` itself, and may import anything.
 FLOORS = {
     "kb": {"lark", "networkx", "platformdirs"},
-    "engine": {"numpy"},
+    "engine": {"gmpy2", "numpy"},
     "learners": {
         "networkx",
         "numpy",

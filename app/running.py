@@ -13,15 +13,17 @@ from numpy.typing import NDArray
 
 from neurules.engine.batch.result import BatchResult
 from neurules.engine.facts.columns import Coded, Column
+from neurules.engine.facts.frames import numbers_in
 from neurules.engine.facts.schema import keys_of
-from neurules.engine.facts.values import NOTHING, SEPARATOR
+from neurules.engine.facts.values import NOTHING, SEPARATOR, beyond_today, check_day
 from neurules.engine.system import System
 from neurules.engine.verdicts import STATUSES
+from neurules.kb.analysis.typecheck import TODAY_INPUT
 from neurules.kb.conditions import TODAY
-from neurules.kb.errors import DataError, counted, did_you_mean, listing
+from neurules.kb.errors import DataError, FactError, counted, did_you_mean, listing
 from neurules.kb.statements import Role, Variable
-from neurules.kb.types import NO, YES, Number, OneOf
-from neurules.tables.cells import CellReader
+from neurules.kb.types import DATE, NO, TEXT, YES, Number, OneOf
+from neurules.tables.cells import CellReader, Faults
 from neurules.tables.files import Block, TableFile
 from neurules.tables.options import TableOptions
 from neurules.tables.reading import match_headings
@@ -53,7 +55,10 @@ class Run:
         self._expected = {key: headings[key] for key in outputs if key in headings}
         self._require_columns(set(table.header) - set(headings.values()))
         variables = {heading: inputs[key] for key, heading in self._inputs.items()}
-        self._facts = CellReader(variables, table, options, system.schema.askable)
+        named = {
+            name: set(slot.named_texts()) for name, slot in system.schema.slots.items() if slot.type == TEXT
+        }
+        self._facts = CellReader(variables, table, options, {**system.schema.askable, **named})
         self._answers = CellReader(
             {heading: outputs[key] for key, heading in self._expected.items()}, table, options
         )
@@ -95,6 +100,11 @@ class Run:
         today: str | None = self._today
         if isinstance(days := facts.get(TODAY), Coded) and TODAY not in self._system.base.declarations:
             facts[TODAY], today = Coded([day or today for day in days.cells], days.codes), None
+        for slot in self._system.schema.ending_today:
+            if isinstance(days := facts.get(slot.variable.name), Coded):
+                facts[slot.variable.name] = self._not_beyond_today(
+                    slot.variable, days, facts.get(TODAY), faults
+                )
         batch = self._system.infer_batch(
             facts or [{}] * len(faults.codes), unknown=self._unknown, today=today
         )
@@ -124,6 +134,20 @@ class Run:
             )
         given = (cells.alias(title) for cells, title in zip(block.cells, self._titles, strict=True))
         return pl.DataFrame([*given, *results])
+
+    def _not_beyond_today(
+        self, variable: Variable, given: Coded, clock: Column | None, faults: Faults
+    ) -> Coded:
+        """Notes the dates that are outside a range which ends today, and leaves them out."""
+        clock = Coded([self._today], np.zeros_like(given.codes)) if clock is None else clock
+        days, todays = (numbers_in(TODAY_INPUT, DATE, column) for column in (given, clock))
+        beyond = beyond_today(variable, days, todays)
+        for row in np.flatnonzero(beyond).tolist():
+            try:
+                check_day(variable, days[row], todays[row])
+            except FactError as error:
+                faults.note(row, self._inputs[variable.name], error)
+        return Coded([*given.cells, None], np.where(beyond, len(given.cells), given.codes.astype(np.intp)))
 
     def _compare(self, block: Block, batch: BatchResult, good: NDArray[np.bool_]) -> None:
         expected = self._answers.read(block)[0]

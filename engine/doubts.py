@@ -28,7 +28,6 @@ from neurules.engine.plan.slots import (
     Operation,
     Pick,
     Points,
-    Sameness,
     Slot,
     Test,
 )
@@ -68,9 +67,9 @@ class Judged(NamedTuple):
 def faulty(slot: Slot, known: Knowledge) -> int:
     """The rows where a fault arises in this very slot."""
     if type(slot) is Pick:
-        which, *options = slot.reads
-        rows = known.test(Test(which, 1 << len(options)))[0]
-        for region, option in enumerate(options):
+        which = slot.reads[0]
+        rows = known.test(Test(which, 1 << slot.hole))[0]
+        for region, option in slot.formulas():
             rows |= known.test(Test(which, 1 << region))[1] & known.lacking(option)
         return rows
     unsettled = known.unsettled(slot.index)
@@ -79,7 +78,7 @@ def faulty(slot: Slot, known: Knowledge) -> int:
     rows = known.every ^ reduce(or_, map(known.unsettled, slot.reads), 0)
     if type(slot) is Operation:
         rows |= reduce(or_, map(known.lacking, slot.reads), 0)
-        rows |= known.zero(slot.reads[-1]) if slot.operator == "/" else 0
+        rows |= known.zero(slot.reads[-1]) if slot.operator in ("/", "mod") else 0
     return rows & unsettled
 
 
@@ -143,11 +142,10 @@ class Doubts:
                 yield self._of_tests([slot.gate]), known.every
                 yield causes[slot.given], known.test(slot.gate)[0]
             case Pick():
-                which, *options = slot.reads
-                yield causes[which], known.every
-                for region, option in enumerate(options):
+                yield causes[which := slot.reads[0]], known.every
+                for region, option in slot.formulas():
                     yield causes[option], known.test(Test(which, 1 << region))[1]
-            case Input() | Operation() | Sameness() | Absence() | Forecast() | Chance() | LeastCost():
+            case Input() | Operation() | Absence() | Forecast() | Chance() | LeastCost():
                 yield from ((causes[read], known.every) for read in slot.reads)
             case _:
                 assert_never(slot)

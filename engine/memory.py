@@ -7,7 +7,8 @@ from operator import ge, itemgetter
 from typing import Any, Generic, TypeVar
 
 from neurules.engine.models.protocol import Prediction
-from neurules.engine.plan.slots import Input, Pick, Slot, Span
+from neurules.engine.plan.exact import LARGEST, Span
+from neurules.engine.plan.slots import Input, Pick, Slot
 
 V = TypeVar("V")
 MEMO_SIZE = 64
@@ -45,13 +46,13 @@ class WorkingMemory:
         return slot.mask(self.states[slot.index])
 
     def is_settled(self, slot: Slot) -> bool:
-        """Whether the slot has one value. A number can be unsettled within one region."""
+        """Whether the slot has one value. A number may vary within a region, or be too large to show."""
         if self.states[slot.index] >= slot.size:
             return type(slot) is Pick and self.has_no_conclusion(slot)
         if slot.cuts is None or type(slot) is Input or self.has_no_conclusion(slot):
             return True
         span = self.spans.get(slot.index)
-        return span is not None and span[0] == span[1]
+        return span is not None and span[0] is span[1] and (type(span[0]) is str or abs(span[0]) <= LARGEST)
 
     def has_no_conclusion(self, slot: Slot) -> bool:
         if type(slot) is Pick and self.states[slot.reads[0]] == slot.hole:

@@ -13,7 +13,7 @@ from neurules.engine.explaining.reasoning import Activation, Reasoning
 from neurules.engine.facts.values import Day
 from neurules.engine.memory import WorkingMemory
 from neurules.engine.plan.slots import TRUE, regions_in
-from neurules.engine.verdicts import Status, plain_value, status_of, weakest
+from neurules.engine.verdicts import Status, interval_of, plain_value, status_of, weakest
 from neurules.kb.conditions import TODAY
 from neurules.kb.statements import AnyRule
 
@@ -21,7 +21,7 @@ from neurules.kb.statements import AnyRule
 class Result(Mapping[str, Any]):
     """A mapping from each output to its value. Any other declared name can be looked up too.
 
-    A value is text, a bool for yes/no, a frozenset for any-of, or a number. It is None when it is
+    A value is text, a bool for yes/no, a frozenset for any-of, a number or a date. It is None when it is
     unknown or nothing concludes it, so read `status` beside it.
     """
 
@@ -82,9 +82,12 @@ class Result(Mapping[str, Any]):
         values = slots[0].values
         return tuple(values[region] for region in regions_in(sound.mask(slots[0])))
 
-    def interval(self, name: str) -> tuple[float, float] | None:
-        """The lowest and highest that a score or other number can still be; None if nothing bounds it."""
-        return self._memories(name)[0].spans.get(self._system.slots_of(name)[0].index)
+    def interval(self, name: str) -> tuple[Any, Any] | None:
+        """The lowest and highest that a number or date can still be; None if nothing bounds it.
+
+        An open end is infinite.
+        """
+        return interval_of(self._system.slots_of(name)[0], self._memories(name)[0])
 
     def advice(self, name: str) -> tuple[str, ...]:
         """The author's advice for the value, or values, that a variable has."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from neurules.kb.analysis.graph import DependencyGraph
+from neurules.kb.analysis.resolving import resolved
 from neurules.kb.analysis.typecheck import TypeCheck
 from neurules.kb.analysis.validation import Validation
 from neurules.kb.errors import Problem, RuleFileError
@@ -51,9 +52,10 @@ class KnowledgeBase:
 
         `excused` names were declared by statements with syntax errors, so their uses are not reported.
         """
+        statements, faults = resolved(statements, excused)
         base = cls(statements)
         validation = Validation(base.statements, base.graph, excused)
-        problems, base.types = [*unparsed, *validation.problems()], validation.types
+        problems, base.types = [*unparsed, *(faults or validation.problems())], validation.types
         if problems:
             files = {name: rank for rank, name in enumerate(p.place.source.name for p in problems)}
             raise RuleFileError(sorted(problems, key=lambda p: (files[p.place.source.name], p.place.start)))

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, TypeVar
 
 TODAY = "today"
+STARTS_WITH = "starts-with"
+TEXT_TESTS = (STARTS_WITH, "ends-with", "contains")
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
 class Name:
-    """The value of a variable, `let` or score."""
+    """The value of a variable, `let` or score. Loading turns a `quoted` one that names none into a text."""
 
     name: str
+    quoted: bool = field(default=False, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +32,11 @@ class Probability:
 
 @dataclass(frozen=True, slots=True)
 class Call:
+    """A function, or `^`. For an author's function, loading adds its `body` with the arguments put in."""
+
     function: str
     arguments: tuple[Expression, ...]
+    body: Expression | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +52,16 @@ class Arithmetic:
     operators: tuple[str, ...]
 
 
-Constant = Decimal | datetime.date
-Expression = Constant | Name | Probability | Call | Negative | Arithmetic
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """`(if C then A else if D then B else E)`. It has one more of `options` than of `conditions`."""
+
+    conditions: tuple[Condition, ...]
+    options: tuple[Expression, ...]
+
+
+Constant = Decimal | datetime.date | str
+Expression = Constant | Name | Probability | Call | Negative | Arithmetic | Choice
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +87,7 @@ class IsUnknown:
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """`left operator right`, where the operator is one of `<`, `<=`, `>`, `>=`, `=` and `!=`."""
+    """`left operator right`, where the operator is `<`, `<=`, `>`, `>=`, `=`, `!=` or one of `TEXT_TESTS`."""
 
     left: Expression
     operator: str
@@ -112,20 +126,25 @@ def atoms(condition: Condition) -> Sequence[Atom]:
     return atoms(condition.operand) if type(condition) is Not else (condition,)  # type: ignore[return-value]
 
 
-def leaves(expression: Expression) -> Iterator[Name | Probability]:
-    """The names and probabilities that an expression reads, from the left."""
+def leaves(expression: Expression) -> Iterator[Name | Probability | Atom]:
+    """The names and probabilities that an expression reads, and the atoms of its choices."""
     match expression:
         case Name() | Probability():
             yield expression
-        case Negative(operand):
+        case Negative(operand) | Call(_, _, operand) if operand is not None:
             yield from leaves(operand)
-        case Call(_, operands) | Arithmetic(operands):
+        case Call(_, operands) | Arithmetic(operands) | Choice(_, operands):
+            for condition in getattr(expression, "conditions", ()):
+                yield from atoms(condition)
             for operand in operands:
                 yield from leaves(operand)
 
 
 def fold(expression: Expression, leaf: Callable[[Any], T], apply: Callable[[str, list[T]], T]) -> T:
-    """Works through a formula from its leaves, applying each function or operator by its name."""
+    """Works through a formula from its leaves, applying each function or operator by its name.
+
+    A choice counts as a leaf.
+    """
     match expression:
         case Negative(operand):
             return apply("-", [leaf(Decimal(0)), fold(operand, leaf, apply)])
@@ -134,6 +153,8 @@ def fold(expression: Expression, leaf: Callable[[Any], T], apply: Callable[[str,
             for operator, operand in zip(operators, operands[1:], strict=True):
                 total = apply(operator, [total, fold(operand, leaf, apply)])
             return total
+        case Call(_, _, body) if body is not None:
+            return fold(body, leaf, apply)
         case Call(function, arguments):
             return apply(function, [fold(argument, leaf, apply) for argument in arguments])
     return leaf(expression)

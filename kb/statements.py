@@ -19,7 +19,11 @@ class Role(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Statement:
+    """One `is_open` until loading has settled the author's functions and `quoted_names` in its formulas."""
+
     place: Place = field(default=NOWHERE, compare=False, repr=False, kw_only=True)
+    is_open: bool = field(default=False, compare=False, repr=False, kw_only=True)
+    quoted_names: tuple[str, ...] = field(default=(), compare=False, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +72,17 @@ class Let(Statement):
     name: str
     expression: Expression
     role: Role = Role.DERIVED
+    unit: str = ""
+    because: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Definition(Statement):
+    """`function NAME(PARAMETERS) = FORMULA`."""
+
+    name: str
+    parameters: tuple[str, ...]
+    body: Expression
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +102,7 @@ class Score(Statement):
 
 @dataclass(frozen=True, slots=True)
 class Assignment:
-    """The conclusion `variable = expression`, for a number."""
+    """The conclusion `variable = expression`, for a number, date or text."""
 
     variable: str
     value: Expression
@@ -120,10 +135,10 @@ class Neurule(Statement):
 
 @dataclass(frozen=True, slots=True)
 class Row(Statement):
-    """A row of a decision table: a condition on each column, `ALWAYS` for `*`, and a value a result."""
+    """A row of a decision table: a condition on each column, `ALWAYS` for `*`, and a conclusion a result."""
 
     cells: tuple[Condition, ...]
-    values: tuple[str, ...]
+    conclusions: tuple[Conclusion, ...]
     because: str = ""
     otherwise: bool = False
 
@@ -140,7 +155,7 @@ class DecisionTable(Statement):
         return [
             Rule(
                 And(tuple(p for cell in row.cells for p in (cell.parts if type(cell) is And else (cell,)))),
-                tuple(map(Is, self.results, row.values)),
+                row.conclusions,
                 f"{self.name} row {number}",
                 row.because,
                 row.otherwise,

@@ -11,6 +11,7 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any, ClassVar, Literal
 
+from neurules.kb.conditions import TODAY, Constant
 from neurules.kb.errors import FactError, did_you_mean, listing
 from neurules.kb.figures import DecimalMark, converted, figure_in
 from neurules.kb.spelling import (
@@ -43,6 +44,8 @@ class Type:
     column: ClassVar[Literal["text", "boolean", "float", "date", "list"]]  # in a table of results
     ordered: ClassVar[bool] = False
     several: ClassVar[bool] = False  # whether a variable has several of its values at once
+    whole = False  # then nothing lies between 17 and 18
+    ends_today = False  # whether its range depends on the date of the case
 
     @property
     def choices(self) -> tuple[str, ...]:
@@ -53,6 +56,10 @@ class Type:
     def offered(self) -> tuple[str, ...]:
         """The choices, and for an `open` input one more, which stands for every unlisted value."""
         return self.choices
+
+    def on(self, today: datetime.date) -> Type:
+        """With the date of a case in the place of `today`."""
+        return self
 
     def words(self) -> list[str]:
         """As a declaration prints it, in pieces between which a line may break."""
@@ -169,16 +176,47 @@ class AnyOf(OneOf):
 
 
 @dataclass(frozen=True)
+class Text(Type):
+    name = "text"
+    column = "text"
+
+    def prompt(self, unit: str) -> str:
+        return "Any text. Between double quotes, a word such as unknown is text too"
+
+    def parse(self, text: str, unit: str, today: datetime.date) -> Any:
+        return text[1:-1] if len(text) > 2 and text[0] == text[-1] == '"' else text
+
+    def accept(self, given: Any) -> str:
+        return _one_text(given)
+
+    def decode(self, stored: Any) -> Any:
+        return stored
+
+
+@dataclass(frozen=True)
 class Ordered(Type):
-    """The engine holds such a value as a float. If it is `whole`, nothing lies between 17 and 18."""
+    """A fact of such a type is held as a float."""
 
     ordered = True
     low: Any = None
     high: Any = None
     whole: bool = False
 
+    def words(self) -> list[str]:
+        ends = self._ends()
+        return [self.name] + ["..".join(ends)] * any(ends)
+
+    def _ends(self) -> list[str]:
+        ends = self.low, self.high
+        return [spell_number(end) if isinstance(end, Decimal) else str(end or "") for end in ends]
+
+    def _range(self, least: str, most: str) -> str:
+        low, high = self._ends()
+        one_end = f", {least} {low}" if low else f", {most} {high}" if high else ""
+        return f" from {low} to {high}" if low and high else one_end
+
     def bounds(self) -> tuple[float, float]:
-        """The least and the greatest value, as the engine holds them."""
+        """The least and the greatest value that a fact can have."""
         raise NotImplementedError
 
     def encode(self, value: Any) -> float:
@@ -191,13 +229,10 @@ class Number(Ordered):
     column = "float"
 
     def words(self) -> list[str]:
-        ends = ["" if end is None else spell_number(end) for end in (self.low, self.high)]
-        return ["whole " * self.whole + self.name] + ["..".join(ends)] * any(ends)
+        return ["whole " * self.whole + self.name, *super().words()[1:]]
 
     def prompt(self, unit: str) -> str:
-        low, high = ("" if end is None else spell_number(end) for end in (self.low, self.high))
-        span = f" from {low} to {high}" if low and high else f", at least {low}" * bool(low)
-        return f"A {self.words()[0]}{span or f', at most {high}' * bool(high)}" + f", in {unit}" * bool(unit)
+        return f"A {self.words()[0]}{self._range('at least', 'at most')}" + f", in {unit}" * bool(unit)
 
     def literal(self, text: str) -> Decimal:
         return read_number(text)
@@ -236,12 +271,25 @@ class Number(Ordered):
 
 @dataclass(frozen=True)
 class Date(Ordered):
+    """An end of its range is a date, or `today`."""
+
     name = "date"
     column = "date"
     whole: bool = True
 
+    @property
+    def ends_today(self) -> bool:  # type: ignore[override]
+        return TODAY in (self.low, self.high)
+
+    def on(self, today: datetime.date) -> Date:
+        low, high = (today if end == TODAY else end for end in (self.low, self.high))
+        return Date(low, high)
+
+    def allowed(self) -> str:
+        return f"a date{self._range('no earlier than', 'no later than')}"
+
     def prompt(self, unit: str) -> str:
-        return "A date, as year-month-day"
+        return f"{self.allowed().capitalize()}, as year-month-day"
 
     def literal(self, text: str) -> datetime.date:
         return read_date(text)
@@ -250,15 +298,18 @@ class Date(Ordered):
         return {"today": today, "yesterday": today - datetime.timedelta(1)}.get(text.lower(), text)
 
     def accept(self, given: Any) -> datetime.date:
-        if isinstance(given, datetime.date):
-            return datetime.date(given.year, given.month, given.day)
         try:
-            return read_date(str(given).strip())
+            day = self.encode(given if isinstance(given, datetime.date) else read_date(str(given).strip()))
         except ValueError as error:
             raise MisfitError(f"{error}.") from None
+        low, high = self.bounds()
+        if not low <= day <= high:
+            raise MisfitError
+        return self.decode(day)
 
     def bounds(self) -> tuple[float, float]:
-        return 1.0, self.encode(datetime.date.max)
+        low, high = (end if end != TODAY else None for end in (self.low, self.high))
+        return self.encode(low or datetime.date.min), self.encode(high or datetime.date.max)
 
     def encode(self, value: Any) -> float:
         return float(value.toordinal())
@@ -270,11 +321,13 @@ class Date(Ordered):
         return value and value.isoformat()
 
 
-YES_NO, NUMBER, DATE = YesNo(), Number(), Date()
+YES_NO, NUMBER, DATE, TEXT = YesNo(), Number(), Date(), Text()
 
 
-def type_of_constant(constant: Decimal | datetime.date) -> Ordered:
-    return Number(whole=constant == constant.to_integral()) if isinstance(constant, Decimal) else DATE
+def type_of_constant(constant: Constant) -> Type:
+    if isinstance(constant, Decimal):
+        return Number(whole=constant == constant.to_integral())
+    return TEXT if isinstance(constant, str) else DATE
 
 
 def spelled(value: object) -> str:

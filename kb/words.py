@@ -12,6 +12,8 @@ from neurules.kb.spelling import composed
 
 MISSING = frozenset({"?", "na", "n/a", "#n/a", "<na>", "n.a.", "nan", "null", r"\n"})
 """What programs write for a missing value. These are unknown even where nothing is declared."""
+MARKERS = frozenset({"?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N"})
+"""The same, just as they write it. Only these are unknown in a column of text, where Null may be a name."""
 _UNKNOWN_WORDS = frozenset(
     {"unknown", "missing", "not known", "not available", "not recorded", "no data", "not sure", "unsure"}
     | {"don't know", "dont know", "do not know", "i don't know", "i dont know", "i do not know", "no idea"}

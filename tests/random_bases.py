@@ -11,6 +11,8 @@ DAYS = [
     datetime.date(2025, 3, 31),
 ]
 SIGNS = ["<", "<=", ">", ">=", "=", "!="]
+TEXTS = ["a", "ab", "abc", "b", "Éb"]
+MONEY = [0.01, 1 / 3, 12.5, 365, 876, 12500.06, 1234567.89, 9999999999.99]
 FIGURES = [0, 0.1, 0.2, 0.3, 1, 1.5, 2, 3]
 
 
@@ -22,15 +24,18 @@ class RandomBase:
         self.arithmetic = arithmetic
         self.lines, self.domains, self.members = [], {}, {}
         self.categories, self.numbers, self.dates = {}, [], ["today"]
+        self.texts, self.functions = [], []
         kinds = [self.add_category, self.add_yes_no, self.add_number, self.add_whole, self.add_several]
         for index in range(inputs):
             self.pick(
-                kinds + [self.add_date] * arithmetic if index > 1 else kinds[2 * index : 2 * index + 2]
+                kinds + [self.add_date, self.add_text] * arithmetic
+                if index > 1
+                else kinds[2 * index : 2 * index + 2]
             )(f"x{index}")
         steps = (
             [self.decide] * 4
             + [self.decide_several, self.score, self.table]
-            + [self.let, self.decide_number] * arithmetic
+            + [self.let, self.let, self.decide_number, self.price_list, self.work_out] * arithmetic
         )
         count = self.random.randint(1, 5)
         for index in range(count):
@@ -69,7 +74,10 @@ class RandomBase:
     def add_number(self, name):
         bounded = self.chance(0.5)
         between = [0.05, 0.15, 0.25, 0.5, 1.2, 1.7, 2.5] + [-1, 4] * (not bounded)
-        self.declare(name, "number 0..3" if bounded else "number", FIGURES + between, [0, 1.5, 4])
+        kind = "number 0..3" if bounded else "number"
+        if self.arithmetic and not bounded:
+            kind, between = self.pick([(kind, between + MONEY), ("number 0..", MONEY)])
+        self.declare(name, kind, FIGURES + between, [0, 1.5, 4])
         self.numbers.append(name)
 
     def add_whole(self, name):
@@ -77,8 +85,14 @@ class RandomBase:
         self.numbers.append(name)
 
     def add_date(self, name):
-        self.declare(name, "date", [*DAYS, TODAY], DAYS)
+        self.declare(
+            name, "date " + self.pick(["", "..today", "2024-01-01..2026-12-31"]), [*DAYS, TODAY], DAYS
+        )
         self.dates.append(name)
+
+    def add_text(self, name):
+        self.declare(name, "text", [*TEXTS, "other"], TEXTS)
+        self.texts.append(name)
 
     def add_several(self, name):
         concluded = self.chance(0.4)
@@ -89,27 +103,80 @@ class RandomBase:
             self.rule(f"{name} is r")
             self.members[name].append("r")
 
+    def choice(self, option, depth):
+        branches = (
+            f"if {self.condition(depth > 0, depth)} then {option(depth)} else "
+            for _ in range(self.pick([1, 1, 2]))
+        )
+        return f"({''.join(branches)}{option(depth)})"
+
     def expression(self, depth=2):
         if not depth or self.chance(0.3):
             return self.pick(self.numbers) if self.chance(0.7) else str(self.pick(FIGURES))
+        if self.chance(0.1):
+            return self.choice(self.expression, depth - 1)
         a, b = self.expression(depth - 1), self.expression(depth - 1)
-        ends = f"{self.pick(self.dates + DAYS)}, {self.pick(self.dates)}"
-        dated = f"{self.pick(['days', 'months', 'years'])}({ends})"
-        plain = [f"({a} {sign} {b})" for sign in "+-*/"]
+        if self.chance(0.1):
+            return f"{self.function()}({a}, {b})"
+        if self.chance(0.12):
+            ends = f"{self.pick(['days', 'months', 'years'])}({self.date(depth - 1)}, {self.date(depth - 1)})"
+            return self.pick(
+                [ends, f"{self.pick(['year', 'month', 'day', 'weekday'])}({self.date(depth - 1)})"]
+            )
+        rounding, divisor = self.pick(["round", "round", "floor", "ceil"]), self.pick([3, 7, 12, 365])
+        ties = [
+            f"({a} / {divisor} - {b}) * {divisor}",
+            f"({a} + {b} - {a})",
+            f"{a} * (1 - 360 / 365)",
+            f"{a} * 0.5",
+        ]
         return self.pick(
             [
-                *plain,
-                f"min({a}, {b})",
-                f"max({a}, {b}, 1)",
-                f"abs({a})",
-                f"round({a})",
-                f"round({a}, 1)",
-                f"-({a})",
-                dated,
+                *(f"({a} {sign} {b})" for sign in "+-*/"),
+                *(f"{rounding}({self.pick([a, *ties])}{places})" for places in ("", ", 1", ", 2")),
+                f"({self.pick(ties)})",
+                *(f"min({a}, {b})", f"max({a}, {b}, 1)", f"abs({a})", f"-({a})", f"mod({a}, {b})"),
+                f"(({a}) ^ {self.pick([-2, -1, 0, 2, 3])})",
+                f"round({self.pick(['sqrt', 'exp', 'ln'])}(min({a}, 20)), 4)",
             ]
         )
 
-    def atom(self):
+    def function(self):
+        if not self.functions or self.chance(0.5):
+            outer, self.numbers = self.numbers, [*self.numbers[:1], "p", "q"]
+            body, self.numbers = self.expression(1), outer
+            self.functions.append(f"f{len(self.lines)}")
+            self.lines.append(f"function {self.functions[-1]}(p, q) = {body}")
+        return self.pick(self.functions)
+
+    def date(self, depth=1):
+        if not depth or self.chance(0.4):
+            return self.pick(self.dates) if self.chance(0.7) else str(self.pick(DAYS))
+        start, count = self.date(depth - 1), self.pick([-1, 1, 13, self.expression(0)])
+        later = f"add-{self.pick(['days', 'months', 'years'])}({start}, {count})"
+        return self.pick([later, later, f"max({start}, {self.date(0)})", self.choice(self.date, depth - 1)])
+
+    def words(self, depth=1):
+        if not depth or self.chance(0.4):
+            return self.pick(self.texts) if self.texts and self.chance(0.6) else f'"{self.pick(TEXTS)}"'
+        joined = f"{self.words(depth - 1)} + {self.pick([self.words(0), self.pick(self.categories)])}"
+        return self.pick([joined, self.choice(self.words, depth - 1)])
+
+    def text_test(self, depth):
+        name, other = self.pick(self.texts), self.pick([self.words(depth), self.pick(self.categories)])
+        return self.pick(
+            [
+                f"{name} {self.pick(['is', 'isnot'])} {self.pick(TEXTS)}",
+                f"{name} in ({', '.join(self.random.sample(TEXTS, 2))})",
+                f"{self.words(depth)} {self.pick(['=', '!='])} {other}",
+                f'starts-with({name}, "{self.pick(TEXTS)}")',
+                f"{self.pick(['starts-with', 'ends-with', 'contains'])}({other}, {self.words(0)})",
+            ]
+        )
+
+    def atom(self, depth=1):
+        if self.texts and self.chance(0.15):
+            return self.text_test(depth)
         roll = self.random.random()
         if roll < 0.04 and self.domains:
             return f"{self.pick(self.domains)} {self.pick(['is', 'isnot'])} unknown"
@@ -118,23 +185,23 @@ class RandomBase:
             return f"{name} {self.pick(['is', 'is', 'isnot'])} {self.pick(self.members[name])}"
         if roll < 0.3 and self.arithmetic:
             if self.chance(0.3):
-                return f"{self.pick(self.dates)} {self.pick(SIGNS)} {self.pick(self.dates + DAYS)}"
-            return f"{self.expression(1)} {self.pick(SIGNS)} {self.expression(1)}"
+                return f"{self.date(depth)} {self.pick(SIGNS)} {self.date(0)}"
+            return f"{self.expression(depth)} {self.pick(SIGNS)} {self.expression(depth)}"
         if roll < 0.5 and self.numbers:
             return f"{self.pick(self.numbers)} {self.pick([*SIGNS, 'is', 'isnot'])} {self.pick(FIGURES)}"
         name, other = self.pick(self.categories), self.pick(self.categories)
         values = self.categories[name]
-        if roll > 0.96 and set(values) & set(self.categories[other]):
+        if roll > 0.96 and name != other and set(values) & set(self.categories[other]):
             return f"{name} {self.pick(['=', '!='])} {other}"
         if roll > 0.85:
             return f"{name} in ({', '.join(self.random.sample(values, 2))})"
         return f"{name} {self.pick(['is', 'is', 'isnot'])} {self.pick(values)}"
 
-    def condition(self, depth=2):
+    def condition(self, depth=2, of_formulas=1):
         if not depth or self.chance(0.45):
-            return self.atom()
+            return self.atom(of_formulas)
         joined = self.pick([" and ", ", ", " or "]).join(
-            self.condition(depth - 1) for _ in range(self.random.randint(2, 3))
+            self.condition(depth - 1, of_formulas) for _ in range(self.random.randint(2, 3))
         )
         return f"{'not ' * self.chance(0.2)}({joined})"
 
@@ -181,6 +248,36 @@ class RandomBase:
             self.rule(
                 f"{name} is {self.pick(FIGURES)}" if self.chance(0.6) else f"{name} = {self.expression(1)}"
             )
+        self.numbers.append(name)
+
+    def work_out(self, name, role):
+        """A date or a text, by rules or by a formula."""
+        kind, formula, constants, names = self.pick(
+            [("date", self.date, DAYS, self.dates), ("text", self.words, TEXTS, self.texts)]
+        )
+        if self.chance(0.4):
+            self.lines.append(f"{'output ' * (role == 'output')}let {name} = {formula()}")
+        else:
+            self.head(name, role, kind, self.pick(constants))
+            for _ in range(self.random.randint(1, 3)):
+                self.rule(
+                    f"{name} is {self.pick(constants)}" if self.chance(0.5) else f"{name} = {formula()}"
+                )
+        names.append(name)
+
+    def price_list(self, name, role):
+        """A table keyed by exact values, whose results may be formulas."""
+        keys = {key: self.categories.get(key, TEXTS) for key in [*self.categories, *self.texts]}
+        keys = {
+            key: keys[key] for key in self.random.sample(list(keys), min(len(keys), self.pick([1, 1, 2])))
+        }
+        rows = [
+            f"when {', '.join(map(self.pick, keys.values()))} then "
+            + (f"= {self.expression(1)}" if self.chance(0.15) else str(self.pick(FIGURES)))
+            for _ in range(self.random.randint(2, 5))
+        ]
+        self.head(name, role, "number", self.pick(FIGURES))
+        self.lines += [f"table t{name}: {', '.join(keys)} gives {name}", *rows]
         self.numbers.append(name)
 
     def score(self, name, role):

@@ -4,19 +4,23 @@ It works on the rule objects, with exact fractions, and shares no code with the 
 variables' rules cover every case; `test_properties` checks that claim by trying every case.
 """
 
+import calendar
 import datetime
+import decimal
 import math
 import operator
 from collections import defaultdict
 from decimal import Decimal
 from fractions import Fraction
-from functools import reduce
+from functools import partial
+from itertools import product
 
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.conditions import (
     And,
     Arithmetic,
     Call,
+    Choice,
     Comparison,
     In,
     Is,
@@ -36,8 +40,8 @@ COMPARE = {
     "=": operator.eq,
     "!=": operator.ne,
 }
-ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
-FAR, NEAR = Fraction(10**9), Fraction(1, 10**9)
+TEXT_TESTS = {"starts-with": str.startswith, "ends-with": str.endswith, "contains": operator.contains}
+FAR, NEAR = Fraction(10**400), Fraction(1, 10**60)
 UNLISTED, HOLE, FAULT, ESTIMATE = "(unlisted)", "(hole)", "(fault)", "(estimate)"
 
 
@@ -47,6 +51,10 @@ def exact(value):
     return Fraction(value.toordinal() if isinstance(value, datetime.date) else str(value))
 
 
+def day_of(ordinal):
+    return datetime.date.fromordinal(int(ordinal))
+
+
 def whole_months(start, end):
     if end < start:
         return -whole_months(end, start)
@@ -54,33 +62,109 @@ def whole_months(start, end):
     return 12 * (last.year - first.year) + last.month - first.month - (last.day < first.day)
 
 
-def rounded(number, places):
-    return (
-        (1 if number > 0 else -1)
-        * math.floor(abs(number) * 10**places + Fraction(1, 2))
-        / Fraction(10) ** places
+def months_after(start, count):
+    year, month = divmod(12 * day_of(start).year + day_of(start).month - 1 + int(count), 12)
+    return exact(
+        datetime.date(year, month + 1, min(day_of(start).day, calendar.monthrange(year, month + 1)[1]))
     )
 
 
+def rounding(to_whole):
+    def rounded(number, places=0):
+        return number if abs(number) == math.inf else to_whole(number * 10**places) / Fraction(10) ** places
+
+    return rounded
+
+
+def real(name, number):
+    """To 70 digits, and exactly where that is a short fraction."""
+    with decimal.localcontext(prec=70):
+        result = getattr(
+            Decimal(number) if abs(number) == math.inf else Decimal(number.numerator) / number.denominator,
+            name,
+        )()
+    if result == -math.inf or (name == "exp" and result > Decimal("1.797e308")):
+        raise ValueError
+    short = math.inf if result == math.inf else Fraction(result).limit_denominator(10**12)
+    return short if result == math.inf or abs(short - Fraction(result)) < NEAR * short else Fraction(result)
+
+
+def power(base, exponent):
+    """The random bases have whole exponents only."""
+    result = base ** int(exponent)
+    if abs(result) > 1.797e308:
+        raise ValueError
+    return result
+
+
 FUNCTIONS = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": lambda a, b: a * b if a and b else 0,
+    "/": lambda a, b: 0 if abs(b) == math.inf else a / b,
+    "^": power,
+    "abs": abs,
     "min": min,
     "max": max,
-    "round": rounded,
+    "mod": operator.mod,
+    "round": rounding(lambda number: (1 if number > 0 else -1) * math.floor(abs(number) + Fraction(1, 2))),
+    "floor": rounding(math.floor),
+    "ceil": rounding(math.ceil),
+    **{name: partial(real, name) for name in ("sqrt", "exp", "ln")},
     "days": lambda start, end: end - start,
     "months": whole_months,
     "years": lambda start, end: int(whole_months(start, end) / 12),
+    "add-days": lambda start, count: exact(day_of(start + count)),
+    "add-months": months_after,
+    "add-years": lambda start, count: months_after(start, 12 * count),
+    **{part: lambda date, part=part: getattr(day_of(date), part) for part in ("year", "month", "day")},
+    "weekday": lambda date: day_of(date).isoweekday(),
 }
+PERIODS = {"month": 12, "day": 31, "weekday": 7}
 
 
 def is_quantity(declared):
-    return hasattr(declared, "type") and declared.type.ordered
+    return hasattr(declared, "type") and not declared.choices
 
 
-def corners(function, left, right):
-    if left is None or right is None or (function is operator.truediv and right[0] <= 0 <= right[1]):
+def hull(spans):
+    if not all(spans):
         return None
-    values = [Fraction(function(a, b)) for a in left for b in right]
+    low, high = min(span[0] for span in spans), max(span[1] for span in spans)
+    return None if isinstance(low, str) and low != high else (low, high)
+
+
+def applied(name, spans, has_whole_count):
+    """Tries the ends of each span, and the point nearest to zero. None if any of those fails."""
+    if None in spans:
+        return None
+    if isinstance(spans[0][0], str):
+        result = {**TEXT_TESTS, "=": operator.eq, "+": operator.add}[name](*(span[0] for span in spans))
+        return result, result
+    is_point, (low, high) = all(span[0] == span[1] for span in spans), spans[-1]
+    if name in ("/", "mod") and low <= 0 <= high:
+        return None
+    if name.startswith("add-") and not has_whole_count and (low != high or low % 1):
+        return None
+    if not is_point and name in ("mod", *PERIODS):
+        return (min(low, 0), max(high, 0)) if name == "mod" else (1, PERIODS[name])
+    points = product(*({*span, min(max(span[0], Fraction(0)), span[1])} for span in spans))
+    try:
+        values = [FUNCTIONS[name](*point) for point in points]
+    except (ValueError, ArithmeticError):
+        return None
+    values = [value if abs(value) == math.inf else Fraction(value) for value in values if value == value]
     return min(values), max(values)
+
+
+def step_of(expression):
+    """The last step of a formula: its function and operands."""
+    match expression:
+        case Negative(operand):
+            return "-", [Decimal(0), operand]
+        case Arithmetic((*firsts, last), (*signs, sign)):
+            return sign, [Arithmetic(tuple(firsts), tuple(signs)) if signs else firsts[0], last]
+    return expression.function, expression.arguments
 
 
 class Pass:
@@ -125,7 +209,7 @@ class Pass:
         if self.sound and len(self.sound.values(subject)) == 1:
             return self.sound.values(subject)
         number = is_quantity(declared)
-        default = Decimal(declared.default) if number and declared.default else declared.default
+        default = declared.type.literal(declared.default) if number and declared.default else declared.default
         ways = self.ways(subject, declared)
         if declared.only_if:
             gate = self.simple(declared.only_if, negated=True)
@@ -133,18 +217,19 @@ class Pass:
         if subject.name not in self.covered:
             last = False if subject.value else HOLE if number and default is None else default
             ways.append((last, True, set()))
-        standing = []
-        for way in ways:
-            standing += [way] * (way[1] is not False)
-            if way[1]:
-                break
-        self.open_causes[subject] = {
-            cause
-            for place, (value, _, causes) in enumerate(standing)
-            if any(later[0] != value for later in standing[place:])
-            for cause in causes
-        }
-        return {value for value, _, _ in standing} or self.sound.values(subject)
+        values, self.open_causes[subject] = first_of(ways)
+        return values or self.sound.values(subject)
+
+    def choose(self, choice):
+        """The options that a choice can still have, and the causes of doubt among them."""
+        nodes = [
+            (option, self.simple(c)) for c, option in zip(choice.conditions, choice.options, strict=False)
+        ]
+        branches = [
+            (option, part) for option, node in nodes for part in (node[1] if node[0] == "or" else [node])
+        ]
+        ways = [(option, self.judge(part), self.causes(part)) for option, part in branches]
+        return first_of([*ways, (choice.options[-1], True, set())])
 
     def ways(self, subject, declared):
         """For each neurule, and each branch of a rule's `or`: its value, truth and causes of doubt."""
@@ -159,7 +244,8 @@ class Pass:
         ways, by_rules, by_any = [], set(), set()
         for rule, conclusion in reversed(rules):
             is_number = is_quantity(declared) and isinstance(conclusion, Is)
-            value = True if subject.value else Decimal(conclusion.value) if is_number else conclusion.value
+            value = declared.type.literal(conclusion.value) if is_number else conclusion.value
+            value = True if subject.value else value
             weighted = isinstance(rule, Neurule)
             for branch in [None] if weighted else reversed(range(len(self.branches(rule)))):
                 fired = holds = self.branch_truth(rule, branch)
@@ -250,60 +336,69 @@ class Pass:
         span = self.span(expression)
         if span and span[0] == span[1]:
             return set()
-        match expression:
-            case Negative(operand):
-                operands, divides = [operand], False
-            case Arithmetic((*firsts, last), (*signs, sign)):
-                first = Arithmetic(tuple(firsts), tuple(signs)) if signs else firsts[0]
-                operands, divides = [first, last], sign == "/"
-            case Call(_, operands):
-                divides = False
+        if isinstance(expression, Choice):
+            options, causes = self.choose(expression)
+            return causes.union(*map(self.operand_doubt, options))
+        if getattr(expression, "body", None) is not None:
+            return self.operand_doubt(expression.body)
+        name, operands = step_of(expression)
         causes = set().union(*map(self.operand_doubt, operands))
-        return causes | {FAULT} if not causes or (divides and self.span(operands[-1]) == (0, 0)) else causes
+        by_zero = name in ("/", "mod") and self.span(operands[-1]) == (0, 0)
+        return causes | {FAULT} if not causes or by_zero else causes
 
     def span(self, expression):
-        """The lowest and highest value of a number, or None."""
+        """The lowest and highest value of a number, date or text, or None if it may fail."""
         match expression:
             case Decimal() | datetime.date():
                 return exact(expression), exact(expression)
-            case Negative(operand):
-                return corners(operator.sub, (0, 0), self.span(operand))
-            case Arithmetic(operands, operators):
-                steps = zip(operators, operands[1:], strict=True)
-                return reduce(
-                    lambda a, step: corners(ARITHMETIC[step[0]], a, self.span(step[1])),
-                    steps,
-                    self.span(operands[0]),
-                )
-            case Call("abs", (operand,)):
-                span = self.span(operand)
-                return span and (0 if span[0] < 0 < span[1] else min(map(abs, span)), max(map(abs, span)))
-            case Call(function, arguments):
-                spans = [*map(self.span, arguments), (0, 0)][: max(2, len(arguments))]
-                return reduce(lambda a, b: corners(FUNCTIONS[function], a, b), spans)
+            case str():
+                return expression, expression
+            case Choice():
+                return hull(list(map(self.span, self.choose(expression)[0])))
+            case Call(_, _, body) if body is not None:
+                return self.span(body)
+            case Negative() | Arithmetic() | Call():
+                name, operands = step_of(expression)
+                return applied(name, list(map(self.span, operands)), self.is_whole(operands[-1]))
         subject, declared = Subject(expression.name), self.base.declarations.get(expression.name)
         if isinstance(declared, Let):
             return self.span(declared.expression)
         if isinstance(declared, Score):
             return self.sums(0, declared.terms)[:2]
-        if self.is_input(subject):
-            applies = self.applies(subject.name)
-            value = self.given(subject) if applies else declared.default if applies is False else None
-            return None if value is None else (exact(value),) * 2
-        spans = [value not in (None, HOLE) and self.span(value) for value in self.values(subject)]
-        return (min(s[0] for s in spans), max(s[1] for s in spans)) if all(spans) else None
+        if declared and declared.choices:
+            settled, value = self.outcome(subject)
+            return (value, value) if settled and value else None
+        if not self.is_input(subject):
+            return hull([value not in (None, HOLE) and self.span(value) for value in self.values(subject)])
+        applies = self.applies(subject.name)
+        default = declared and declared.default and (self.held(declared.name, declared.default),) * 2
+        if applies and self.given(subject) is not None:
+            return (self.held(subject.name, self.given(subject)),) * 2
+        return hull([self.allowed(declared)] * (applies is not False) + [default] * (not applies))
 
-    def constant(self, expression):
-        """The value of an expression that reads no variable."""
+    def allowed(self, declared):
+        if not declared.type.ordered:
+            return None
+        ends = (1, exact(datetime.date.max)) if declared.type.name == "date" else (-math.inf, math.inf)
+        stated = declared.type.low, declared.type.high
+        return tuple(
+            far if end in (None, "today") else exact(end) for end, far in zip(stated, ends, strict=True)
+        )
+
+    def is_constant(self, expression):
         match expression:
             case Name(name):
                 declared = self.base.declarations.get(name)
-                return self.constant(declared.expression) if isinstance(declared, Let) else None
-            case Negative(operand) if self.constant(operand) is None:
-                return None
-            case Arithmetic(parts) | Call(_, parts) if None in map(self.constant, parts):
-                return None
-        span = self.span(expression)
+                return isinstance(declared, Let) and self.is_constant(declared.expression)
+            case Call(_, _, body) if body is not None:
+                return self.is_constant(body)
+            case Negative() | Arithmetic() | Call():
+                return all(map(self.is_constant, step_of(expression)[1]))
+        return not isinstance(expression, Choice)
+
+    def constant(self, expression):
+        """The value of an expression that reads no variable."""
+        span = self.span(expression) if self.is_constant(expression) else None
         return span and span[0]
 
     def is_whole(self, expression):
@@ -313,15 +408,23 @@ class Pass:
                 if isinstance(declared, Let):
                     return self.is_whole(declared.expression)
                 return not isinstance(declared, Score) and (not declared or declared.type.whole)
-            case Negative(operand):
-                return self.is_whole(operand)
-            case Arithmetic(parts, operators):
-                return "/" not in operators and all(map(self.is_whole, parts))
-            case Call("days" | "months" | "years") | Call("round", (_,)):
+            case Choice(_, options):
+                return all(map(self.is_whole, options))
+            case Call(_, _, body) if body is not None:
+                return self.is_whole(body)
+            case Call("days" | "months" | "years") | Call("round" | "floor" | "ceil", (_,)):
                 return True
-            case Call(_, parts):
-                return all(map(self.is_whole, parts))
-        return exact(expression).denominator == 1
+            case Negative() | Arithmetic() | Call():
+                name, operands = step_of(expression)
+                whole = name not in ("/", "^", "sqrt", "exp", "ln") and all(map(self.is_whole, operands))
+                return whole or name.startswith("add-")
+        return not isinstance(expression, str) and exact(expression).denominator == 1
+
+    def held(self, name, value):
+        return value if self.is_text(Name(name)) else exact(value)
+
+    def is_text(self, expression):
+        return not self.base.types.of(expression).ordered
 
     def probes(self, key, constants):
         """Enough of the possible values of what an atom tests to tell apart all that tests can."""
@@ -333,6 +436,8 @@ class Pass:
         if isinstance(key, IsUnknown):
             unknown = not any(self.outcome(read)[0] for read in self.base.graph.read_by(key))
             return {False} if not unknown else {True} if self.sound else {True, False}
+        if isinstance(key, Call) and key.function in (*TEXT_TESTS, "="):
+            return set(self.span(key) or (True, False))
         declared = self.base.declarations.get(key.name) if isinstance(key, Name) else None
         spans, lacking = [self.span(key)], set()
         if is_quantity(declared) and declared.role is not Role.INPUT:
@@ -340,13 +445,12 @@ class Pass:
             lacking = {None} if values & {None, HOLE} else set()
             spans = [None if value == HOLE else self.span(value) for value in values - {None}]
         elif isinstance(key, Name) and (applies := self.applies(key.name)) is not True:
-            lacking = {declared.default and exact(declared.default)}
-            spans = [] if applies is False else [None]
-        low, high = (getattr(getattr(declared, "type", None), end, None) for end in ("low", "high"))
-        spans = [
-            span or (-FAR if low is None else exact(low), FAR if high is None else exact(high))
-            for span in spans
-        ]
+            lacking = {declared.default and self.held(declared.name, declared.default)}
+            spans = [] if applies is False else [self.allowed(declared)]
+        if self.is_text(key):
+            anything = {"~", *constants, *(text + "~" for text in constants)}
+            return lacking.union(*(span or anything for span in spans))
+        spans = [(max(span[0], -FAR), min(span[1], FAR)) if span else (-FAR, FAR) for span in spans]
         near = {c + step for c in constants for step in (-NEAR, 0, NEAR)}
         if self.is_whole(key):
             near = {f(point) for point in near for f in (math.floor, math.ceil)}
@@ -375,8 +479,12 @@ class Pass:
             case Is(name, value) if named:
                 return Subject(name), lambda v: (v == value) != negated, []
             case Is(name, value):
-                return Name(name), lambda v: (v == exact(value)) != negated, [exact(value)]
-            case Comparison(Name(a), sign, Name(b)) if getattr(self.base.declarations.get(a), "choices", ()):
+                return (
+                    Name(name),
+                    lambda v: (v == self.held(name, value)) != negated,
+                    [self.held(name, value)],
+                )
+            case Comparison(Name(a), "=" | "!=" as sign, Name(b)) if all(map(self.is_named, (a, b))):
                 shared = set(self.base.declarations[a].choices) & set(self.base.declarations[b].choices)
                 differ = negated != (sign == "!=")
                 either, both = ("and", "or") if differ else ("or", "and")
@@ -385,17 +493,35 @@ class Pass:
                     parts = [(Subject(n), lambda v: (v in {*shared, None}) == differ, []) for n in (a, b)]
                     ways.append(joined(both, [*parts, (frozenset((a, b)), lambda same: same != differ, [])]))
                 return joined(either, ways)
-        left, right, compare = condition.left, condition.right, COMPARE[condition.operator]
-        if self.constant(right) is None and (self.constant(left) is not None or repr(left) > repr(right)):
-            left, right, compare = right, left, lambda a, b: COMPARE[condition.operator](b, a)
-        if (bound := self.constant(right)) is None:
-            left, bound = Arithmetic((left, right), ("-",)), 0
+        left, sign, right = condition.left, condition.operator, condition.right
+        compare = (COMPARE | TEXT_TESTS)[sign]
+        turned = self.constant(right) is None and (
+            self.constant(left) is not None or repr(left) > repr(right)
+        )
+        if turned and sign in COMPARE:
+            left, right, compare = right, left, lambda a, b: COMPARE[sign](b, a)
+        bound = self.constant(right)
+        if self.is_text(left) and (
+            bound is None or sign in ("ends-with", "contains") or self.is_named(getattr(left, "name", None))
+        ):
+            left, bound = Call(sign.removeprefix("!"), (left, right)), sign != "!="
+            compare = operator.eq
+        elif bound is None:
+            dated = self.base.types.of(left).name == "date"
+            left, bound = Call("days", (right, left)) if dated else Arithmetic((left, right), ("-",)), 0
         parts = [(left, lambda v: (v is not None and compare(v, bound)) != negated, [bound])]
         for side in (condition.left, condition.right):  # a comparison of what does not apply is false
             declared = self.base.declarations.get(getattr(side, "name", None))
-            if getattr(declared, "only_if", None) and not (declared.default and declared.role is Role.INPUT):
+            if self.is_named(getattr(side, "name", None)):
+                parts.append((Subject(side.name), lambda v: (v is not None) != negated, []))
+            elif getattr(declared, "only_if", None) and not (
+                declared.default and declared.role is Role.INPUT
+            ):
                 parts.append((side, lambda v: (v is not None) != negated, []))
         return joined("or" if negated else "and", parts)
+
+    def is_named(self, name):
+        return bool(getattr(self.base.declarations.get(name), "choices", ()))
 
     def truth(self, condition):
         return self.judge(self.simple(condition))
@@ -451,7 +577,25 @@ class Pass:
         elif not isinstance(declared, Let | Score) and self.values(subject) in ({None}, {HOLE}):
             return True, None
         span = self.span(Name(subject.name))
-        return bool(span) and span[0] == span[1], span and float(span[0])
+        if not span or span[0] != span[1]:
+            return False, None
+        kind = self.base.types.of(Name(subject.name)).name
+        return True, {"number": float, "date": day_of, "text": str}[kind](span[0])
+
+
+def first_of(ways):
+    """The values of the ways that may be the first to hold, and the causes that keep them apart."""
+    standing = []
+    for way in ways:
+        standing += [way] * (way[1] is not False)
+        if way[1]:
+            break
+    return {value for value, _, _ in standing}, {
+        cause
+        for place, (value, _, causes) in enumerate(standing)
+        if any(later[0] != value for later in standing[place:])
+        for cause in causes
+    }
 
 
 def joined(word, parts):

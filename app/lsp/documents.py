@@ -10,13 +10,13 @@ from typing import NamedTuple
 from neurules.engine.checks.findings import find_faults
 from neurules.engine.system import System
 from neurules.kb.base import KnowledgeBase
-from neurules.kb.conditions import TODAY
+from neurules.kb.conditions import TEXT_TESTS, TODAY
 from neurules.kb.errors import Place, Problem, RuleFileError, Source
-from neurules.kb.functions import NAMED_FUNCTIONS
+from neurules.kb.functions import BUILT_IN, FUNCTIONS
 from neurules.kb.loading import Reader, checked, gather
 from neurules.kb.spelling import STRING, quoted, spell_name, spell_value
-from neurules.kb.statements import Variable
-from neurules.kb.syntax.mentions import Mention, locate, mentions, owners
+from neurules.kb.statements import Definition, Statement, Variable
+from neurules.kb.syntax.mentions import CALL, Mention, locate, mentions, owners
 from neurules.kb.syntax.parser import DECLARING, expected_at
 from neurules.kb.syntax.printer import print_statement
 from neurules.loading import open_model
@@ -43,6 +43,11 @@ class Document:
         """The statements that parse, unchecked."""
         return KnowledgeBase(self.parsed.statements)
 
+    @cached_property
+    def declared(self) -> dict[str, Statement]:
+        """Variables and functions, as mentions name them."""
+        return {**{d.name + CALL: d for d in self.base.all(Definition)}, **self.base.declarations}
+
     def problems(self) -> tuple[list[Problem], bool]:
         """The faults, and whether they stop the file from loading."""
         try:
@@ -58,14 +63,17 @@ class Document:
         return None
 
     def definition(self, mention: Mention) -> Place | None:
-        declared = self.base.declarations.get(mention.variable)
+        declared = self.declared.get(mention.variable)
         listed = isinstance(declared, Variable) and mention.value in declared.choices
         return locate(declared, mention.variable, mention.value if listed else None) if declared else None
 
     def hover(self, mention: Mention) -> str | None:
         """The declaration, and where it is concluded."""
-        declared = self.base.declarations.get(mention.variable)
+        declared = self.declared.get(mention.variable)
         if declared is None:
+            name = mention.variable.removesuffix(CALL)
+            if name != mention.variable and name in FUNCTIONS:
+                return f"{mention.variable} takes {FUNCTIONS[name].takes}"
             return "today: the date of the case" if mention.variable == TODAY else None
         concluding = [
             rule.name or f"line {rule.place.line}"
@@ -77,7 +85,7 @@ class Document:
         return print_statement(declared) + note * bool(concluding)
 
     def uses(self, variable: str, value: str | None) -> Iterator[Place]:
-        word = variable if value is None else value
+        word = variable.removesuffix(CALL) if value is None else value
         plain = word.isascii() and quoted(word)[1:-1] == word
         for statement in self.parsed.statements:
             source, start, end = statement.place
@@ -106,7 +114,9 @@ class Document:
                     Completion(spell_name(name), "name", print_statement(declared).partition("\n")[0])
                 )
         if "NAME" in expected and "-" in expected:
-            found += [Completion(f"{name}(", "function") for name in (*NAMED_FUNCTIONS, "probability")]
+            own = (definition.name for definition in self.base.all(Definition))
+            functions = *own, *(name for name in BUILT_IN if "not" in expected or name not in TEXT_TESTS)
+            found += [Completion(f"{name}(", "function") for name in functions]
             found.append(Completion(TODAY, "name", "the date of the case"))
         found += [Completion(word, "keyword") for word in sorted(expected) if word[0].islower()]
         return start, found

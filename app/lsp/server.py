@@ -16,11 +16,12 @@ from pygls.uris import from_fs_path, to_fs_path
 import neurules
 from neurules.engine.checks.findings import example_text
 from neurules.kb.errors import NeurulesError, Place, Problem, Source
+from neurules.kb.functions import BUILT_IN
 from neurules.kb.loading import SUFFIX, read_source, source_of
-from neurules.kb.spelling import STRING, composed, spell_name, spell_value, unquoted
-from neurules.kb.statements import ModelRule
+from neurules.kb.spelling import STRING, composed, is_name, spell_name, spell_value, unquoted
+from neurules.kb.statements import Definition, ModelRule
 from neurules.kb.syntax.formatter import format_source
-from neurules.kb.syntax.mentions import Mention
+from neurules.kb.syntax.mentions import CALL, Mention
 from neurules.lsp.documents import Document
 
 PAUSE = 0.15  # seconds without a key before the file is checked
@@ -224,7 +225,7 @@ def rename(params: lsp.RenameParams) -> lsp.WorkspaceEdit | None:
 def _refusal(document: Document, mention: Mention, new: str) -> str:
     """Why a rename would change what a file means."""
     name, value = mention.variable, mention.value
-    declared = document.base.declarations.get(name)
+    declared = document.declared.get(name)
     listed = getattr(getattr(declared, "type", None), "values", ())
     if document.parsed.problems:
         return (
@@ -232,7 +233,12 @@ def _refusal(document: Document, mention: Mention, new: str) -> str:
         )
     if declared is None or (value is not None and value not in listed):
         return "Only a declared name, or a value listed in a declaration, can be renamed."
-    if not new or new in (document.base.declarations if value is None else listed):
+    if isinstance(declared, Definition):
+        is_free = is_name(new) and new + CALL not in document.declared and new not in BUILT_IN
+        return "" if is_free else f"'{new}' cannot be the name of this function."
+    parameters = (name for definition in document.base.all(Definition) for name in definition.parameters)
+    texts = (text for statement in document.base.statements for text in statement.quoted_names)
+    if not new or new in ({*document.declared, *parameters, *texts} if value is None else listed):
         return f"'{new}' is taken already."
     models = (rule for rule in document.base.rules if isinstance(rule, ModelRule))
     if value is not None and any(name in (model.variable, *model.inputs) for model in models):

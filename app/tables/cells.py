@@ -21,8 +21,8 @@ from neurules.kb.errors import DataError, FactError
 from neurules.kb.figures import PERCENT, is_known_unit, usual_unit
 from neurules.kb.spelling import is_number
 from neurules.kb.statements import Variable
-from neurules.kb.types import Date, Number
-from neurules.kb.words import means_unknown, spellings_of
+from neurules.kb.types import TEXT, Date, Number
+from neurules.kb.words import MARKERS, means_unknown, spellings_of
 from neurules.tables.dates import DateReader
 from neurules.tables.files import Block, TableFile
 from neurules.tables.grid import Formatted, Uncalculated, cell_text
@@ -62,6 +62,11 @@ class Faults:
         if lookup.any():
             self.codes = np.where(self.codes, self.codes, lookup[coded.codes])
         return Coded(values, coded.codes)
+
+    def note(self, row: int, heading: str, error: FactError) -> None:
+        if not self.codes[row]:
+            self.codes[row] = len(self.messages)
+            self.messages.append(f"column '{heading}': {error}")
 
     def listed(self, block: Block, table: TableFile) -> Iterator[str]:
         for row in np.flatnonzero(self.codes):
@@ -107,7 +112,7 @@ def read_numbers(
 class CellReader:
     """`variables` has the variable of each heading to read. A cell that is refused comes out as unknown.
 
-    `askable` limits the values of `any of` variables, by name.
+    `askable` limits the values of `any of` variables, by name. For a text it has those that rules name.
     """
 
     def __init__(
@@ -148,6 +153,9 @@ class CellReader:
         return columns, faults
 
     def _cell(self, variable: Variable, cell: Any) -> Any:
+        if variable.type == TEXT:
+            text = str(read_value(variable, str(cell) if isinstance(cell, Formatted) else cell)).strip()
+            return None if text in MARKERS and text not in self._askable.get(variable.name, ()) else text
         if isinstance(cell, Formatted):
             cell = _listed(variable, str(cell)) or cell.number
         if variable.type.several:

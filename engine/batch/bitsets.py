@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.engine.plan.arithmetic import Interval
-from neurules.engine.plan.slots import Gated, Slot, regions_in, runs_in
+from neurules.engine.batch.numbers import Numbers, picked
+from neurules.engine.plan.slots import Gated, Input, Slot, regions_in, runs_in
+from neurules.kb.types import TEXT
 
+NO_TEXT = np.array(None, object)
 MOST_REGIONS_COMPARED = 8  # past this, one look-up of every row beats a comparison a region
 
 
@@ -32,8 +36,8 @@ class Rows(dict[int, tuple[int, int]]):
     doubtful: int
     unsettled: int
     lacking = 0  # the rows that are sure to have no conclusion
-    unlisted: NDArray[np.object_] | None = None  # for an open input, each row's text where it is not listed
-    span: Interval
+    texts: NDArray[np.object_] | None = None  # of a text, or the unlisted values of an open input; else None
+    numbers: Numbers
 
     def __init__(self, slot: Slot, count: int) -> None:
         self.slot = slot
@@ -49,6 +53,10 @@ class Rows(dict[int, tuple[int, int]]):
     def reaching(self, mask: int) -> int:
         """The rows that may have one of these regions."""
         raise NotImplementedError
+
+    def floats(self) -> NDArray[np.float64]:
+        """A number or date as callers get it, and NaN where it is unsettled."""
+        return self.numbers.floats(self.slot.is_copy)
 
     def codes(self) -> NDArray[np.integer[Any]]:
         """Each row's region, or the slot's size where it is unsettled."""
@@ -85,13 +93,20 @@ class ByRegion(Rows):
 
 
 class ByCode(Rows):
-    """A category that was given. `states` has the region of each code, or the slot's size for unknown."""
+    """A given category, or a text. `states` has the region of each code, or the slot's size for unknown."""
 
     def __init__(self, slot: Slot, codes: NDArray[np.integer[Any]], states: NDArray[np.intp]) -> None:
         super().__init__(slot, len(codes))
         self._codes, self._states = codes, states
         self._regions: dict[int, int] = {}
         self.doubtful = self.unsettled = self._having(slot.size)
+
+    @staticmethod
+    def of_texts(slot: Slot, codes: NDArray[np.integer[Any]], texts: Sequence[str | None]) -> ByCode:
+        states = [slot.size if text is None else bisect_right(slot.cuts or (), text) for text in texts]
+        rows = ByCode(slot, codes, np.array(states, np.intp))
+        rows.texts = np.array(texts, object)[codes]
+        return rows
 
     def _having(self, state: int) -> int:
         if state not in self._regions:
@@ -122,13 +137,21 @@ class ByGate(Rows):
         self._undecided, self._fails = gate[0] ^ gate[1], self.every ^ gate[1]
         self.doubtful = self.unsettled = self._undecided | (self._applies & given.unsettled)
         self.lacking = self._fails if slot.may_not_conclude else 0
-        self.unlisted = given.unlisted
-        if slot.cuts is not None:
-            default = np.where(unpack(self._fails, self.count), np.float64(slot.default), np.nan)
-            numbers = np.where(unpack(self._applies, self.count), given.span[0], default)
-            self.span = numbers, numbers
-        elif slot.size == 1 or given.slot.size == 1:  # what has but one value is settled by applying
+        self.texts, self._slot = given.texts, slot
+        if slot.type == TEXT:
+            default = np.where(
+                unpack(self._fails, self.count), np.array(slot.default and slot.default[0], object), NO_TEXT
+            )
+            self.texts = np.where(unpack(self._applies, self.count), np.asarray(given.texts), default)
+        elif slot.cuts is None and given.slot.size == 1:  # what has but one value is settled by applying
             self.doubtful = self.unsettled = self._undecided if slot.size > 1 else 0
+
+    @cached_property
+    def numbers(self) -> Numbers:  # type: ignore[override]
+        count, spans = self.count, (self._slot.default, self._slot.anything)
+        options = self._given.numbers, *(Numbers.constant(count, span) for span in spans)
+        chosen = (unpack(rows, count) for rows in (self._applies, self._fails, self._undecided))
+        return picked(count, list(zip(chosen, options, strict=True)), np.False_)
 
     def reaching(self, mask: int) -> int:
         rows = self._applies & self._given.reaching(mask & self._given.slot.full)
@@ -136,26 +159,26 @@ class ByGate(Rows):
         return rows | self._fails * (mask >> self._fallback & 1)
 
 
-class BySpan(Rows):
-    """A number: the lowest and highest that it can be in each row, with NaN for unknown."""
+class _BySpan(Rows):
+    """A number or date. In the rows `_unknown` it may be anything."""
 
-    def __init__(self, slot: Slot, span: Interval) -> None:
-        low, high = self.span = span
-        super().__init__(slot, len(low))
-        self._unknown = pack(np.isnan(low))
-        self._known = self.every ^ self._unknown
-        self.doubtful = self.unsettled = self._unknown if low is high else pack(low != high)
-        self._below: dict[tuple[bool, int], int] = {}
+    _unknown: int
+
+    def _below(self, edge: int, upper_end: bool) -> NDArray[np.bool_]:
+        """The rows where one end of the span lies below an edge."""
+        raise NotImplementedError
+
+    @cached_property
+    def _packed(self) -> dict[tuple[bool, int], int]:
+        return {}
 
     def _under(self, upper_end: bool, region: int) -> int:
-        """The rows where one end of the span lies below a region."""
-        cuts = self.slot.cuts or []
-        if not 0 < region <= len(cuts):
-            return self._known if region else 0
-        key = upper_end and self.span[0] is not self.span[1], region
-        if key not in self._below:
-            self._below[key] = pack(self.span[key[0]] < cuts[region - 1])
-        return self._below[key]
+        if not 0 < region <= len(self.slot.edges):
+            return self.every ^ self._unknown if region else 0
+        key = upper_end and self.unsettled != self._unknown, region
+        if key not in self._packed:
+            self._packed[key] = pack(self._below(region - 1, key[0]))
+        return self._packed[key]
 
     def reaching(self, mask: int) -> int:
         mask &= self.slot.mask_of_span(None)
@@ -163,3 +186,38 @@ class BySpan(Rows):
         for first, past in runs_in(mask):
             rows |= self._under(False, past) ^ self._under(True, first)
         return rows
+
+
+class ByFact(_BySpan):
+    """A number or date that was given, with NaN for unknown."""
+
+    def __init__(self, slot: Input, facts: NDArray[np.float64]) -> None:
+        super().__init__(slot, len(facts))
+        self._facts, self._span, self._cuts = facts, slot.span, slot.cuts or []
+        self.doubtful = self.unsettled = self._unknown = pack(np.isnan(facts))
+
+    @cached_property
+    def numbers(self) -> Numbers:  # type: ignore[override]
+        return Numbers.of_facts(self._facts, self._span)
+
+    def floats(self) -> NDArray[np.float64]:
+        return self._facts
+
+    def _below(self, edge: int, upper_end: bool) -> NDArray[np.bool_]:
+        return np.less(self._facts, self._cuts[edge])  # type: ignore[no-any-return]
+
+
+class ByNumbers(_BySpan):
+    """A number or date that was worked out."""
+
+    def __init__(self, slot: Slot, numbers: Numbers) -> None:
+        super().__init__(slot, numbers.count)
+        self.numbers = numbers
+        self._unknown, wide = (self._rows(flags) for flags in (numbers.unknown, numbers.wide))
+        self.doubtful = self.unsettled = self._unknown | wide
+
+    def _rows(self, flags: Any) -> int:
+        return pack(flags) if flags.ndim else self.every * bool(flags)
+
+    def _below(self, edge: int, upper_end: bool) -> NDArray[np.bool_]:
+        return self.numbers.below(self.slot.edges[edge], upper_end)  # type: ignore[no-any-return]

@@ -10,13 +10,17 @@ from typing import Any, assert_never
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.engine.batch.bitsets import ByGate, ByRegion, BySpan, Rows, pack, unpack
+from neurules.engine.batch.bitsets import ByGate, ByNumbers, ByRegion, Rows, pack, unpack
+from neurules.engine.batch.formulas import operation_rows, pick_rows
+from neurules.engine.batch.numbers import Numbers
 from neurules.engine.doubts import Doubts
-from neurules.engine.plan.arithmetic import calculate_columns
 from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.exact import ONE, ZERO
 from neurules.engine.plan.forecasts import expected_costs, predict
 from neurules.engine.plan.slots import (
+    AT,
     FALSE,
+    PAST,
     TRUE,
     Absence,
     Chance,
@@ -29,7 +33,6 @@ from neurules.engine.plan.slots import (
     Operation,
     Pick,
     Points,
-    Sameness,
     Share,
     Slot,
     Test,
@@ -91,16 +94,8 @@ class Pass:
         return self.rows[slot].lacking
 
     def zero(self, slot: int) -> int:
-        low, high = self.rows[slot].span
-        return pack((low == 0) & (high == 0))
-
-    def texts(self, slot: Slot) -> NDArray[np.object_]:
-        """Each row's named or unlisted value, or None."""
-        rows = self.rows[slot.index]
-        codes = rows.codes()
-        texts: NDArray[np.object_] = np.array([*slot.type.offered, None, None], object)[codes]
-        is_unlisted = codes == len(slot.type.choices)
-        return texts if rows.unlisted is None else np.where(is_unlisted, rows.unlisted, texts)
+        numbers = self.rows[slot].numbers
+        return pack(numbers.below((ZERO, PAST), True) & ~numbers.below((ZERO, AT), False))
 
     def _inform(self, slot: Slot, sound: Pass) -> None:
         informed = self._informed
@@ -125,11 +120,12 @@ class Pass:
             case Decision():
                 return self._decision(slot)
             case Operation():
-                return self._operation(slot)
+                return operation_rows(slot, [self.rows[read] for read in slot.reads], self.count)
             case Points():
                 return self._points(slot)
             case Pick():
-                return self._pick(slot)
+                which, *formulas = (self.rows[read] for read in slot.reads)
+                return pick_rows(slot, which, formulas)
             case Forecast():
                 return self._forecast(slot)
             case Chance():
@@ -138,11 +134,6 @@ class Pass:
                 return self._choice(slot)
             case Gated():
                 return ByGate(slot, self.rows[slot.given], self.test(slot.gate))
-            case Sameness():
-                one, other = (self.plan.slots[read] for read in slot.reads)
-                same = pack(self.texts(one) == self.texts(other))
-                doubt = self.unsettled(one.index) | self.unsettled(other.index)
-                return ByRegion(slot, self.count, [same | doubt, (self.every ^ same) | doubt])
             case Absence():
                 absent = reduce(and_, map(self.unsettled, slot.reads), self.every)
                 return ByRegion(slot, self.count, [absent, self.every ^ absent if self.sound else self.every])
@@ -235,44 +226,13 @@ class Pass:
         low, high = self._bounds(slot.weighted)
         scale = slot.weighted.scale
         kind = np.float64 if max(slot.weighted.reach(), scale) < EXACT_IN_FLOATS else object
-        lowest, highest = ((sums.astype(kind) / scale).astype(np.float64) for sums in (low, high))
-        return BySpan(slot, (lowest, lowest if high is low else highest))
-
-    def _operation(self, slot: Operation) -> Rows:
-        operands = [self.rows[read].span for read in slot.reads]
-        if not operands:
-            constant = np.full(self.count, slot.constant)
-            return BySpan(slot, (constant, constant))
-        return BySpan(
-            slot, operands[0] if slot.operator == "same" else calculate_columns(slot.operator, operands)
-        )
-
-    def _pick(self, slot: Pick) -> Rows:
-        which, *options = (self.rows[read] for read in slot.reads)
-        holes = which.reaching(1 << slot.hole)
-        regions = [holes] * (slot.size - 1) + [holes | which.reaching(2 << slot.hole)]
-        low = np.where(unpack(regions[-1], self.count), np.nan, np.inf)
-        high = -low
-        for index, option in enumerate(options):
-            chosen, cut = which.reaching(1 << index), BySpan(slot, option.span)
-            for region in range(slot.size - 1):
-                regions[region] |= chosen & cut.reaching(1 << region)
-            np.minimum(low, option.span[0], out=low, where=unpack(chosen, self.count))
-            np.maximum(high, option.span[1], out=high, where=unpack(chosen, self.count))
-        rows = ByRegion(slot, self.count, regions)
-        rows.span = low, high
-        rows.lacking |= which[1 << slot.hole][0]
-        rows.unsettled = pack(low != high) & ~rows.lacking
-        return rows
+        return ByNumbers(slot, Numbers.of_ratios(low, high, scale, kind))
 
     def _forecast(self, slot: Forecast) -> Rows:
         columns = []
         for read, codes in zip(slot.reads, slot.codes, strict=True):
             rows = self.rows[read]
-            if codes:
-                columns.append(np.take([*codes, np.nan], rows.codes()))
-            else:
-                columns.append(np.where(rows.span[0] == rows.span[1], rows.span[0], np.nan))
+            columns.append(np.take([*codes, np.nan], rows.codes()) if codes else rows.floats())
         cases = np.column_stack(columns)
         unknown = np.isnan(cases)
         ready = ~unknown.any(axis=1) | (unpack(self._guessing(slot), self.count) & ~unknown.all(axis=1))
@@ -294,7 +254,7 @@ class Pass:
         chance = (
             np.zeros(self.count) if slot.column is None else self.probabilities[slot.reads[0]][:, slot.column]
         )
-        return BySpan(slot, (np.nan_to_num(chance, nan=0.0), np.nan_to_num(chance, nan=1.0)))
+        return ByNumbers(slot, Numbers.of_facts(chance, (ZERO, ONE)))
 
     def _choice(self, slot: LeastCost) -> Rows:
         said, which = (self.rows[read] for read in slot.reads)

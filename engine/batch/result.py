@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurules.engine.batch.bitsets import unpack
+from neurules.engine.batch.formulas import texts_of
 from neurules.engine.batch.passes import Pass
 from neurules.engine.evaluator import Evaluator
 from neurules.engine.facts.columns import Coded, Column, coded_cells, library_of
@@ -36,7 +37,7 @@ class Verdicts(NamedTuple):
 
 
 def _block_size(slots: list[Slot]) -> int:
-    bytes_a_row = sum(slot.size / 2 + (0 if slot.cuts is None else 16) for slot in slots)
+    bytes_a_row = sum(slot.size / 2 + (0 if slot.cuts is None else 32) for slot in slots)
     return int(np.clip(BLOCK_MEMORY // (bytes_a_row + 1), SMALLEST_BLOCK, LARGEST_BLOCK))
 
 
@@ -45,11 +46,11 @@ def _verdicts(slot: Slot, sound: Pass, estimated: Pass) -> Verdicts:
     # certain 0, none 1, provisional 2, unknown 3
     statuses = 2 * unpack(first.unsettled, first.count).view(np.uint8)
     statuses += unpack(final.unsettled | final.lacking, first.count)
-    if final.unlisted is not None:
-        return Verdicts(estimated.texts(slot), statuses)
+    if final.texts is not None:
+        return Verdicts(texts_of(final), statuses)
     if slot.cuts is None:
         return Verdicts(final.codes(), statuses)
-    return Verdicts(np.where(statuses % 2, np.nan, final.span[0]), statuses)
+    return Verdicts(np.where(statuses % 2, np.nan, final.floats()), statuses)
 
 
 def _passes(plan: Plan, goals: list[Slot], cases: Cases) -> Iterator[tuple[Pass, Pass]]:
@@ -96,7 +97,7 @@ class BatchResult:
     @cached_property
     def unlisted(self) -> dict[str, Counter[str]]:
         """For each `open` input, how many rows had each unlisted value."""
-        slots = (self._system.plan.inputs[index] for index in self._cases.unlisted)
+        slots = (s for s in self._system.plan.inputs if s.variable.open and s.index in self._cases.texts)
         return {slot.variable.name: counts for slot in slots if (counts := self._cases.count_unlisted(slot))}
 
     @cached_property
@@ -137,7 +138,7 @@ class BatchResult:
         """A variable's distinct values, and each row's index among them."""
         slots = self._system.slots_of(name)
         verdicts = self._of(slots)
-        if slots[0].cuts is not None:
+        if slots[0].type.ordered:
             numbers, codes = np.unique(verdicts[0].values, return_inverse=True)
             return Coded([slots[0].type.decode(n) if n == n else None for n in numbers.tolist()], codes)
         names = [slot.subject.value for slot in slots if slot.subject]

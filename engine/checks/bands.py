@@ -20,6 +20,7 @@ from neurules.engine.plan.slots import Clause, Decision, Points, Slot, Test, run
 from neurules.kb.errors import Problem
 from neurules.kb.statements import Declaration
 from neurules.kb.syntax.mentions import locate
+from neurules.kb.types import Number
 
 MOST_SLIVERS = 10  # tried for one number in one variable
 
@@ -48,7 +49,7 @@ def slivers(finder: Finder, slot: Decision | Points, declared: Declaration) -> I
 
 def _holes(number: Slot, bands: list[int]) -> Iterator[tuple[int, int, str]]:
     """The runs of regions that look left out by mistake, each with its place in words."""
-    if not (number.cuts and number.subject):
+    if not (number.cuts and number.subject and isinstance(number.type, Number)):
         return
     neighbours = enumerate(pairwise(number.cuts))
     points = sum(

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from neurules.engine.evaluator import Evaluator
 from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.explaining.wording import value_text
 from neurules.engine.facts.values import text_of
+from neurules.engine.plan.exact import exact, shown
 from neurules.engine.result import Result, infer
 from neurules.engine.verdicts import Status
 from neurules.kb.analysis.validation import NO_CONCLUSION
 from neurules.kb.conditions import Is, IsUnknown
 from neurules.kb.statements import AnyRule, CaseTest, ClusterRule, Expectation
 from neurules.kb.syntax.printer import print_condition
-from neurules.kb.types import Ordered, Type
 
 
 class TestOutcome(NamedTuple):
@@ -72,16 +73,16 @@ def _is_met(system: Evaluator, result: Result, expectation: Expectation) -> bool
         return fact.negated and named and not several and fact.value not in possible
     elif named:
         holds = fact.value in (value or ()) if several else value is not None and text_of(value) == fact.value
-    elif fact.value == NO_CONCLUSION:
+    elif fact.value == NO_CONCLUSION and value != NO_CONCLUSION:
         holds = value is None or value == frozenset()
     else:
-        holds = value == system.type_of(name).decode(_encoded(system.type_of(name), fact.value))
+        holds = value is not None and _as_shown(value) == _as_shown(system.type_of(name).literal(fact.value))
     strength = Status.CERTAIN if status is Status.NONE else status
     return holds != fact.negated and expectation.status in ("", strength)
 
 
-def _encoded(declared: Type, text: str) -> Any:
-    return declared.encode(declared.literal(text)) if isinstance(declared, Ordered) else text
+def _as_shown(value: Any) -> Any:
+    return shown(exact(value)) if isinstance(value, int | float | Decimal) else value
 
 
 def _failure(system: Evaluator, result: Result, expectation: Expectation) -> Explanation:

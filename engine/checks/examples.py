@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from neurules.engine.batch.bitsets import unpack
-from neurules.engine.checks.trials import Trials, as_facts, is_whole, plainest, stretch_of
+from neurules.engine.checks.trials import Trials, as_facts, plainest, stretch_of
 from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.exact import Span
 from neurules.engine.plan.search import SEEN_THROUGH, Demand, Outcome, Possible, Search, starting_regions
-from neurules.engine.plan.slots import FALSE, Absence, Input, Slot, Span, regions_in, runs_in
+from neurules.engine.plan.slots import FALSE, Absence, Input, Slot, regions_in, runs_in
 
 TRIAL_CELLS = 2**23  # rows times slots
 MOST_TRIALS, FEWEST_TRIALS = 2**13, 2**8
@@ -93,7 +94,7 @@ class Finder:
         trials = Trials.at_random(self.plan, slots, FEWEST_TRIALS * 4, found)
         if rows := trials.meeting(demands):
             return trials.row(rows, trials.columns)
-        numbers = (slot for slot in slots if slot.index in found and slot.cuts is not None)
+        numbers = (slot for slot in slots if slot.index in found and slot.type.ordered)
         aims = [slot for slot in numbers if type(slot) not in (Input, *SEEN_THROUGH)]
         for aim in aims:
             others = trials.run.every
@@ -109,7 +110,7 @@ class Finder:
     ) -> dict[int, float] | None:
         """Closes in along the line between the nearest case below the target and the nearest above."""
         for _ in range(LINE_ROUNDS):
-            values = np.where(unpack(rows, trials.run.count), trials.run.rows[aim.index].span[0], np.nan)
+            values = np.where(unpack(rows, trials.run.count), trials.run.rows[aim.index].floats(), np.nan)
             below, above = values < target[0], values > target[1]
             if not (below.any() and above.any()):
                 return None
@@ -117,8 +118,8 @@ class Finder:
             columns = {}
             for index, column in trials.columns.items():
                 slot, (one, other) = self.plan.inputs[index], column[ends]
-                line = np.linspace(one, one if slot.cuts is None else other, LINE_POINTS, dtype=column.dtype)
-                columns[index] = np.rint(line) if is_whole(slot) else line
+                line = np.linspace(one, other if slot.type.ordered else one, LINE_POINTS, dtype=column.dtype)
+                columns[index] = np.rint(line) if slot.type.whole else line
             trials = Trials(self.plan, slots, columns, LINE_POINTS)
             if met := trials.meeting(demands):
                 return self._shortened(demands, slots, trials.row(met, columns))
@@ -135,7 +136,7 @@ class Finder:
         }
         for index, column in columns.items():
             slot = self.plan.inputs[index]
-            if slot.cuts is not None:
+            if slot.type.ordered:
                 columns[index] = np.clip(column, *stretch_of(slot, 0, slot.size))
         trials = Trials(self.plan, slots, columns, 17)
         return trials.row(trials.meeting(demands), columns)

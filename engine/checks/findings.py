@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from neurules.engine.checks.bands import slivers
+from neurules.engine.checks.clashes import clashes
 from neurules.engine.checks.decisions import DecisionCheck
 from neurules.engine.checks.examples import Finder
 from neurules.engine.evaluator import Evaluator
@@ -31,7 +32,7 @@ def find_faults(system: Evaluator) -> Findings:
     if not system.plan.slots:
         return Findings()
     finder = Finder(system.plan)
-    distinct = {(p.kind, p.place, p.message): p for p in _problems(finder)}
+    distinct = {(p.kind, p.place, p.message): p for p in [*_problems(finder), *clashes(system.base)]}
     findings = Findings(sorted(distinct.values(), key=lambda p: (p.place.source.name, p.place.start)))
     findings.undecided = finder.undecided
     return findings

@@ -11,22 +11,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.engine.batch.bitsets import ByCode, BySpan, Rows
+from neurules.engine.batch.bitsets import ByCode, ByFact, Rows
 from neurules.engine.batch.passes import Pass
 from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.quantities import AFTER_ANY_TEXT
 from neurules.engine.plan.search import Demand
 from neurules.engine.plan.slots import TRUE, Input, Slot, regions_in, runs_in
 from neurules.kb.analysis.typecheck import TODAY_INPUT
-from neurules.kb.types import Date, Ordered
+from neurules.kb.conditions import TODAY
+from neurules.kb.types import DATE, TEXT, Date, Ordered
 
 TRIAL_DAY = datetime.date(2030, 6, 15).toordinal()  # not the clock, so that a check repeats
 USUAL_DAYS = 40_000
 Columns = dict[int, NDArray[Any]]
-"""For each input slot, a number or a region in each row."""
+"""For each input slot, a number or a region in each row. The region of a text stands for `text_in` it."""
 
 
-def is_whole(slot: Input) -> bool:
-    return isinstance(slot.type, Ordered) and slot.type.whole
+def text_in(slot: Slot, region: int) -> str:
+    """A text of a region, which reads well if the region has one that does."""
+    cuts = slot.cuts or []
+    low, high = ["", *cuts][region], [*cuts, AFTER_ANY_TEXT][region]
+    stem = low.rstrip("\0").removesuffix(AFTER_ANY_TEXT)
+    after = stem[:-1] + chr(ord(stem[-1]) + 1) if stem and stem[-1].isalnum() else ""
+    texts = stem, "other", "a", "Other", after, stem + "0", "0", stem + " 0", "!"
+    return next((text for text in texts if text.strip() and low <= text < high), low)
 
 
 def stretch_of(slot: Slot, first: int, past: int) -> tuple[float, float]:
@@ -34,17 +42,17 @@ def stretch_of(slot: Slot, first: int, past: int) -> tuple[float, float]:
     cuts = slot.cuts or []
     low = cuts[first - 1] if 0 < first <= len(cuts) else -math.inf
     high = math.nextafter(cuts[past - 1], -math.inf) if past <= len(cuts) else math.inf
-    if isinstance(slot, Input) and isinstance(slot.type, Ordered):
-        least, most = (end if abs(end) < sys.float_info.max else end * 2 for end in slot.type.bounds())
+    if isinstance(slot, Input) and isinstance(own := slot.type.on(DATE.decode(TRIAL_DAY)), Ordered):
+        least, most = (end if abs(end) < sys.float_info.max else end * 2 for end in own.bounds())
         low, high = max(low, least), min(high, most)
-        if is_whole(slot):
+        if slot.type.whole:
             low, high = float(np.ceil(low)), float(np.floor(high))
     return low, high
 
 
 def plainest(slot: Input, regions: int) -> float:
     """The first of these regions; for a number, the shortest figure in it near one that the rules name."""
-    if slot.cuts is None:
+    if not slot.type.ordered:
         return next(regions_in(regions))
     low, high = stretch_of(slot, *next(runs_in(regions)))
     if isinstance(slot.type, Date):
@@ -64,7 +72,7 @@ def plainest(slot: Input, regions: int) -> float:
 def random_column(slot: Input, regions: int, count: int, random: np.random.Generator) -> NDArray[Any]:
     """Each region as likely as any other. Numbers are of every size, and many are round."""
     picks: NDArray[Any] = random.choice(list(regions_in(regions)), count)
-    if slot.cuts is None:
+    if not slot.type.ordered:
         return picks
     ends = np.zeros((slot.size, 2))
     for region in regions_in(regions):
@@ -83,7 +91,7 @@ def random_column(slot: Input, regions: int, count: int, random: np.random.Gener
             [between, low + size, high - size],
             free,
         )
-        scale = 1.0 if is_whole(slot) else random.choice([1.0, 1.0, 10.0, 100.0], count)
+        scale = 1.0 if slot.type.whole else random.choice([1.0, 1.0, 10.0, 100.0], count)
         rounded = np.rint(numbers * scale) / scale
     return np.asarray(np.where((low <= rounded) & (rounded <= high), rounded, numbers))
 
@@ -96,12 +104,12 @@ class Trials:
         self.columns = columns
         inputs: dict[int, Rows] = {}
         for index, column in columns.items():
-            slot = plan.slots[index]
-            inputs[index] = (
-                ByCode(slot, column, np.arange(slot.size))
-                if slot.cuts is None
-                else BySpan(slot, (column, column))
-            )
+            slot = plan.inputs[index]
+            if slot.type == TEXT:
+                inputs[index] = ByCode.of_texts(slot, column, [text_in(slot, r) for r in range(slot.size)])
+            else:
+                named = slot.cuts is None
+                inputs[index] = ByCode(slot, column, np.arange(slot.size)) if named else ByFact(slot, column)
         self.run = Pass(plan, count, inputs).run(slots)
 
     @classmethod
@@ -137,5 +145,6 @@ def as_facts(plan: Plan, values: Mapping[int, float]) -> dict[str, Any]:
         elif slot.cuts is None:
             facts[variable.name] = slot.type.offered[int(value)]
         else:
-            facts[variable.name] = slot.type.decode(value)
+            facts[variable.name] = slot.type.decode(value) if slot.type.ordered else text_in(slot, int(value))
+            facts |= {TODAY: DATE.decode(TRIAL_DAY)} if slot.type.ends_today else {}
     return dict(sorted(facts.items(), key=lambda fact: plan.positions[fact[0]]))

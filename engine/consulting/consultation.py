@@ -27,7 +27,7 @@ from neurules.kb.types import YES_NO
 
 @dataclass(frozen=True)
 class Question:
-    """`choices` is empty for a number or date. For an `any of` input it has only the values needed.
+    """`choices` is empty for a number, date or text. For an `any of` input it has only the values needed.
 
     For an `open` input it ends with "something else".
     """
@@ -215,10 +215,10 @@ class Consultation:
         return {value: answer[value] for value in askable if value in answer}
 
     def _change(self, name: str, answers: dict[str, Any]) -> None:
-        self._history.append((name, self._answers))
+        before = self._answers
         self._update(answers)
+        self._history.append((name, before))
 
     def _update(self, answers: dict[str, Any]) -> None:
-        self._answers = answers
         self.result = infer(self.system, answers, today=self.today)
-        self._question = None
+        self._answers, self._question = answers, None

@@ -11,17 +11,7 @@ from typing import NamedTuple
 
 from neurules.engine.memory import WorkingMemory, getter
 from neurules.engine.plan.compiler import Plan
-from neurules.engine.plan.slots import (
-    Clause,
-    Decision,
-    Gated,
-    Input,
-    Pick,
-    Points,
-    Slot,
-    WeightedSum,
-    regions_in,
-)
+from neurules.engine.plan.slots import Clause, Decision, Gated, Input, Pick, Points, Slot, WeightedSum
 
 Pulls = list[tuple[int, float]]
 """Unsettled slots, each with how much it is likely to matter, above 0 and up to 1."""
@@ -183,9 +173,8 @@ class Relevance:
 
 def _reads(slot: Slot, possible: Sequence[int]) -> Iterator[int]:
     if type(slot) is Pick:
-        which, *options = slot.reads
-        yield which
-        yield from (options[region] for region in regions_in(possible[which]) if region < len(options))
+        yield slot.reads[0]
+        yield from (formula for _, formula in slot.formulas(possible[slot.reads[0]]))
     else:
         yield from slot.reads
 

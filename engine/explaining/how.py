@@ -25,10 +25,32 @@ from neurules.engine.plan.slots import (
 )
 from neurules.engine.single.steps import case_for
 from neurules.engine.verdicts import Status, plain_value, weakest
-from neurules.kb.conditions import And, Condition, Not, Or
+from neurules.kb.conditions import (
+    And,
+    Arithmetic,
+    Call,
+    Choice,
+    Comparison,
+    Condition,
+    Expression,
+    Negative,
+    Not,
+    Or,
+)
 from neurules.kb.errors import listing
-from neurules.kb.statements import AnyRule, ClusterRule, Let, Neurule, Rule, Score, Term
-from neurules.kb.syntax.printer import print_conclusion, print_condition, print_expression
+from neurules.kb.functions import FUNCTIONS
+from neurules.kb.statements import (
+    AnyRule,
+    Assignment,
+    ClusterRule,
+    Definition,
+    Let,
+    Neurule,
+    Rule,
+    Score,
+    Term,
+)
+from neurules.kb.syntax.printer import print_conclusion, print_condition, print_expression, print_statement
 
 DEEPEST_CHAIN = 8  # variables inside one another; the next starts a new branch
 _TRUTHS = {True: "true", False: "false", None: "undecided"}
@@ -60,6 +82,7 @@ class _Writer:
         self.plan = case.plan
         self.agenda: deque[tuple[Explanation, Slot, int]] = deque()
         self.met: set[int] = set()
+        self.defined: set[str] = set()
         self.continued: list[Explanation] = []
         self.depth = 0
 
@@ -136,6 +159,9 @@ class _Writer:
             return
         if isinstance(declared, Let):
             node.add(f"{declared.name} = {print_expression(declared.expression)}", kind="formula")
+            if declared.because and self.case.gave_a_value(slot):
+                node.add(f"Because: {declared.because}", kind="because")
+            self._formula(node, declared.expression, self.case.masks(slot))
             self._sources(node, [slot], own=slot)
         elif isinstance(declared, Score):
             assert isinstance(slot, Points)
@@ -143,8 +169,34 @@ class _Writer:
         else:
             self._decision(node, slot)
             if isinstance(slot, Pick):
-                chosen = (r for r in regions_in(self.case.masks(slot)[slot.reads[0]]) if r < slot.hole)
-                self._sources(node, [self.plan.slots[slot.reads[region + 1]] for region in chosen])
+                self._sources(node, self._chosen(slot))
+
+    def _formula(self, node: Explanation, formula: Expression, masks: Sequence[int]) -> None:
+        """Tells what its functions stand for, and how its choices went."""
+        match formula:
+            case Choice(conditions, options):
+                for condition, option in zip([*conditions, None], options, strict=True):
+                    holds = condition is None or self._condition(node, condition, masks).details["truth"]
+                    if holds is not False:
+                        self._formula(node, option, masks)
+                    if holds:
+                        break
+            case Call(function, _, body) if body is not None:
+                if function not in self.defined:
+                    self.defined.add(function)
+                    definition = next(d for d in self.plan.base.all(Definition) if d.name == function)
+                    node.add(
+                        " ".join(map(str.strip, print_statement(definition).splitlines())), kind="formula"
+                    )
+                self._formula(node, body, masks)
+            case Call(_, parts) | Arithmetic(parts):
+                for part in parts:
+                    self._formula(node, part, masks)
+            case Negative(part):
+                self._formula(node, part, masks)
+
+    def _chosen(self, slot: Pick) -> list[Slot]:
+        return [self.plan.slots[read] for _, read in slot.formulas(self.case.masks(slot)[slot.reads[0]])]
 
     def _gate(self, node: Explanation, slot: Slot) -> bool:
         """Tells of an `only if` that fails or is undecided. Returns whether rules are left to tell of."""
@@ -223,6 +275,9 @@ class _Writer:
             failing = [part for part in parts if truth(self.plan.logic(part), masks) is False]
             for part in failing or parts:
                 self._condition(node, part, masks)
+            for one in rule.conclusions if verb == "fired" else ():
+                if isinstance(one, Assignment) and slot.subject and one.variable == slot.subject.name:
+                    self._formula(node, one.value, masks)
             return node
         weighted = standing.weighted
         assert weighted
@@ -273,6 +328,8 @@ class _Writer:
                 tested += part_logic[1]
             else:
                 slots.append(self.plan.slots[part_logic[0]])
+        for side in (condition.left, condition.right) if isinstance(condition, Comparison) else ():
+            self._formula(node, side, masks)
         self._sources(node, slots)
         facts = [child for child in node.children if child.details["kind"] == "fact"]
         if len(facts) == len(node.children) == 1:  # a single fact reads better on the condition's own line
@@ -292,19 +349,26 @@ class _Writer:
                 self._forecast(node.add(f"{slot.subject}", kind="model"), slot)
             elif slot.subject and slot is not own:
                 node.children.append(self.variable(slot))
+            elif isinstance(slot, Pick):  # a choice
+                stack += self._chosen(slot)[::-1]
             else:
                 stack += [self.plan.slots[read] for read in reversed(slot.reads)]
                 if fault := self._fault(slot):
                     node.add(fault, kind="note")
 
     def _fault(self, slot: Slot) -> str:
-        spans = self.case.estimated.spans
-        if not isinstance(slot, Operation) or spans.get(slot.index) or not all(map(spans.get, slot.reads)):
+        memory = self.case.estimated
+        if not isinstance(slot, Operation) or slot.operator in ("same", "text") or memory.is_settled(slot):
             return ""
-        low, high = spans[slot.reads[-1]] or (1, 1)
-        if slot.operator == "/" and low <= 0 <= high:
-            return f"This is {'a' if low == high else 'perhaps a'} division by zero, which gives unknown"
-        return "The result is too large for a number, which gives unknown"
+        if not all(
+            memory.is_settled(self.plan.slots[read]) and memory.spans.get(read) for read in slot.reads
+        ):
+            return ""
+        function = FUNCTIONS.get(slot.operator)
+        cause = {"count": "a count that is not whole", "join": "a text too long to hold"}.get(slot.operator)
+        if memory.spans.get(slot.index) or (function and not function.fails):
+            cause = FUNCTIONS["*"].fails
+        return f"This is {cause or (function and function.fails)}, which gives unknown"
 
     def _model(self, parent: Explanation, slot: Slot, rule: AnyRule) -> Explanation:
         assert slot.subject

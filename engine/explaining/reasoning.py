@@ -11,14 +11,16 @@ from neurules.engine.explaining.wording import rule_name, stretch, value_text
 from neurules.engine.memory import WorkingMemory
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.logic import Truth, truth
-from neurules.engine.plan.slots import TRUE, Decision, Pick, Slot, WeightedSum
+from neurules.engine.plan.slots import TRUE, Decision, Gated, Input, Pick, Slot, WeightedSum
 from neurules.engine.single.plain import OneCase
 from neurules.engine.single.program import known_inputs
-from neurules.engine.verdicts import Status, plain_value, status_of
+from neurules.engine.verdicts import Status, interval_of, plain_value, status_of
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.conditions import Is
+from neurules.kb.spelling import quoted
 from neurules.kb.statements import AnyRule
 from neurules.kb.syntax.printer import print_condition
+from neurules.kb.types import TEXT
 
 
 class Activation(NamedTuple):
@@ -127,8 +129,9 @@ class Reasoning:
         if value is not None:
             unit = getattr(self.plan.declarations[name], "unit", "")
             unlisted = value == self.sound.unlisted.get(name) and value not in slot.values
-            return f"{name} is {value_text(value)} {unit}".rstrip() + ", which is not listed" * unlisted
-        if span := self.estimated.spans.get(slot.index):
+            words = quoted(value) if slot.type == TEXT else value_text(value)
+            return f"{name} is {words} {unit}".rstrip() + ", which is not listed" * unlisted
+        if not isinstance(slot, Input | Gated) and (span := interval_of(slot, self.estimated)):
             return f"{name} is {stretch(*span)}"
         return f"{name} is unknown"
 

@@ -14,11 +14,12 @@ from neurules.engine.evaluator import Evaluator
 from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.explaining.wording import stretch, value_text
 from neurules.engine.facts.values import text_of
+from neurules.engine.plan.exact import LONG
 from neurules.engine.result import Result, infer
 from neurules.engine.verdicts import Status
 from neurules.kb.errors import listing
 from neurules.kb.statements import Variable
-from neurules.kb.types import Date, Ordered
+from neurules.kb.types import TEXT, Date, Ordered
 
 MOST_TRIALS = 3000
 FEWEST_TRIALS = 300
@@ -83,7 +84,7 @@ class WhatIf:
                 if said is None or (type(said) is dict and set(said.values()) == {None}):
                     continue
                 before = len(root.children)
-                if isinstance(ordered := self._system.inputs[name].type, Ordered):
+                if isinstance(ordered := self._system.inputs[name].type.on(self._today), Ordered):
                     self._move(root, self._system.inputs[name], ordered, ordered.encode(said))
                 else:
                     self._group(root, name, list(self._alternatives(name)), self._changed)
@@ -117,7 +118,11 @@ class WhatIf:
                 if holds is not None:
                     yield value, said | {value: not holds}, "did not include" if holds else "included"
         else:
-            yield from ((v, v, "were") for v in self._system.inputs[name].type.offered if v != text_of(said))
+            slot = self._system.schema.slots.get(name)
+            values = (
+                slot.named_texts() if slot and slot.type == TEXT else self._system.inputs[name].type.offered
+            )
+            yield from ((v, v, "were") for v in values if v != text_of(said))
 
     def _group(
         self,
@@ -241,5 +246,6 @@ def value_in_words(system: Evaluator, result: Result, name: str) -> str:
         return f"{value_text(value)} {unit}".rstrip()
     if result.status(name) is Status.NONE:
         return "no conclusion"
-    span = None if system.type_of(name).choices else result.interval(name)
-    return f"{stretch(*span)} {unit}".rstrip() if span and max(map(abs, span)) < 1e15 else "unknown"
+    span = result.interval(name)
+    is_narrow = span and all(abs(end) < LONG for end in span if isinstance(end, float))
+    return f"{stretch(*span)} {unit}".rstrip() if span and is_narrow else "unknown"

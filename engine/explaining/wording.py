@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import datetime
+import math
 from pathlib import PurePath
 from typing import Any
 
 from neurules.engine.facts.values import text_of
+from neurules.engine.plan.exact import DIGITS, FEWEST_PLACES, LONG
 from neurules.kb.errors import NOWHERE
 from neurules.kb.statements import AnyRule, ClusterRule, ModelRule, Neurule
 
@@ -25,11 +28,18 @@ def rule_details(rule: AnyRule) -> dict[str, Any]:
 
 
 def figure(number: float, sign: str = "") -> str:
-    return f"{number + 0.0:{sign}.13g}"
+    """To 13 significant digits, or to the cent if that is finer."""
+    if 10 ** (DIGITS - FEWEST_PLACES) <= abs(number) < LONG:
+        return f"{number:{sign}.{FEWEST_PLACES}f}".rstrip("0").rstrip(".")
+    return f"{number + 0.0:{sign}.{DIGITS}g}"
 
 
-def stretch(low: float, high: float, sign: str = "") -> str:
-    return figure(low, sign) if low == high else f"from {figure(low, sign)} to {figure(high, sign)}"
+def stretch(low: Any, high: Any, sign: str = "") -> str:
+    """Of numbers or dates. An open end is left unsaid."""
+    least, most = (str(end) if isinstance(end, datetime.date) else figure(end, sign) for end in (low, high))
+    if high in (math.inf, datetime.date.max) or low in (-math.inf, datetime.date.min):
+        return f"at least {least}" if high in (math.inf, datetime.date.max) else f"at most {most}"
+    return least if low == high else f"from {least} to {most}"
 
 
 def value_text(value: Any) -> str:

@@ -10,9 +10,10 @@ from operator import getitem
 from typing import Any
 
 from neurules.engine.facts.schema import Schema, as_dict, spelled_key
-from neurules.engine.facts.values import read_several, read_value
+from neurules.engine.facts.values import check_day, read_several, read_value
 from neurules.engine.memory import WorkingMemory, doubt_test, getter
 from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.exact import exact
 from neurules.engine.plan.slots import FALSE, TRUE, Forecast, Gated, Input, Operation, Pick
 from neurules.kb.conditions import TODAY
 from neurules.kb.spelling import LARGEST_WHOLE
@@ -43,6 +44,9 @@ class CaseReader:
         calculated = {
             read for s in plan.slots if type(s) in (Gated, Operation, Pick, Forecast) for read in s.reads
         }
+        self._ranges = {
+            slot.index: slot.span for slot in plan.inputs if slot.index in calculated and slot.span
+        }
         self._numbers = [
             (s.index, int if number.whole else float, *safe_bounds(number), s.cuts, s.index in calculated)
             for s, number in numbers
@@ -67,22 +71,29 @@ class CaseReader:
             states, in_doubt = [*map(getitem, self._listed, categories), *self._rest], False
         except (KeyError, TypeError):
             states, in_doubt = self._slowly(categories, others), True
-        memory = WorkingMemory(states, {})
+        memory = WorkingMemory(states, {**self._ranges})
         for (slot, usual, low, high, cuts, calculated), number in zip(self._numbers, numbers):  # noqa: B905
             if (type(number) is usual or type(number) is int) and low <= number <= high:
                 states[slot] = bisect_right(cuts, number)  # type: ignore[arg-type]
                 if calculated:
-                    memory.spans[slot] = (float(number),) * 2
+                    memory.spans[slot] = (exact(number),) * 2
             else:
                 in_doubt = True
                 if number is not None:
                     self._store(memory, self._plan.inputs[slot], number)
         for key in others:
             self._store_key(memory, key, facts.get(key))
-        if self._plan.has_today and not memory.is_settled(self._schema.slots[TODAY]):
-            self._store(memory, self._schema.slots[TODAY], datetime.date.today())
+        if self._plan.has_today:
+            self._set_today(memory, self._schema.slots[TODAY])
         memory.in_doubt = in_doubt or (self._rest_in_doubt is not None and self._rest_in_doubt(states))
         return memory, numbers
+
+    def _set_today(self, memory: WorkingMemory, clock: Input) -> None:
+        if not memory.is_settled(clock):
+            self._store(memory, clock, datetime.date.today())
+        for slot in filter(memory.is_settled, self._schema.ending_today):
+            day, today = (int((memory.spans[one.index] or (0,))[0]) for one in (slot, clock))
+            check_day(slot.variable, day, today)
 
     def _slowly(self, categories: tuple[Any, ...], others: list[str]) -> list[int]:
         """The states where some category is unknown. If one is not spelled as listed, all join `others`."""
@@ -113,17 +124,20 @@ class CaseReader:
             memory.states[schema.members[key].index] = TRUE if truth else FALSE
 
     def _store(self, memory: WorkingMemory, slot: Input, given: Any) -> None:
-        if not isinstance(slot.type, Ordered):
+        if slot.cuts is None:
             memory.states[slot.index], unlisted = self.state_of(slot, given)
             if unlisted is not None:
                 memory.unlisted = {**memory.unlisted, slot.variable.name: unlisted}
         elif (value := read_value(slot.variable, given)) is not None:
-            number = slot.type.encode(value)
-            memory.spans[slot.index] = number, number
-            memory.states[slot.index] = bisect_right(slot.cuts or (), number)
+            fact = slot.type.encode(value) if isinstance(slot.type, Ordered) else value
+            memory.spans[slot.index] = (exact(fact) if slot.type.ordered else fact,) * 2
+            memory.states[slot.index] = bisect_right(slot.cuts, fact)
 
     def state_of(self, slot: Input, given: Any) -> tuple[int, str | None]:
-        """The state that a fact gives a category, and its text if it is not a listed value."""
+        """The state that a fact gives a category or a text, and its text if it is not a listed value."""
+        if slot.cuts is not None:
+            text = read_value(slot.variable, given)
+            return slot.unknown if text is None else bisect_right(slot.cuts, text), text
         book = self._codebooks[slot.variable.name]
         value = given if type(given) is str and given in book else read_value(slot.variable, given)
         return (book[value], None) if value in book else (slot.size - 1, str(value))

@@ -14,18 +14,18 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.engine.batch.bitsets import ByCode, BySpan, Rows
+from neurules.engine.batch.bitsets import ByCode, ByFact, Rows
 from neurules.engine.facts.case import CaseReader, safe_bounds
 from neurules.engine.facts.columns import Coded, Column, as_column, named_columns
 from neurules.engine.facts.schema import Schema, as_dict, by_spelled_key, spelled_key
-from neurules.engine.facts.values import Day, read_several, read_value
+from neurules.engine.facts.values import Day, beyond_today, check_day, read_several, read_value
 from neurules.engine.memory import getter
 from neurules.engine.plan.slots import FALSE, TRUE, Input
 from neurules.kb.analysis.typecheck import TODAY_INPUT
 from neurules.kb.conditions import TODAY
 from neurules.kb.errors import DataError, FactError, listing
 from neurules.kb.statements import Variable
-from neurules.kb.types import DATE, Number, Ordered
+from neurules.kb.types import DATE, TEXT, Number, Ordered
 
 T = TypeVar("T")
 Codes = NDArray[np.integer[Any]]
@@ -38,23 +38,25 @@ class Cases:
     count: int
     numbers: dict[int, NDArray[np.float64]] = field(default_factory=dict)
     categories: dict[int, tuple[Codes, NDArray[np.intp]]] = field(default_factory=dict)
-    unlisted: dict[int, NDArray[np.object_]] = field(default_factory=dict)  # the text of each code
+    texts: dict[int, NDArray[np.object_]] = field(default_factory=dict)  # by code, where it is not listed
 
     def rows(self, slot: Input, part: slice) -> Rows:
         count = len(range(self.count)[part])
-        if slot.cuts is not None:
-            numbers = self.numbers[slot.index][part] if slot.index in self.numbers else np.full(count, np.nan)
-            return BySpan(slot, (numbers, numbers))
+        if slot.type.ordered:
+            given = slot.index in self.numbers
+            return ByFact(slot, self.numbers[slot.index][part] if given else np.full(count, np.nan))
         if slot.index not in self.categories:
-            return ByCode(slot, np.zeros(count, np.uint8), np.array([slot.size]))
+            rows = ByCode(slot, np.zeros(count, np.uint8), np.array([slot.size]))
+            rows.texts = np.full(count, None) if slot.type == TEXT else None
+            return rows
         codes, states = self.categories[slot.index]
         rows = ByCode(slot, codes[part], states)
-        if slot.index in self.unlisted:
-            rows.unlisted = self.unlisted[slot.index][codes[part]]
+        if slot.index in self.texts:
+            rows.texts = self.texts[slot.index][codes[part]]
         return rows
 
     def count_unlisted(self, slot: Input) -> Counter[str]:
-        texts, counts = self.unlisted[slot.index], Counter[str]()
+        texts, counts = self.texts[slot.index], Counter[str]()
         for text, count in zip(texts, np.bincount(self.categories[slot.index][0]).tolist(), strict=False):
             if text is not None and count:
                 counts[text] += count
@@ -91,6 +93,10 @@ def read_table(
         day = DATE.encode(read_value(TODAY_INPUT, today) or datetime.date.today())
         given = cases.numbers.get(slot) if today is None else None
         cases.numbers[slot] = np.full(cases.count, day) if given is None else np.nan_to_num(given, nan=day)
+        for dated in (one for one in schema.ending_today if one.index in cases.numbers):
+            days, todays = cases.numbers[dated.index], cases.numbers[slot]
+            for row in np.flatnonzero(beyond_today(dated.variable, days, todays))[:1]:
+                _at_row(int(row), partial(check_day, dated.variable, days[row], todays[row]))
     return cases
 
 
@@ -168,7 +174,7 @@ def _read_column(schema: Schema, reader: CaseReader, key: str, data: Any, cases:
     variable = schema.keys[key]
     column = as_column(data, variable.choices)
     if isinstance(variable.type, Ordered):
-        cases.numbers[schema.slots[key].index] = _numbers(variable, variable.type, column)
+        cases.numbers[schema.slots[key].index] = numbers_in(variable, variable.type, column)
         return
     coded = as_coded(column)
     if variable.type.several:
@@ -185,8 +191,8 @@ def _read_column(schema: Schema, reader: CaseReader, key: str, data: Any, cases:
         slot = schema.slots[key]
         read = _each_cell(coded, partial(reader.state_of, slot), reader.state_of(slot, None))
         _store(cases, slot, coded, [min(state, slot.size) for state, _ in read])
-        if any(text is not None for _, text in read):
-            cases.unlisted[slot.index] = np.array([text for _, text in read], object)
+        if variable.type == TEXT or any(text is not None for _, text in read):
+            cases.texts[slot.index] = np.array([text for _, text in read], object)
 
 
 _TRUTH_STATES: dict[Any, int] = {True: TRUE, False: FALSE, None: 2}
@@ -200,7 +206,7 @@ def _store(cases: Cases, slot: Input, column: Coded, states: list[int]) -> None:
     cases.categories[slot.index] = codes, by_code
 
 
-def _numbers(variable: Variable, ordered: Ordered, column: Column) -> NDArray[np.float64]:
+def numbers_in(variable: Variable, ordered: Ordered, column: Column) -> NDArray[np.float64]:
     if isinstance(column, Coded) or not isinstance(ordered, Number):
         coded = as_coded(column)
         values = _each_cell(coded, lambda cell: read_value(variable, cell), None)

@@ -54,6 +54,7 @@ class Schema:
             for value, slot in slots.items()
             if value in self.keys and value not in self.variables
         }
+        self.ending_today = [slot for slot in plan.inputs if slot.type.ends_today]
         self.read_slots = [s for s in plan.needed if type(s) is Input and s.variable is not TODAY_INPUT]
         self._read_names = {slot.variable.name for slot in self.read_slots}
 

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
+from neurules.kb.conditions import TODAY
 from neurules.kb.errors import FactError
 from neurules.kb.spelling import composed
 from neurules.kb.statements import Variable
-from neurules.kb.types import YES_NO, MisfitError, spelled
+from neurules.kb.types import DATE, YES_NO, MisfitError, spelled
 
 SEPARATOR = ";"
 NOTHING = "none"
@@ -58,6 +60,17 @@ def read_value(variable: Variable, given: Any) -> Any:
         shown = shown[:LONGEST_QUOTED] + "..." * (len(shown) > LONGEST_QUOTED)
         message = f"'{variable.name}' cannot be {shown}: it is {variable.type.allowed()}. {str(hint).strip()}"
         raise FactError(message.rstrip()) from None
+
+
+def beyond_today(variable: Variable, days: Any, todays: Any) -> Any:
+    """Whether dates lie on the wrong side of today, where their range ends there. Takes ordinals."""
+    low, high = (getattr(variable.type, end) == TODAY for end in ("low", "high"))
+    return (low & (days < todays)) | (high & (days > todays))
+
+
+def check_day(variable: Variable, day: float, today: float) -> None:
+    if beyond_today(variable, day, today):
+        read_value(replace(variable, type=variable.type.on(DATE.decode(today))), DATE.decode(day))
 
 
 def read_several(variable: Variable, given: Any, askable: Collection[str]) -> dict[str, bool]:

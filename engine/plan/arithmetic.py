@@ -1,187 +1,287 @@
-"""Interval arithmetic, written once for single numbers and for columns.
+"""What each function gives, for points and for spans. It is written once, in the steps of a `Kit`.
 
-Floats cannot hold 0.1, so a result within rounding error of a decimal of 13 digits becomes that
-decimal. Both kits do the same float operations, so both give the same bits.
+One kit works on exact numbers, one on columns, and one writes Python.
 """
 
 from __future__ import annotations
 
 import datetime
 import math
-import sys
-from bisect import bisect_right
+import operator
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from gmpy2 import mpq
 
-from neurules.engine.plan.slots import Span
+from neurules.engine.plan.exact import (
+    HALF,
+    LARGEST,
+    ONE,
+    TEN,
+    ZERO,
+    Span,
+    is_end,
+    limited,
+    power,
+    real,
+    snapped,
+)
 from neurules.kb.functions import FUNCTIONS
+from neurules.kb.spelling import composed
 
-DIGITS = 13
-EPSILON = sys.float_info.epsilon
-UNIX_EPOCH = datetime.date(1970, 1, 1).toordinal()
-_SCALES = [float(10**power) for power in range(22, -1, -1)]  # 1e22 is the last that a float holds exactly
-_MAGNITUDES = [float(f"1e{DIGITS - power}") for power in range(22, 0, -1)]
+LAST_DAY = datetime.date.max.toordinal()
+FIRST_MONTH, LAST_MONTH = 12, 12 * 9999 + 11
+LONGEST_TEXT = 2**24
 
-Number = Any  # a float, or an array of them
-Interval = tuple[Number, Number]
-
-
-class Kit(NamedTuple):
-    least: Callable[[Number, Number], Number]
-    most: Callable[[Number, Number], Number]
-    where: Callable[[Any, Number, Number], Number]
-    nearest_integer: Callable[[Number], Number]
-    floor: Callable[[Number], Number]
-    scale: Callable[[Number], Number]
-    month_and_day: Callable[[Number], tuple[Number, Number]]
+Number = Any  # exact, or whatever a kit works on; either kind takes `+`, `-`, `*` and `abs`
+Truth = Any  # takes `&` and `|`
 
 
-def _month_and_day(ordinal: float) -> tuple[float, float]:
-    date = datetime.date.fromordinal(int(ordinal))
-    return 12.0 * date.year + date.month, date.day
+class Kit:
+    """The steps on exact numbers. Any step of any kit may be handed exact constants."""
+
+    less, equal, divide = map(staticmethod, (operator.lt, operator.eq, operator.truediv))
+    snapped = staticmethod(snapped)
+
+    def least(self, left: Number, right: Number) -> Number:
+        return left if left < right else right
+
+    def most(self, left: Number, right: Number) -> Number:
+        return right if left < right else left
+
+    def where(self, test: Truth, one: Number, other: Number) -> Number:
+        return one if test else other
+
+    def forbid(self, test: Truth) -> None:
+        """The result is unknown where this holds."""
+        if test:
+            raise ArithmeticError
+
+    def floor(self, number: Number) -> Number:
+        return number if is_end(number) else mpq(math.floor(number))
+
+    def signed(self, size: Number, like: Number) -> Number:
+        """`size` must be zero where `like` is near it."""
+        return -size if like < ZERO else size
+
+    def smooth(
+        self, exactly: Callable[..., Number], in_floats: Callable[..., Any], *numbers: Number
+    ) -> Number:
+        return exactly(*numbers)
+
+    def month_and_day(self, date: Number) -> tuple[Number, Number]:
+        """The month is counted from January of the year 0."""
+        day = datetime.date.fromordinal(int(date))
+        return mpq(12 * day.year + day.month - 1), mpq(day.day)
+
+    def last_day(self, month: Number) -> Number:
+        year, before = divmod(int(month) + 1, 12)
+        return mpq(LAST_DAY if month == LAST_MONTH else datetime.date(year, before + 1, 1).toordinal() - 1)
 
 
-def _months_and_days(ordinals: Number) -> tuple[Number, Number]:
-    days = np.nan_to_num(ordinals - UNIX_EPOCH).astype(np.int64).astype("datetime64[D]")
-    months = days.astype("datetime64[M]")
-    return months.astype(np.int64) + 0 * ordinals, (days - months).astype(np.int64)
+EXACT = Kit()
 
 
-SINGLE = Kit(
-    min,
-    max,
-    lambda test, one, other: one if test else other,
-    round,
-    math.floor,
-    lambda magnitude: _SCALES[bisect_right(_MAGNITUDES, magnitude)],
-    _month_and_day,
-)
-COLUMNS = Kit(
-    np.minimum,
-    np.maximum,
-    np.where,
-    np.rint,
-    np.floor,
-    lambda magnitude: np.take(_SCALES, np.searchsorted(_MAGNITUDES, magnitude, side="right")),
-    _months_and_days,
-)
+def _floor(kit: Kit, number: Number, places: Number = ZERO) -> Number:
+    scale = TEN ** int(places)
+    return kit.floor(number * scale) * (1 / scale)
 
 
-def _tidy(kit: Kit, result: Number, magnitude: Number, roundings: int = 4) -> Number:
-    scale = kit.scale(magnitude)
-    decimal = kit.nearest_integer(result * scale) / scale
-    return kit.where(abs(decimal - result) <= magnitude * (roundings * EPSILON), decimal, result)
-
-
-def _add(kit: Kit, left: Number, right: Number) -> Number:
-    return _tidy(kit, left + right, abs(left) + abs(right))
-
-
-def _subtract(kit: Kit, left: Number, right: Number) -> Number:
-    return _add(kit, left, -right)
-
-
-def _multiply(kit: Kit, left: Number, right: Number) -> Number:
-    product = left * right
-    return _tidy(kit, product, abs(product))
-
-
-def _divide(kit: Kit, left: Number, right: Number) -> Number:
-    quotient = left / right
-    return _tidy(kit, quotient, abs(quotient), roundings=2)  # so that multiplying back is within four
-
-
-def _round(kit: Kit, number: Number, places: Number = 0.0) -> Number:
+def _round(kit: Kit, number: Number, places: Number = ZERO) -> Number:
     """Halves go away from zero, as they do in a shop."""
-    power = 1.0 * kit.nearest_integer(10.0 ** abs(places))
-    grow, shrink = kit.where(places < 0, 1.0, power), kit.where(places < 0, power, 1.0)
-    size = kit.floor(_multiply(kit, abs(number) / shrink, grow) + 0.5) * shrink / grow
-    return kit.where(number < 0, 0.0 - size, size)
+    scale = TEN ** int(places)
+    return kit.signed(kit.floor(abs(number) * scale + HALF) * (1 / scale), number)
+
+
+def _has_decimals(kit: Kit, number: Number) -> Truth:
+    return kit.less(kit.floor(number), number)
+
+
+def _count(kit: Kit, number: Number) -> Number:
+    kit.forbid(_has_decimals(kit, number))
+    return number
+
+
+def _in_floats(kit: Kit, number: Number) -> Number:
+    kit.forbid(kit.less(LARGEST, abs(number)))
+    return number
+
+
+def _power(kit: Kit, base: Number, exponent: Number) -> Number:
+    kit.forbid(kit.less(base, ZERO) & _has_decimals(kit, exponent))
+    kit.forbid(kit.equal(base, ZERO) & kit.less(exponent, ZERO))
+    return _in_floats(kit, kit.smooth(power, np.power, base, exponent))
+
+
+def _root(kit: Kit, number: Number) -> Number:
+    kit.forbid(kit.less(number, ZERO))
+    return kit.smooth(partial(power, exponent=HALF), np.sqrt, number)
+
+
+def _logarithm(kit: Kit, number: Number) -> Number:
+    kit.forbid(kit.less(number, ZERO) | kit.equal(number, ZERO))
+    return kit.smooth(partial(real, "log"), np.log, number)
+
+
+def _modulo(kit: Kit, number: Number, period: Number) -> Number:
+    return number - period * kit.floor(kit.divide(number, period))
 
 
 def _months(kit: Kit, start: Number, end: Number) -> Number:
     """A month is whole once the same day of the month is reached."""
     (first_month, first_day), (last_month, last_day) = kit.month_and_day(start), kit.month_and_day(end)
-    forward = end >= start
-    short = kit.where(forward, 1.0 * (last_day < first_day), -1.0 * (last_day > first_day))
-    return last_month - first_month - short
+    months = last_month - first_month + (last_day - first_day) * mpq(1, 32)
+    return kit.signed(kit.floor(abs(months)), months)
 
 
 def _years(kit: Kit, start: Number, end: Number) -> Number:
     months = _months(kit, start, end)
-    years = 1.0 * kit.floor(abs(months) / 12)
-    return kit.where(months < 0, 0.0 - years, years)
+    return kit.signed(kit.floor(abs(months) * mpq(1, 12)), months)
 
 
-_AT_A_POINT: dict[str, Callable[..., Number]] = {
-    "+": _add,
-    "-": _subtract,
-    "*": _multiply,
-    "/": _divide,
+def _within(kit: Kit, number: Number, low: int, high: int) -> Number:
+    kit.forbid(kit.less(number, mpq(low)) | kit.less(mpq(high), number))
+    return number
+
+
+def _add_months(kit: Kit, date: Number, count: Number) -> Number:
+    """A day that the month lacks becomes its last."""
+    month, day = kit.month_and_day(date)
+    last = kit.last_day(_within(kit, month + count, FIRST_MONTH, LAST_MONTH))
+    return kit.least(last, last - kit.month_and_day(last)[1] + day)
+
+
+AT_A_POINT: dict[str, Callable[..., Number]] = {
+    "+": lambda kit, left, right: left + right,
+    "-": lambda kit, left, right: left - right,
+    "*": lambda kit, left, right: left * right,
+    "/": lambda kit, left, right: kit.divide(left, right),
+    "^": _power,
     "abs": lambda kit, number: abs(number),
+    "mod": _modulo,
+    "sqrt": _root,
+    "exp": lambda kit, number: _in_floats(kit, kit.smooth(partial(real, "exp"), np.exp, number)),
+    "ln": _logarithm,
     "min": lambda kit, *numbers: reduce(kit.least, numbers),
     "max": lambda kit, *numbers: reduce(kit.most, numbers),
     "round": _round,
+    "floor": _floor,
+    "ceil": lambda kit, number, *places: -_floor(kit, -number, *places),
+    "count": _count,  # stands before an operand that must be whole, and may not be
+    "snap": lambda kit, number: kit.snapped(number),  # stands after a step on what was rounded
     "days": lambda kit, start, end: end - start,
     "months": _months,
     "years": _years,
+    "add-days": lambda kit, date, count: _within(kit, date + count, 1, LAST_DAY),
+    "add-months": _add_months,
+    "add-years": lambda kit, date, count: _add_months(kit, date, count * mpq(12)),
+    "year": lambda kit, date: kit.floor(kit.month_and_day(date)[0] * mpq(1, 12)),
+    "month": lambda kit, date: _modulo(kit, kit.month_and_day(date)[0], mpq(12)) + ONE,
+    "day": lambda kit, date: kit.month_and_day(date)[1],
+    "weekday": lambda kit, date: _modulo(kit, date - ONE, mpq(7)) + ONE,
 }
 
 
-def _ends(interval: Interval) -> tuple[Number, ...]:
-    return interval[:1] if interval[0] is interval[1] else interval
+def _ends(span: Span) -> tuple[Number, ...]:
+    return span[:1] if span[0] is span[1] else span
 
 
-def _ends_and_zero(kit: Kit, interval: Interval) -> tuple[Number, ...]:
+def _ends_and_zero(kit: Kit, span: Span) -> tuple[Number, ...]:
     """With the point nearest to zero, where a function may turn or fail."""
-    low, high = interval
-    return (low,) if low is high else (low, high, kit.least(kit.most(low, 0.0), high))
+    low, high = span
+    return (low,) if low is high else (low, high, kit.least(kit.most(low, ZERO), high))
 
 
-def _corners(operands: Sequence[Interval]) -> Iterable[tuple[Number, ...]]:
-    """Where a monotonic function has its extremes. With many operands it rises with each."""
-    return product(*map(_ends, operands)) if len(operands) < 3 else zip(*operands, strict=True)
+def _products(kit: Kit, left: Span, right: Span) -> Iterable[Number]:
+    """Zero times an open end is zero."""
+    lefts, rights = ([(end, kit.equal(end, ZERO)) for end in _ends(span)] for span in (left, right))
+    return (kit.where(a_is_0 | b_is_0, ZERO, a * b) for (a, a_is_0), (b, b_is_0) in product(lefts, rights))
 
 
-# For each function that is not monotonic, the points among which it has its extremes.
-_EXTREMES: dict[str, Callable[..., Iterable[tuple[Number, ...]]]] = {
-    "/": lambda kit, left, right: product(_ends(left), _ends_and_zero(kit, right)),
-    "abs": lambda kit, number: product(_ends_and_zero(kit, number)),
+def _quotients(kit: Kit, left: Span, right: Span) -> Iterable[Number]:
+    kit.forbid(kit.equal(_ends_and_zero(kit, right)[-1], ZERO))
+    inverses = [kit.where(kit.equal(abs(end), math.inf), ZERO, kit.divide(ONE, end)) for end in _ends(right)]
+    return _products(kit, left, (inverses[-1], inverses[0]))
+
+
+def _powers(kit: Kit, base: Span, exponent: Span) -> Iterable[Number]:
+    kit.forbid(kit.less(base[0], ZERO) & kit.less(*exponent))
+    return (_power(kit, *pair) for pair in product(_ends_and_zero(kit, base), _ends(exponent)))
+
+
+def _remainders(kit: Kit, number: Span, period: Span) -> Iterable[Number]:
+    kit.forbid(kit.equal(_ends_and_zero(kit, period)[-1], ZERO))
+    return ZERO, *period
+
+
+def _counts(kit: Kit, number: Span) -> Iterable[Number]:
+    kit.forbid(kit.less(*number))
+    return number
+
+
+# For each function that is not monotonic, values that bound it where some operand is no point.
+_BOUNDS: dict[str, Callable[..., Iterable[Number]]] = {
+    "*": _products,
+    "/": _quotients,
+    "^": _powers,
+    "abs": lambda kit, number: map(abs, _ends_and_zero(kit, number)),
+    "mod": _remainders,
+    "count": _counts,
+    "snap": lambda kit, number: map(kit.snapped, number),
+    "month": lambda kit, date: (ONE, mpq(12)),
+    "day": lambda kit, date: (ONE, mpq(31)),
+    "weekday": lambda kit, date: (ONE, mpq(7)),
 }
 
 
-def operate(kit: Kit, operator: str, operands: Sequence[Interval]) -> Interval:
-    """An interval whose two ends are one object is a point, and so is the result of points."""
-    if all(low is high for low, high in operands):
-        return (_AT_A_POINT[operator](kit, *(low for low, _ in operands)),) * 2
-    points = _corners(operands) if FUNCTIONS[operator].monotonic else _EXTREMES[operator](kit, *operands)
-    values = [_AT_A_POINT[operator](kit, *point) for point in points]
-    return reduce(kit.least, values), reduce(kit.most, values)
+def over_spans(kit: Kit, name: str, operands: Sequence[Span]) -> Span:
+    """Where some operand is no point. It fails if any point within would."""
+    if name in _BOUNDS:
+        values = list(_BOUNDS[name](kit, *operands))
+        return reduce(kit.least, values), reduce(kit.most, values)
+    slopes = FUNCTIONS[name].monotonic
+    paired = list(zip(operands, slopes + slopes[-1:] * len(operands), strict=False))
+    low, high = (AT_A_POINT[name](kit, *(span[slope ^ end] for span, slope in paired)) for end in (0, 1))
+    return low, high
 
 
-def calculate(operator: str, operands: Sequence[Span | None]) -> Span | None:
-    """One operation on single numbers. None is unknown, as after a division by zero or an overflow."""
-    if None in operands:
-        return None
-    left, right = operands[0], operands[-1]
+def _joined(left: str, right: str) -> str:
+    EXACT.forbid(len(left) + len(right) > LONGEST_TEXT)
+    return composed(left + right)
+
+
+ON_TEXTS: dict[str, Callable[[str, str], Any]] = {
+    "join": _joined,
+    "=": lambda left, right: ONE if left == right else ZERO,
+    "starts-with": lambda text, part: ONE if text.startswith(part) else ZERO,
+    "ends-with": lambda text, part: ONE if text.endswith(part) else ZERO,
+    "contains": lambda text, part: ONE if part in text else ZERO,
+}
+
+
+def calculate(name: str, operands: Sequence[Span | None]) -> Span | None:
+    """One operation on exact spans. None is unknown: it may be anything, or fail."""
+    points = [span[0] for span in operands if span and span[0] is span[1]]
     try:
-        if len(operands) == 2 and left[0] is left[1] and right[0] is right[1]:  # type: ignore[index]
-            low = high = _AT_A_POINT[operator](SINGLE, left[0], right[0])  # type: ignore[index]
-        else:
-            low, high = operate(SINGLE, operator, operands)  # type: ignore[arg-type]
-    except (ValueError, ArithmeticError):  # from dividing by zero, or rounding what is not finite
+        if len(points) == len(operands):
+            value = ON_TEXTS[name](*points) if name in ON_TEXTS else limited(AT_A_POINT[name](EXACT, *points))
+            return value, value
+        if not all(operands):
+            return None
+        ends = over_spans(EXACT, name, operands)  # type: ignore[arg-type]
+        low, high = (float(end) if is_end(end) else limited(end) for end in ends)
+    except ArithmeticError:
         return None
     return low, (low if low == high else high)
 
 
-def calculate_columns(operator: str, operands: Sequence[Interval]) -> Interval:
-    """One operation on columns. NaN is unknown."""
-    with np.errstate(all="ignore"):
-        low, high = operate(COLUMNS, operator, operands)
-    finite = np.isfinite(low) & np.isfinite(high)
-    known_low = np.where(finite, low, np.nan)
-    return known_low, (known_low if low is high else np.where(finite, high, np.nan))
+def hull(spans: Sequence[Span | None]) -> Span | None:
+    """Covers them all. A text that may be one of several is unknown."""
+    known = list(filter(None, spans))
+    if len(known) < len(spans):
+        return None
+    low, high = min(span[0] for span in known), max(span[1] for span in known)
+    return (low, low) if low == high else None if isinstance(low, str) else (low, high)

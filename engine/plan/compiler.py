@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from bisect import bisect_right
 from collections.abc import Container, Iterable, Sequence
 from decimal import Decimal
@@ -11,11 +10,13 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from neurules.engine.models.protocol import ModelLoader
+from neurules.engine.plan.arithmetic import hull
 from neurules.engine.plan.forecasts import choice_slot, forecast_slot
 from neurules.engine.plan.logic import Junction, Logic, join, scaled, share_of, ways_to_fire
-from neurules.engine.plan.quantities import Quantities
+from neurules.engine.plan.quantities import Quantities, declared_span, exact_constant
 from neurules.engine.plan.search import covered_decisions
 from neurules.engine.plan.slots import (
+    AT,
     FALSE,
     TRUE,
     Absence,
@@ -27,7 +28,6 @@ from neurules.engine.plan.slots import (
     Operation,
     Pick,
     Points,
-    Sameness,
     Share,
     Slot,
     Test,
@@ -43,8 +43,10 @@ from neurules.kb.conditions import (
     TODAY,
     And,
     Atom,
+    Choice,
     Comparison,
     Condition,
+    Constant,
     Expression,
     In,
     Is,
@@ -67,13 +69,21 @@ from neurules.kb.statements import (
     Term,
     Variable,
 )
-from neurules.kb.types import YES_NO, Ordered
+from neurules.kb.types import YES_NO
 
 S = TypeVar("S", bound=Slot)
 
 
 def _branches(logic: Logic) -> Sequence[Logic]:
     return logic.parts if type(logic) is Junction and not logic.every else (logic,)
+
+
+def _options(values: Iterable[Expression]) -> dict[Expression, int]:
+    """The region of each: first the constants, in rising order, and then the formulas."""
+    distinct = dict.fromkeys(values)
+    constants: list[Any] = [value for value in distinct if isinstance(value, Constant)]
+    formulas = (value for value in distinct if not isinstance(value, Constant))
+    return {value: region for region, value in enumerate([*sorted(constants), *formulas])}
 
 
 class Plan:
@@ -94,7 +104,8 @@ class Plan:
         self.base = base
         self.graph = graph = base.graph
         self.declarations: dict[str, Declaration] = dict(base.declarations)
-        self.has_today = TODAY not in base.declarations and Subject(TODAY) in graph.edges
+        in_ranges = any(variable.type.ends_today for variable in base.all(Variable))
+        self.has_today = TODAY not in base.declarations and (in_ranges or Subject(TODAY) in graph.edges)
         if self.has_today:
             self.declarations[TODAY] = TODAY_INPUT
         self.positions = {name: position for position, name in enumerate(self.declarations)}
@@ -107,13 +118,11 @@ class Plan:
             if isinstance(declared, Variable)
         }
         tested = [goal for goal in goals or () if not isinstance(goal, Rule | Neurule)]
-        self._quantities = Quantities(
-            base, [a for goal in tested for a in atoms(goal)], self.slot_of, self._add
-        )
+        more = [atom for goal in tested for atom in atoms(goal)]
+        self._quantities = Quantities(base, more, self.slot_of, self._add, self._choose)
         self._logic: tuple[dict[int, Logic], dict[int, Logic]] = ({}, {})  # plain, negated; by the atom's id
         self._shares: dict[tuple[object, ...], Share] = {}
         self._absences: dict[str, Slot] = {}
-        self._samenesses: dict[tuple[str, str], Slot] = {}
         self.gates: dict[str, Test] = {}  # for each variable with `only if`, the test of whether it applies
         self._load_model = load_model
 
@@ -177,7 +186,8 @@ class Plan:
         if type(slot) is not Operation:
             return type(slot) in (Pick, Forecast)
         lacking = any(self.slots[read].may_not_conclude for read in slot.reads)
-        return lacking or (slot.operator in FUNCTIONS and bool(FUNCTIONS[slot.operator].fails))
+        function = FUNCTIONS.get(slot.operator)
+        return lacking or (bool(function.fails) if function else slot.operator in ("count", "join"))
 
     @cached_property
     def traced(self) -> frozenset[int]:
@@ -233,12 +243,11 @@ class Plan:
         ]
         self.inputs: list[Input] = []
         for subject, variable in sorted(given, key=lambda item: item[1].type.several or not item[1].choices):
-            if isinstance(variable.type, Ordered):
+            if not variable.choices:
                 slot = Input(variable=variable, **self._quantities.regions(Name(variable.name)))
-                low, high = variable.type.bounds()
-                slot.full = slot.mask_of_span(
-                    (math.ceil(low), math.floor(high)) if variable.type.whole else (low, high)
-                )
+                span = declared_span(variable.type)
+                slot.full = slot.mask_of_span(span)
+                slot.span = span if variable.type.ordered and span[0] != span[1] else None
             else:
                 own = YES_NO if variable.type.several else variable.type
                 size = len(own.offered)
@@ -251,11 +260,11 @@ class Plan:
         variable, default = given.variable, None
         if variable.default is None:
             fallback = given.size
-        elif not isinstance(given.type, Ordered):
+        elif variable.choices:
             fallback = self._regions[variable.name][variable.default]
         else:
-            default = given.type.encode(given.type.literal(variable.default))
-            fallback = bisect_right(given.cuts or (), default)
+            default = (exact_constant(given.type.literal(variable.default)),) * 2
+            fallback = bisect_right(given.edges, (default[0], AT))
         gate = self.gates[variable.name]
         conditional = Gated(
             type=given.type,
@@ -264,6 +273,8 @@ class Plan:
             fallback=fallback,
             default=default,
             reads=(gate.slot, given.index),
+            anything=hull([given.span, default]),
+            edges=given.edges,
             cuts=given.cuts,
             size=max(given.size, fallback + 1),
             full=given.full | 1 << fallback,
@@ -291,7 +302,7 @@ class Plan:
                 forecast_slot(declared, rules, self.declarations, self.slot_of, self._load_model)
             )
         if not declared.choices:
-            return self._number(declared)
+            return self._quantity(declared)
         if declared.type.several:
             ways = [(rule, TRUE) for rule, _ in self.graph.rules.get(subject, ())]
             gate = self._unless_it_applies(declared, 2)
@@ -327,21 +338,28 @@ class Plan:
         assert isinstance(forecast, Forecast)
         return self._add(choice_slot(variable, forecast, which, tables))
 
-    def _number(self, variable: Variable) -> Slot:
-        options: dict[Expression, int] = {}
-        ways, literal = [], variable.type.literal
-        for rule, conclusion in self.graph.rules.get(Subject(variable.name), ()):
-            value = literal(conclusion.value) if isinstance(conclusion, Is) else conclusion.value
-            ways.append((rule, options.setdefault(value, len(options))))
-        default = variable.default
-        fallback = len(options) if default is None else options.setdefault(literal(default), len(options))
-        gap = default is None
+    def _quantity(self, variable: Variable) -> Slot:
+        """A number, date or text that rules conclude."""
+        literal, gap = variable.type.literal, variable.default is None
+        rules = self.graph.rules.get(Subject(variable.name), ())
+        values = [literal(c.value) if isinstance(c, Is) else c.value for _, c in rules]
+        default = [] if variable.default is None else [literal(variable.default)]
+        regions = _options([*values, *default])
+        fallback = regions[default[0]] if default else len(regions)
+        ways = [(rule, regions[value]) for (rule, _), value in zip(rules, values, strict=True)]
         clauses = self._unless_it_applies(variable, fallback + gap) + self._clauses(ways)
-        which = self._decision(clauses, len(options) + 2, fallback, variable.strict, open_ended=gap)
-        reads = (which.index, *(self._quantities.slot(option).index for option in options))
-        return self._add(
-            Pick(reads=reads, may_not_conclude=True, **self._quantities.regions(Name(variable.name), spare=1))
-        )
+        which = self._decision(clauses, len(regions) + 2, fallback, variable.strict, open_ended=gap)
+        return self._quantities.pick(Name(variable.name), which, regions)
+
+    def _choose(self, choice: Choice) -> Slot:
+        regions = _options(choice.options)
+        clauses = [
+            Clause(tests, regions[option])
+            for condition, option in zip(choice.conditions, choice.options, strict=False)
+            for tests in self._alternatives(self.logic(condition))
+        ]
+        which = self._decision(clauses, len(regions) + 2, regions[choice.options[-1]])
+        return self._quantities.pick(choice, which, regions)
 
     def _clauses(self, ways: Iterable[tuple[AnyRule, int]]) -> list[Clause]:
         clauses = []
@@ -416,11 +434,13 @@ class Plan:
         return join(not logic.every, map(self._negation, logic.parts))
 
     def _atom(self, atom: Atom) -> Logic:
-        if self._quantities.is_about_numbers(atom):
+        if self._quantities.is_measured(atom):
             test = self._quantities.test(atom)
-            sides = (atom.left, atom.right) if self.gates and isinstance(atom, Comparison) else ()
-            gated = [self.slot_of[Subject(s.name)] for s in sides if type(s) is Name and s.name in self.gates]
-            applying = [Test(s.index, s.mask_of_span(None)) for s in gated if s.may_not_conclude]
+            sides = (atom.left, atom.right) if isinstance(atom, Comparison) else ()
+            # A comparison is false of what does not apply, and of a named value that nothing concludes.
+            read = [(side.name, self.slot_of[Subject(side.name)]) for side in sides if type(side) is Name]
+            lacking = [s for name, s in read if s.may_not_conclude and (name in self.gates or s.cuts is None)]
+            applying = [Test(slot.index, slot.full & ~(1 << slot.size - 1)) for slot in lacking]
             return join(True, [test, *applying]) if applying else test
         logic: Logic
         match atom:
@@ -447,9 +467,7 @@ class Plan:
         for name in (left, right):
             slot, listed = self.slot_of[Subject(name)], sum(self._has(name, v).mask for v in shared)
             tests.append(Test(slot.index, slot.full & ~listed & ~(slot.may_not_conclude << slot.size - 1)))
-        if (left, right) not in self._samenesses:
-            self._samenesses[left, right] = self._add(Sameness(reads=tuple(test.slot for test in tests)))
-        return [join(True, [*tests, Test(self._samenesses[left, right].index, 1 << TRUE)])]
+        return [join(True, [*tests, self._quantities.same_text(left, right)])]
 
     def _has(self, name: str, value: str) -> Test:
         if slot := self.slot_of.get(Subject(name)):

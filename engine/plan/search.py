@@ -11,16 +11,25 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import Enum
-from fractions import Fraction
 from typing import NamedTuple
 
-from neurules.engine.plan.slots import Clause, Decision, Gated, Points, Slot, Test, WeightedSum, runs_in
+from neurules.engine.plan.slots import (
+    AT,
+    Clause,
+    Decision,
+    Edge,
+    Gated,
+    Points,
+    Slot,
+    Test,
+    WeightedSum,
+    runs_in,
+)
 
 # Budgets count tests looked at, not time, so that a base means the same on every machine.
 BASE_BUDGET = 5000
 BUDGET_A_TEST = 40
 BACKWARD_BUDGET = 600
-EXACT_SUMS = 2**48
 SEEN_THROUGH = (Gated, Decision, Points)  # the slots that the search chains backward through
 
 Demand = tuple[Clause, bool]
@@ -189,18 +198,19 @@ def _ways(slot: Slot, regions: int) -> Iterator[list[Demand]]:
         yield [(Clause((slot.gate, Test(slot.given, regions)), 0), True)]
         if regions >> slot.fallback & 1:
             yield [(Clause((slot.gate,), 0), False)]
-    elif isinstance(slot, Points) and max(slot.weighted.reach(), slot.weighted.scale) < EXACT_SUMS:
-        cuts = slot.cuts or []
+    elif isinstance(slot, Points):
         for first, past in runs_in(regions):
-            ends = [(first - 1, True), (past - 1, False)]
-            yield [
-                (_at_least(slot.weighted, cuts[cut]), holds) for cut, holds in ends if 0 <= cut < len(cuts)
+            ends = [
+                (at, holds)
+                for at, holds in ((first - 1, True), (past - 1, False))
+                if 0 <= at < len(slot.edges)
             ]
+            yield [(_at_least(slot.weighted, slot.edges[at]), holds) for at, holds in ends]
     else:
         yield []
 
 
-def _at_least(weighted: WeightedSum, cut: float) -> Clause:
-    least = math.ceil(Fraction(cut) * weighted.scale)
-    least -= (least - 1) / weighted.scale >= cut  # the cut may be a decimal that was rounded up
+def _at_least(weighted: WeightedSum, edge: Edge) -> Clause:
+    scaled = edge[0] * weighted.scale
+    least = int(math.ceil(scaled) if edge[1] == AT else math.floor(scaled) + 1)
     return Clause((), 0, None, weighted._replace(bias=weighted.bias - least + 1))

@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurules.engine.models.protocol import Model
+from neurules.engine.plan.exact import Span
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.statements import AnyRule, CostTable, Variable
 from neurules.kb.types import YES_NO, Type
@@ -26,8 +27,9 @@ from neurules.kb.types import YES_NO, Type
 TRUE, FALSE = 0, 1
 """The regions of anything that is yes or no."""
 
-Span = tuple[float, float]
-"""The lowest and highest value that a number can have."""
+Edge = tuple[Any, int]
+"""Where a region starts: `AT` an exact number or a text, or just `PAST` it."""
+AT, PAST = 0, 1
 
 
 class Masks(Protocol):
@@ -125,13 +127,22 @@ class Clause(NamedTuple):
 
 @dataclass(eq=False, kw_only=True)
 class _Slot:
-    """`full` is the mask when nothing is known. A number's region is the count of `cuts` at or below it."""
+    """`full` is the mask when nothing is known.
+
+    The region of a number, date or text is the count of `edges` at or below it. `cuts` has the same places
+    for facts, which are floats or texts. A slot `is_copy` if no arithmetic lies behind its value, and
+    `is_rounded` if a root or the like does. `growth` bounds how many times longer than a fact that value is.
+    """
 
     type: Type = YES_NO
     size: int = 2
     full: int = 0b11
     reads: tuple[int, ...] = ()
-    cuts: list[float] | None = None
+    edges: Sequence[Edge] = ()
+    cuts: list[Any] | None = None
+    is_copy: bool = True
+    is_rounded: bool = False
+    growth: int = 1
     subject: Subject | None = None
     may_not_conclude: bool = False  # then the last region stands for no conclusion
     index: int = field(default=-1, init=False)
@@ -148,39 +159,45 @@ class _Slot:
         return 1 << state if state < self.size else state - self.size
 
     def mask_of_span(self, span: Span | None) -> int:
-        cuts = self.cuts or ()
+        edges = self.edges
         if span is None:
-            return self.full & ((2 << len(cuts)) - 1)
-        return (2 << bisect_right(cuts, span[1])) - (1 << bisect_right(cuts, span[0]))
+            return self.full & ((2 << len(edges)) - 1)
+        first = bisect_right(edges, (span[0], AT))
+        return (2 << (first if span[0] is span[1] else bisect_right(edges, (span[1], AT)))) - (1 << first)
 
 
 @dataclass(eq=False, kw_only=True)
 class Input(_Slot):
-    """A fact to be given. While it is unknown its state is `unknown`, even if it has but one region."""
+    """A fact to be given. While it is unknown its state is `unknown`, even if it has but one region.
+
+    A number or date then has the `span` of its declared range.
+    """
 
     variable: Variable
+    span: Span | None = None
 
     @property
     def unknown(self) -> int:
         return self.size + self.full
+
+    def named_texts(self) -> list[str]:
+        """Of a text: those that rules compare it with."""
+        return [text for text, side in self.edges if side == AT and text.strip()]
 
 
 @dataclass(eq=False, kw_only=True)
 class Gated(_Slot):
     """An input with `only if`: what is `given` where the `gate` holds, and `fallback` where it fails.
 
-    While the gate is undecided it can be anything, whatever is given. `default` is a number's fallback.
+    While the gate is undecided it can be anything, whatever is given. A number then has the span `anything`,
+    and `default` is its span where the gate fails.
     """
 
     gate: Test
     given: int
     fallback: int
-    default: float | None
-
-
-@dataclass(eq=False, kw_only=True)
-class Sameness(_Slot):
-    """Whether two variables have the same text, for when one of them may have an unlisted value."""
+    default: Span | None
+    anything: Span | None
 
 
 @dataclass(eq=False, kw_only=True)
@@ -213,10 +230,13 @@ class Decision(_Slot):
 
 @dataclass(eq=False, kw_only=True)
 class Operation(_Slot):
-    """One step of arithmetic on the slots that it reads. A constant reads none, and "same" passes one on."""
+    """One step of a formula, on the slots that it reads. A constant reads none.
+
+    "same" passes a value on, and "text" gives the text of a named value.
+    """
 
     operator: str
-    constant: float = 0.0
+    constant: Span | None = None
 
 
 @dataclass(eq=False, kw_only=True)
@@ -228,16 +248,23 @@ class Points(_Slot):
 
 @dataclass(eq=False, kw_only=True)
 class Pick(_Slot):
-    """A number that rules conclude. It reads the decision among them, then the number that each gives.
+    """A number, date or text that rules or a choice give. It reads their decision, then their formulas.
 
-    The decision has two more regions. In the first no rule fires, which leaves a *hole*: there is no
-    conclusion, and yet every region of this slot stays possible, so that no comparison is decided. In the
-    second the number does not apply, and this slot has its last region.
+    The decision has a region for each of the `constants`, then one for each formula, and two more. In the
+    first of those no rule fires, which leaves a *hole*: there is no conclusion, and yet every region of this
+    slot stays possible, so that no comparison is decided. In the second the variable does not apply, and this
+    slot has its last region.
     """
+
+    constants: tuple[Any, ...]
 
     @property
     def hole(self) -> int:
-        return len(self.reads) - 1
+        return len(self.constants) + len(self.reads) - 1
+
+    def formulas(self, regions: int = -1) -> list[tuple[int, int]]:
+        """The region and the slot of each formula among these regions of the decision."""
+        return [pair for pair in enumerate(self.reads[1:], len(self.constants)) if regions >> pair[0] & 1]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -273,9 +300,7 @@ class LeastCost(_Slot):
     tables: tuple[CostTable, ...]
 
 
-Slot = (
-    Input | Gated | Sameness | Absence | Decision | Operation | Points | Pick | Forecast | Chance | LeastCost
-)
+Slot = Input | Gated | Absence | Decision | Operation | Points | Pick | Forecast | Chance | LeastCost
 
 
 def makes_estimates(slot: Slot) -> bool:

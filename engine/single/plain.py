@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from neurules.engine.doubts import Doubts
 from neurules.engine.memory import WorkingMemory
 from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.exact import ZERO
 from neurules.engine.plan.slots import Clause, Decision, Forecast, Input, Slot, Test
 from neurules.engine.single.steps import Steps
 
@@ -41,7 +42,7 @@ class OneCase:
         return self._memory.has_no_conclusion(self._slots[slot])
 
     def zero(self, slot: int) -> int:
-        return self._memory.spans.get(slot) == (0, 0)
+        return self._memory.spans.get(slot) == (ZERO, ZERO)
 
 
 def estimate_plainly(plan: Plan, slots: Sequence[Slot], sound: WorkingMemory, known: int) -> WorkingMemory:

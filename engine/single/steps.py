@@ -7,12 +7,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, assert_never
 
 import numpy as np
+from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from neurules.engine.facts.values import text_of
 from neurules.engine.memory import WorkingMemory, doubt_test
-from neurules.engine.plan.arithmetic import calculate
+from neurules.engine.plan.arithmetic import calculate, hull
 from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.exact import ONE, ZERO, Span, exact
 from neurules.engine.plan.forecasts import expected_costs, predict
 from neurules.engine.plan.slots import (
     FALSE,
@@ -27,14 +29,10 @@ from neurules.engine.plan.slots import (
     Operation,
     Pick,
     Points,
-    Sameness,
     Slot,
-    Span,
     regions_in,
 )
-from neurules.engine.verdicts import plain_value
-
-ANY_PROBABILITY = (0.0, 1.0)
+from neurules.engine.verdicts import plain_value, stored
 
 
 def case_for(forecast: Forecast, slots: Sequence[Slot], memory: WorkingMemory) -> NDArray[np.float64]:
@@ -45,7 +43,9 @@ def case_for(forecast: Forecast, slots: Sequence[Slot], memory: WorkingMemory) -
         if not memory.is_settled(slots[read]):
             case.append(math.nan)
         else:
-            case.append(codes[memory.states[read]] if codes else span[0] if span else math.nan)
+            case.append(
+                codes[memory.states[read]] if codes else stored(slots[read], span[0]) if span else math.nan
+            )
     return np.array(case)
 
 
@@ -56,7 +56,9 @@ class Steps:
         self._plan = plan
         self._slots = plan.slots
         self._has_doubt = doubt_test(slots)
-        self._constants = {s.index: (s.constant,) * 2 for s in slots if type(s) is Operation and not s.reads}
+        self._constants = {
+            s.index: s.constant for s in slots if type(s) is Operation and s.constant and s.size == 1
+        }
         self._steps = [(self._method(s), s) for s in slots if s.index not in self._constants]
 
     def _method(self, slot: Slot) -> Callable[[Any, WorkingMemory], None]:
@@ -69,8 +71,6 @@ class Steps:
                 return self._pick
             case Gated():
                 return self._gated
-            case Sameness():
-                return self._sameness
             case Absence():
                 return self._absence
             case Forecast():
@@ -107,16 +107,10 @@ class Steps:
         if not gate & ~slot.gate.mask:
             mask, span = memory.mask(self._slots[slot.given]), memory.spans.get(slot.given)
         elif not gate & slot.gate.mask:
-            mask, span = 1 << slot.fallback, None if slot.default is None else (slot.default, slot.default)
+            mask, span = 1 << slot.fallback, slot.default
         else:
-            mask, span = slot.full, None
+            mask, span = slot.full, slot.anything
         memory.states[slot.index], memory.spans[slot.index] = slot.state(mask), span
-
-    def _sameness(self, slot: Sameness, memory: WorkingMemory) -> None:
-        sides = [self._slots[read] for read in slot.reads]
-        if all(map(memory.is_settled, sides)):
-            one, other = (text_of(plain_value(side, memory)) for side in sides)
-            memory.states[slot.index] = TRUE if one == other else FALSE
 
     def _store(self, slot: Slot, memory: WorkingMemory, span: Span | None) -> None:
         memory.spans[slot.index] = span
@@ -127,22 +121,31 @@ class Steps:
         spans = memory.spans
         if slot.operator == "same":
             self._store(slot, memory, spans.get(slot.reads[0]))
+        elif slot.operator == "text":
+            value = plain_value(self._slots[slot.reads[0]], memory)
+            spans[slot.index] = None if value is None else (text_of(value),) * 2
         else:  # a step on the way, which nothing compares
             spans[slot.index] = calculate(slot.operator, [*map(spans.get, slot.reads)])
 
     def _points(self, slot: Points, memory: WorkingMemory) -> None:
         low, high = slot.weighted.bounds({read: memory.mask(self._slots[read]) for read in slot.reads})
-        self._store(slot, memory, (low / slot.weighted.scale, high / slot.weighted.scale))
+        least = mpq(low, slot.weighted.scale)
+        self._store(slot, memory, (least, least if low == high else mpq(high, slot.weighted.scale)))
 
     def _pick(self, slot: Pick, memory: WorkingMemory) -> None:
-        which, *options = slot.reads
-        mask, spans = 0, []
-        for region in regions_in(memory.mask(self._slots[which])):
-            spans.append(memory.spans.get(options[region]) if region < len(options) else None)
-            lacking = slot.full if region == slot.hole else 1 << slot.size - 1
-            mask |= slot.mask_of_span(spans[-1]) if region < len(options) else lacking
-        ends = [end for span in spans for end in span or ()]
-        memory.spans[slot.index] = (min(ends), max(ends)) if all(spans) else None
+        constants, hole, mask = slot.constants, slot.hole, 0
+        spans: list[Span | None] = []
+        for region in regions_in(memory.mask(self._slots[slot.reads[0]])):
+            if region >= hole:
+                spans.append(None)
+                mask |= slot.full if region == hole else 1 << slot.size - 1
+                continue
+            formula = region - len(constants)
+            spans.append(
+                (constants[region],) * 2 if formula < 0 else memory.spans.get(slot.reads[formula + 1])
+            )
+            mask |= slot.mask_of_span(spans[-1])
+        memory.spans[slot.index] = spans[0] if len(spans) == 1 else hull(spans)
         memory.states[slot.index] = slot.state(mask)
 
     def _absence(self, slot: Absence, memory: WorkingMemory) -> None:
@@ -161,10 +164,9 @@ class Steps:
                 memory.states[slot.index] = FALSE if prediction.unfamiliar[0] else TRUE
 
     def _chance(self, slot: Chance, memory: WorkingMemory) -> None:
-        span: Span = (0.0, 0.0) if slot.column is None else ANY_PROBABILITY
+        span: Span = ZERO, ZERO if slot.column is None else ONE
         if slot.column is not None and memory.states[slot.reads[0]] == TRUE:
-            chance = float(memory.predictions[slot.reads[0]].probabilities[0, slot.column])
-            span = chance, chance
+            span = (exact(float(memory.predictions[slot.reads[0]].probabilities[0, slot.column])),) * 2
         self._store(slot, memory, span)
 
     def _choice(self, slot: LeastCost, memory: WorkingMemory) -> None:

@@ -9,7 +9,18 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from neurules.kb.conditions import Atom, Comparison, Condition, Expression, In, Is, Name, atoms, leaves
+from neurules.kb.conditions import (
+    Atom,
+    Comparison,
+    Condition,
+    Expression,
+    In,
+    Is,
+    Name,
+    Probability,
+    atoms,
+    leaves,
+)
 from neurules.kb.statements import (
     AnyRule,
     ClusterRule,
@@ -58,11 +69,13 @@ class DependencyGraph:
         }
         reads: dict[Subject, list[Atom]] = defaultdict(list)
         self.edges = nx.DiGraph()
+        self.atoms: dict[int, Atom] = {}  # by id, since the parser shares equal atoms
         self.rules: dict[Subject, list[tuple[AnyRule, Conclusion]]] = defaultdict(list)
         for name, declaration in declarations.items():
             self.edges.add_nodes_from(self.subjects(name))
             if isinstance(declaration, Let):
                 self._link(Subject(name), self._read_by_expression(declaration.expression))
+                self._note(declaration.expression)
             elif isinstance(declaration, Score):
                 reads[Subject(name)] += [atom for term in declaration.terms for atom in atoms(term.condition)]
             elif declaration.only_if:
@@ -76,13 +89,13 @@ class DependencyGraph:
                 self.rules[subject].append((rule, conclusion))
                 self._add_rule(subject, rule, conclusion, reads[subject])
         self.rules = dict(self.rules)
-        self.atoms: dict[int, Atom] = {}  # by id, since the parser shares equal atoms
         read_by: dict[int, list[Subject]] = {}
         for subject, subject_atoms in reads.items():
             distinct = dict(zip(map(id, subject_atoms), subject_atoms, strict=True))
             for key, atom in distinct.items():
                 if key not in read_by:
                     self.atoms[key], read_by[key] = atom, list(self.read_by(atom))
+                    self._note(atom)
             self._link(subject, dict.fromkeys(read for key in distinct for read in read_by[key]))
 
     def _add_rule(self, subject: Subject, rule: AnyRule, conclusion: Conclusion, reads: list[Atom]) -> None:
@@ -97,6 +110,15 @@ class DependencyGraph:
             self._link(model, map(Subject, names))
         if not isinstance(conclusion, Is):
             self._link(subject, self._read_by_expression(conclusion.value))
+            self._note(conclusion.value)
+
+    def _note(self, part: Expression | Atom) -> None:
+        """Keeps the atoms of the choices within."""
+        for side in (part.left, part.right) if isinstance(part, Comparison) else (part,):
+            for leaf in leaves(side):  # type: ignore[arg-type]
+                if isinstance(leaf, Atom):
+                    self.atoms[id(leaf)] = leaf
+                    self._note(leaf)
 
     def _link(self, subject: Subject, reads: Iterable[Subject]) -> None:
         self.edges.add_edges_from((subject, read) for read in reads)
@@ -126,7 +148,12 @@ class DependencyGraph:
 
     def _read_by_expression(self, expression: Expression) -> Iterator[Subject]:
         for leaf in leaves(expression):
-            yield Subject(leaf.name) if isinstance(leaf, Name) else Subject(leaf.variable, model=True)
+            if isinstance(leaf, Name):
+                yield Subject(leaf.name)
+            elif isinstance(leaf, Probability):
+                yield Subject(leaf.variable, model=True)
+            else:
+                yield from self.read_by(leaf)
 
     @cached_property
     def order(self) -> list[Subject]:

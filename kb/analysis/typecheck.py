@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from neurules.kb.analysis.graph import DependencyGraph, Subject
 from neurules.kb.conditions import (
+    TEXT_TESTS,
     TODAY,
     Atom,
+    Choice,
     Comparison,
     Condition,
     Expression,
@@ -23,12 +25,15 @@ from neurules.kb.conditions import (
 )
 from neurules.kb.errors import did_you_mean, listing
 from neurules.kb.functions import FUNCTIONS, NAMED_FUNCTIONS
-from neurules.kb.spelling import TOO_LONG, is_number, is_too_long, spell_name, spell_value
+from neurules.kb.spelling import TOO_LONG, is_number, is_too_long, quoted, spell_name, spell_value
 from neurules.kb.statements import Declaration, Let, ModelRule, Role, Variable
+from neurules.kb.syntax.mentions import CALL
 from neurules.kb.syntax.printer import print_expression
-from neurules.kb.types import DATE, NUMBER, Type, type_of_constant
+from neurules.kb.types import DATE, NUMBER, TEXT, Date, Number, Type, type_of_constant
 
 MOST_SUGGESTIONS = 100  # each takes time in proportion to the number of names
+NO_NUMBER = "is not a number. To count points for it, write a 'score'."
+_DATE_HINT = " Write a date like 2026-03-31, or count with days(a, b), months(a, b) or years(a, b)."
 TODAY_INPUT = Variable(Role.INPUT, TODAY, DATE)
 
 Report = Callable[[str, str, str | None, str | None], None]
@@ -52,6 +57,7 @@ class TypeCheck:
         self.graph = graph
         self.declarations: dict[str, Declaration] = {TODAY: TODAY_INPUT, **graph.declarations}
         self.excused = excused
+        self.functions = [*NAMED_FUNCTIONS]  # to suggest
         self._report = report
         self._types: dict[str, Type | None] = {
             name: declared.type if isinstance(declared, Variable) else NUMBER
@@ -94,22 +100,32 @@ class TypeCheck:
             sides = name[:cut], name[cut + 1 :]
             if all(side in self.declarations or is_number(side) for side in sides):
                 return f" Names may hold hyphens, so to subtract write '{sides[0]} - {sides[1]}' with spaces."
+        if any(name in choices for choices in self._choices.values()):
+            return f" If the text is meant, write it in quotes: {quoted(name)}."
         declare = f" Declare it, as in 'input {spell_name(name)}: yes/no'."
         return did_you_mean(name, self.declarations) or declare
 
-    def value(self, name: str, value: str) -> None:
+    def _is_like(self, name: str, other: str) -> bool:
+        """Whether a variable with named values can be compared with another."""
+        one, two = self._types.get(name), self._types.get(other)
+        if not (one and two) or one.several or two.several:
+            return False
+        return two == TEXT or not set(one.choices).isdisjoint(two.choices)
+
+    def value(self, name: str, value: str, concluded: bool = False) -> None:
         """Checks that a variable can have a value."""
         found = self.name(name)
         if found and not found.choices:
             try:
                 self.formula(found.literal(value))
             except ValueError as error:
-                hint = f" To use another variable write '{name} = {value}'." * (value in self.declarations)
+                is_alike = (other := self._types.get(value)) is not None and other.name == found.name
+                hint = f" To use another variable write '{name} = {value}'." * is_alike
                 self.report(f"'{name}' is a {found.name}. {error}.{hint}", name, value)
         elif found and value not in self._choices[name]:
             hint = did_you_mean(value, found.choices) if self.faults <= MOST_SUGGESTIONS else ""
-            if not hint and value in self.declarations:
-                hint = f" To compare two variables write '{name} = {value}'."
+            if value in self.declarations and (concluded or self._is_like(name, value)):
+                hint = copying(name, value) if concluded else f" To compare them write '{name} = {value}'."
             message = f"'{value}' is not a value of '{name}', which has: {listing(found.choices)}.{hint}"
             self.report(message, name, value, "undeclared")
 
@@ -131,36 +147,41 @@ class TypeCheck:
             case IsUnknown(name):
                 if self.name(name) and (self.declarations[name].role is not Role.INPUT):
                     self.report(f"'is unknown' tests inputs only, and '{name}' is worked out.", name)
+            case Comparison(left, operator, right) if operator in TEXT_TESTS:
+                for side in (self._typed(left), self._typed(right)):
+                    if side.type and _as_text(side.type) != TEXT:
+                        self.report(f"{operator}() takes two texts, and no {side.type.name}.", side.name)
             case Comparison(Name(name)) if (found := self._types.get(name)) and found.choices:
-                self._named_comparison(name, found, atom)
+                self._named_comparison(name, atom)
             case Comparison(left, operator, right):
                 # A long run of nines, as a bound that nothing reaches, need not be held exactly.
                 bound = operator not in ("=", "!=") and isinstance(right, Decimal)
-                one, other = self._typed(left), NUMBER if bound else self.formula(right)
-                if one.type and other and one.type.name != other.name:
-                    hint = (
-                        "Write a date like 2026-03-31, or count with days(a, b), months(a, b) or years(a, b)."
+                sides = [self._typed(left), _Typed(NUMBER, right, None) if bound else self._typed(right)]
+                if self._common(sides, "be compared with") == TEXT and operator not in ("=", "!="):
+                    self.report(
+                        f"Texts have no order. Write '=' or one of {listing(TEXT_TESTS)}.", sides[0].name
                     )
-                    self.report(f"A {one.type.name} cannot be compared with a {other.name}. {hint}", one.name)
 
-    def _named_comparison(self, name: str, found: Type, comparison: Comparison) -> None:
+    def _named_comparison(self, name: str, comparison: Comparison) -> None:
         operator, right = comparison.operator, comparison.right
-        other = self._types.get(right.name) if isinstance(right, Name) else None
+        written = right.name if isinstance(right, Name) else right if isinstance(right, str) else None
         if operator not in ("=", "!="):
             self.report(
                 f"'{name}' has named values, with no order. Write 'is', 'isnot' or 'in (a, b)'.", name
             )
-        elif not (other and other.choices) or found.several or other.several:
-            value = spell_value(right.name) if isinstance(right, Name) else print_expression(right)
+        elif isinstance(right, Name) and self._types.get(right.name) and written not in self._choices[name]:
+            if not self._is_like(name, right.name):
+                self.report(f"'{name}' and '{written}' cannot be compared: they never have one value.", name)
+        elif not (isinstance(right, Name) and self._is_like(name, right.name)):
+            value = spell_value(print_expression(right) if written is None else written)
             instead = f"{spell_name(name)} {'is' if operator == '=' else 'isnot'} {value}"
             self.report(
                 f"'{operator}' compares numbers, and '{name}' has named values. Write '{instead}'.", name
             )
-        elif not set(found.choices) & set(other.choices):
-            self.report(f"'{name}' and '{print_expression(right)}' have no value in common.", name)
 
     def formula(self, expression: Expression) -> Type | None:
-        return self._typed(expression).type
+        """A named value counts as its text."""
+        return self._common([self._typed(expression)], "")
 
     def _typed(self, expression: Expression) -> _Typed:
         return fold(expression, self._leaf, self._apply)
@@ -168,33 +189,83 @@ class TypeCheck:
     def _leaf(self, leaf: Expression) -> _Typed:
         match leaf:
             case Name(name):
-                if (found := self.name(name)) and found.choices:
-                    self.report(f"'{name}' is not a number. To count points for it, write a 'score'.", name)
-                return _Typed(None if found and found.choices else found, leaf, name)
+                if (found := self.name(name)) and found.several:
+                    self.report(f"'{name}' {NO_NUMBER}", name)
+                return _Typed(None if found and found.several else found, leaf, name)
             case Probability(name, value):
                 self.value(name, value)
                 rules = self.graph.rules.get(Subject(name), ())
                 if name in self.declarations and not any(isinstance(rule, ModelRule) for rule, _ in rules):
                     self.report(f"No model gives '{name}', so it has no probabilities.", name)
                 return _Typed(NUMBER, leaf, None)
+            case Choice(conditions, options):
+                for condition in conditions:
+                    self.condition(condition)
+                typed = list(map(self._typed, options))
+                return _Typed(self._common(typed, "stand in one choice with"), None, typed[0].name)
             case Decimal() if is_too_long(leaf):
                 self.report(f"{leaf}: {TOO_LONG}")
         return _Typed(type_of_constant(leaf), leaf, None)  # type: ignore[arg-type]
 
+    def _common(self, parts: list[_Typed], verb: str) -> Type | None:
+        """The type that the parts must share."""
+        types = [_as_text(part.type) for part in parts if part.type]
+        if len(types) < len(parts):
+            return None
+        if other := next((one for one in types if one.name != types[0].name), None):
+            hint = _DATE_HINT * ({types[0].name, other.name} == {DATE.name, NUMBER.name})
+            self._misfit(parts, f"A {types[0].name} cannot {verb} a {other.name}.{hint}")
+            return None
+        if isinstance(types[0], Number):
+            return Number(whole=all(one.whole for one in types))
+        return type(types[0])()
+
     def _apply(self, name: str, operands: list[_Typed]) -> _Typed:
         types = [operand.type for operand in operands if operand.type]
         first = next((operand.name for operand in operands if operand.name), None)
-        if name not in FUNCTIONS:
-            hint = did_you_mean(name, NAMED_FUNCTIONS) or f" There are: {listing(NAMED_FUNCTIONS)}."
+        if name in TEXT_TESTS:
+            self.report(
+                f"{name}() is a condition. For a number write '(if {name}(...) then 1 else 0)'.", first
+            )
+        elif name not in FUNCTIONS and name not in self.excused:
+            hint = did_you_mean(name, self.functions) or f" There are: {', '.join(self.functions)}."
             hint = f" A factor follows a space: write '{name} (...)'." if name in self.declarations else hint
-            self.report(f"There is no function '{name}'.{hint}", kind="undeclared")
-        elif len(types) == len(operands):
+            self.report(f"There is no function '{name}'.{hint}", name + CALL, kind="undeclared")
+        elif name in FUNCTIONS and len(types) == len(operands):
+            types = list(map(_as_text, types)) if TEXT in types else types
             if result := FUNCTIONS[name].result(types, [operand.leaf for operand in operands]):
                 return _Typed(result, None, first)
             if name in NAMED_FUNCTIONS:
-                self.report(f"{name}() takes {FUNCTIONS[name].takes}.", first)
+                self._misfit(operands, f"{name}() takes {FUNCTIONS[name].takes}.")
+            elif dated := [operand for operand in operands if isinstance(operand.type, Date)]:
+                hint = "Write add-days(a, 30) for a later day, or days(a, b) for the time from a to b."
+                self.report(f"Dates take no arithmetic. {hint}", dated[0].name or first)
             else:
-                dated = next((operand.name for operand in operands if operand.type == DATE), first)
-                hint = "Write days(a, b), months(a, b) or years(a, b) for the time from a to b."
-                self.report(f"Dates take no arithmetic. {hint}", dated)
+                self._misfit(operands, f"'{name}' takes {FUNCTIONS[name].takes}.")
         return _Typed(None, None, first)
+
+    def _misfit(self, parts: list[_Typed], message: str) -> None:
+        """Reports the likeliest cause. A text among numbers may be a name that is mistyped."""
+        named = next((part.name for part in parts if part.type and part.type.choices), None)
+        text = next((part.leaf for part in parts if isinstance(part.leaf, str)), None)
+        clash = next(
+            (p.name for p in parts if isinstance(p.leaf, Name) and p.leaf.quoted and p.type != TEXT), None
+        )
+        if clash and any(part.type == TEXT for part in parts):
+            hint = "If the text is meant, give the variable another name."
+            self.report(f"{message} {quoted(clash)} is the variable of that name. {hint}", clash)
+        elif text is not None and (hint := did_you_mean(text, self.declarations)):
+            self.report(f"'{text}' is not declared.{hint}", text, kind="undeclared")
+        elif text is not None:
+            self.report(f"{message} {quoted(text)} is a text, as no variable has that name.", text)
+        else:
+            self.report(f"'{named}' {NO_NUMBER}" if named else message, named or parts[0].name)
+
+
+def _as_text(found: Type) -> Type:
+    return TEXT if found.choices else found
+
+
+def copying(name: str, source: str) -> str:
+    as_text = f"declare '{name}' as 'text' and write '{name} = {source}'"
+    return f" To pass on '{source}', write a rule for each of its values, or {as_text}."

@@ -10,10 +10,11 @@ from decimal import Decimal
 
 from neurules.kb.analysis.graph import DependencyGraph, Subject
 from neurules.kb.analysis.links import contradictions
-from neurules.kb.analysis.typecheck import TypeCheck
-from neurules.kb.conditions import TODAY, Is, IsUnknown, Name
-from neurules.kb.errors import Place, Problem
-from neurules.kb.spelling import is_number
+from neurules.kb.analysis.typecheck import TypeCheck, copying
+from neurules.kb.conditions import TODAY, Comparison, Is, IsUnknown, Name
+from neurules.kb.errors import Place, Problem, did_you_mean
+from neurules.kb.functions import BUILT_IN
+from neurules.kb.spelling import is_number, spell_value
 from neurules.kb.statements import (
     CaseTest,
     ClusterRule,
@@ -21,6 +22,7 @@ from neurules.kb.statements import (
     CostTable,
     DecisionTable,
     Declaration,
+    Definition,
     Link,
     ModelRule,
     Neurule,
@@ -32,8 +34,7 @@ from neurules.kb.statements import (
 )
 from neurules.kb.syntax.commas import numbers_with_commas
 from neurules.kb.syntax.mentions import locate
-from neurules.kb.syntax.printer import print_expression
-from neurules.kb.types import NUMBER, Date, MisfitError, Number, Type
+from neurules.kb.types import DATE, NUMBER, TEXT, MisfitError, Number, Ordered, Type
 
 MOST_LOCATED = 200  # finding the word takes a second parse of the statement
 LONGEST_LOOP_SHOWN = 20
@@ -53,6 +54,8 @@ class Validation:
         self.statement = Statement()
         self.row: Place | None = None
         self._concluded: set[int] = set()
+        self._defined = {s.name: s for s in reversed(statements) if type(s) is Definition}
+        self.types.functions += self._defined
 
     def _add(self, kind: str, message: str, name: str | None, value: str | None) -> None:
         place = self.row or self.statement.place
@@ -86,6 +89,8 @@ class Validation:
             self._declaration(statement)
         elif isinstance(statement, DecisionTable):
             self._table(statement)
+        elif isinstance(statement, Definition):
+            self._definition(statement)
         elif isinstance(statement, ModelRule):
             self._model(statement.variable, statement.inputs)
         elif isinstance(statement, ClusterRule):
@@ -127,9 +132,22 @@ class Validation:
         elif isinstance(declared, Variable):
             self._variable(declared)
 
+    def _definition(self, definition: Definition) -> None:
+        """Its types are checked where it is called."""
+        name, first = definition.name, self._defined[definition.name]
+        if name in BUILT_IN:
+            self.report(f"{name}() is built in. Give this function another name.", kind="duplicate")
+        elif first is not definition:
+            self.report(f"{name}() is already defined, at {first.place}.", kind="duplicate")
+        for parameter in (one for one, count in Counter(definition.parameters).items() if count > 1):
+            self.report(f"'{parameter}' is listed twice.", kind="duplicate")
+        for read in self.graph.read_by(Comparison(definition.body, "=", "")):
+            if read.name not in definition.parameters:
+                self.types.name(read.name)
+
     def _variable(self, variable: Variable) -> None:
         name, declared, asked = variable.name, variable.type, variable.role is Role.INPUT
-        number = declared if isinstance(declared, Number) else NUMBER
+        number = declared if isinstance(declared, Ordered) else NUMBER
         faults = {
             "An input has no default, unless it has an 'only if': what is not given is unknown.": (
                 asked and variable.default is not None and not variable.only_if
@@ -142,10 +160,13 @@ class Validation:
             ),
             "'first' and 'cost' are for inputs.": not asked and (variable.first or variable.cost is not None),
             "A cost must be above 0.": variable.cost is not None and variable.cost <= 0,
-            "A range and 'whole' are for inputs.": not asked and number != NUMBER,
-            "Rules cannot conclude a date. Write a 'let' instead.": not asked and isinstance(declared, Date),
-            "Advice goes with a named value, and a number has none.": variable.advice
-            and not declared.choices,
+            "A range and 'whole' are for inputs.": not asked and number not in (NUMBER, DATE),
+            f"Advice goes with a named value, and a {declared.name} has none.": (
+                variable.advice and not declared.choices
+            ),
+            "In a range, 'today' is the date of the case. Give the variable 'today' another name.": (
+                declared.ends_today and TODAY in self.graph.declarations
+            ),
         }
         for message in filter(faults.get, faults):
             self.report(message, name)
@@ -153,7 +174,9 @@ class Validation:
             self.types.condition(variable.only_if)
         low, high = number.bounds()
         if (math.ceil(low) if number.whole else low) > high:
-            self.report(f"No number fits '{' '.join(number.words())}'. Write the lower end first.", name)
+            self.report(
+                f"No {number.name} fits '{' '.join(number.words())}'. Write the lower end first.", name
+            )
         advised = [value for value, _ in variable.advice]
         for values, what in ((declared.choices, "listed"), (advised, "given advice")):
             for value in (value for value, count in Counter(values).items() if count > 1):
@@ -180,15 +203,18 @@ class Validation:
         if variable is None:
             return
         if isinstance(conclusion, Is):
-            self.types.value(name, conclusion.value)
+            self.types.value(name, conclusion.value, concluded=True)
         elif variable.choices:
             value = conclusion.value
-            written = value.name if isinstance(value, Name) else print_expression(value)
-            self.report(
-                f"'=' is for numbers, and '{name}' has named values. Write '{name} is {written}'.", name
-            )
+            written = value.name if isinstance(value, Name) else str(value)
+            if written in variable.choices or written not in self.types.declarations:
+                hint = f" Write '{name} is {spell_value(written) if written in variable.choices else '...'}'."
+            else:
+                hint = copying(name, written)
+            self.report(f"'=' is for numbers, dates and texts, and '{name}' has named values.{hint}", name)
         elif (found := self.types.formula(conclusion.value)) and found.name != variable.type.name:
-            self.report(f"'{name}' is a {variable.type.name}, and this is a {found.name}.", name)
+            hint = did_you_mean(conclusion.value, self.types.declarations) * isinstance(conclusion.value, str)
+            self.report(f"'{name}' is a {variable.type.name}, and this is a {found.name}.{hint}", name)
 
     def _concludable(self, name: str) -> Variable | None:
         declared = self.types.declarations.get(name)
@@ -209,7 +235,7 @@ class Validation:
             self.row = row.place
             for cell in row.cells:
                 self.types.condition(cell)
-            self._conclusions(tuple(map(Is, table.results, row.values)))
+            self._conclusions(row.conclusions)
         self.row = None
 
     def _model(self, name: str, inputs: Sequence[str]) -> None:
@@ -226,6 +252,8 @@ class Validation:
         for read, count in Counter(inputs).items():
             if (found := self.types.name(read)) and found.several:
                 self.report(f"A model or cluster rule cannot read '{read}', which has several values.", read)
+            elif found == TEXT:
+                self.report(f"A model or cluster rule cannot read '{read}', which is a text.", read)
             if count > 1:
                 self.report(f"'{read}' is listed twice.", read, kind="duplicate")
 
@@ -278,15 +306,17 @@ class Validation:
             elif isinstance(fact, Is) and not declared.open:
                 self.types.value(name, fact.value)
                 if not found.choices:
-                    self._in_range(fact, found)
+                    self._in_range(fact, found, test)
         for fact in (expectation.fact for expectation in test.expected):
             if fact.variable == TODAY and TODAY not in self.graph.declarations:
                 self.report("'today' is given to a test, not expected of it.", TODAY)
             elif self.types.name(fact.variable) and isinstance(fact, Is) and fact.value != NO_CONCLUSION:
                 self.types.value(fact.variable, fact.value)
 
-    def _in_range(self, fact: Is, declared: Type) -> None:
+    def _in_range(self, fact: Is, declared: Type, test: CaseTest) -> None:
         with suppress(ValueError):  # that is reported already
+            for day in (one.value for one in test.given if isinstance(one, Is) and one.variable == TODAY):
+                declared = declared.on(DATE.literal(day)) if declared.ends_today else declared
             value = declared.literal(fact.value)
             try:
                 declared.accept(value)

@@ -12,6 +12,7 @@ from neurules.kb.conditions import (
     And,
     Arithmetic,
     Call,
+    Choice,
     Comparison,
     Condition,
     Expression,
@@ -24,7 +25,8 @@ from neurules.kb.conditions import (
     Or,
     Probability,
 )
-from neurules.kb.errors import Place
+from neurules.kb.errors import Place, Source
+from neurules.kb.functions import FUNCTIONS
 from neurules.kb.statements import (
     Assignment,
     CaseTest,
@@ -32,6 +34,7 @@ from neurules.kb.statements import (
     Cost,
     CostTable,
     DecisionTable,
+    Definition,
     Expectation,
     Include,
     Let,
@@ -49,7 +52,9 @@ from neurules.kb.statements import (
     Variable,
 )
 from neurules.kb.syntax.scanner import ParseError, Token
-from neurules.kb.types import YES_NO, AnyOf, Date, Number, OneOf, Type
+from neurules.kb.types import TEXT, YES_NO, AnyOf, Date, Number, OneOf, Type
+
+HIGHEST_TOWER = 3  # of powers, as in a ^ b ^ c
 
 Children = list[Any]
 Cell = Callable[[str], Condition]
@@ -57,6 +62,10 @@ Cell = Callable[[str], Condition]
 
 class Progress(Protocol):
     """The parse under way, which knows where the matched text lies."""
+
+    source: Source
+    is_open: bool  # as in `Statement`
+    quoted_names: list[str]
 
     def place(self, start: int | None = None) -> Place:
         """From `start`, or the start of the statement, to the last token taken."""
@@ -70,6 +79,9 @@ progress: ContextVar[Progress] = ContextVar("progress")
 
 def _finish(kind: Callable[..., Statement], /, *fields: object, **named: object) -> None:
     parse = progress.get()
+    if parse.is_open:
+        named |= {"is_open": True, "quoted_names": tuple(dict.fromkeys(parse.quoted_names))}
+        parse.is_open, parse.quoted_names = False, []
     parse.finish(kind(*fields, **named, place=parse.place()))
 
 
@@ -86,6 +98,20 @@ def _outcome(matched: object) -> object:
     return matched.value if isinstance(matched, Token) else matched
 
 
+def _modifiers(modifiers: Children) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for word, *arguments in modifiers:
+        key = "only_if" if word.type == "ONLY" else word.value
+        values = tuple(map(_outcome, arguments))
+        if key == "advice":
+            fields[key] = (*fields.get(key, ()), values)
+        elif key in fields:
+            raise ParseError(f"'{key.replace('_', ' ')}' is given twice. Keep one.", word.start, word.end)
+        else:
+            fields[key] = values[0] if values else True
+    return fields
+
+
 def _all_of(parts: Children) -> Condition:
     return And(tuple(parts)) if len(parts) > 1 else parts[0]
 
@@ -97,7 +123,8 @@ class Builder:
     def text(self, children: Children) -> object:
         return children[0].value
 
-    because = text
+    def because(self, children: Children) -> object:
+        return children[1].value
 
     def values(self, children: Children) -> tuple[str, ...]:
         return tuple(token.value for token in children)
@@ -113,7 +140,7 @@ class Builder:
     def conclusions(self, children: Children) -> tuple[object, ...]:
         return tuple(children)
 
-    cells = readings = given = modifier = conclusions
+    cells = readings = given = modifier = result = conclusions
 
     def title(self, children: Children) -> None:
         _finish(Title, children[0].value)
@@ -125,16 +152,7 @@ class Builder:
 
     def declaration(self, children: Children) -> None:
         role, name, declared, *modifiers = children
-        fields: dict[str, Any] = {}
-        for word, *arguments in modifiers:
-            key = "only_if" if word.type == "ONLY" else word.value
-            values = tuple(map(_outcome, arguments))
-            if key == "advice":
-                fields[key] = (*fields.get(key, ()), values)
-            elif key in fields:
-                raise ParseError(f"'{key.replace('_', ' ')}' is given twice. Keep one.", word.start, word.end)
-            else:
-                fields[key] = values[0] if values else True
+        fields = _modifiers(modifiers)
         if fields.pop("open", False):
             if type(declared) is not OneOf or role.type != "INPUT":
                 raise ParseError("'open' is for an input that is 'one of' some values.", name.start, name.end)
@@ -151,15 +169,22 @@ class Builder:
         return YES_NO
 
     def date(self, children: Children) -> Type:
-        return Date()
+        return Date(*_value(children[0], (None, None)))
+
+    def text_type(self, children: Children) -> Type:
+        return TEXT
 
     def number(self, children: Children) -> Type:
         low, high = _value(children[1], (None, None))
         return Number(low, high, whole=bool(children[0]))
 
     def let(self, children: Children) -> None:
-        output, name, expression = children
-        _finish(Let, name.value, expression, Role.OUTPUT if output else Role.DERIVED)
+        output, name, expression, *notes = children
+        _finish(Let, name.value, expression, Role.OUTPUT if output else Role.DERIVED, **_modifiers(notes))
+
+    def definition(self, children: Children) -> None:
+        name, parameters, body = children
+        _finish(Definition, name.value, parameters, body)
 
     def score(self, children: Children) -> None:
         output, name, terms = children
@@ -201,11 +226,13 @@ class Builder:
                     message = f"This row has {len(written)} {what} 'then', but needs {len(heads)}: {wanted}."
                     raise ParseError(f"{message} Write * for a column that does not matter.", *place[1:])
             conditions = tuple(cell(column) for cell, column in zip(cells, columns, strict=True))
-            rows.append(Row(conditions, values, because, otherwise, place=place))
+            paired = zip(results, values, strict=True)
+            conclusions = tuple(Is(n, v) if type(v) is str else Assignment(n, *v) for n, v in paired)
+            rows.append(Row(conditions, conclusions, because, otherwise, place=place))
         _finish(DecisionTable, name.value, columns, results, tuple(rows))
 
     def row(self, children: Children) -> tuple[object, ...]:
-        when, cells, values, because = children
+        when, cells, *values, because = children
         return cells, values, because or "", when.type == "ELSE_WHEN", progress.get().place(when.start)
 
     def any_cell(self, children: Children) -> Cell:
@@ -299,6 +326,9 @@ class Builder:
     def comparison(self, children: Children) -> Comparison:
         return Comparison(children[0], children[1].value, children[2])
 
+    def text_test(self, children: Children) -> Comparison:
+        return Comparison(children[1], children[0].value, children[2])
+
     def not_(self, children: Children) -> Not:
         return Not(children[0])
 
@@ -310,12 +340,32 @@ class Builder:
     product = sum
 
     def name(self, children: Children) -> Name:
-        return Name(children[0].value)
+        parse, (token,) = progress.get(), children
+        quoted = parse.source.text[token.start] == '"'
+        parse.is_open |= quoted
+        parse.quoted_names += [token.value] * quoted
+        return Name(token.value, quoted)
+
+    def power(self, children: Children) -> Call:
+        tower = children[1]
+        for _ in range(HIGHEST_TOWER):
+            while isinstance(tower, Negative):
+                tower = tower.operand
+            if not (isinstance(tower, Call) and tower.function == "^"):
+                return Call("^", tuple(children))
+            tower = tower.arguments[1]
+        raise ParseError(
+            "These are too many powers of powers. Name a part with 'let'.", *progress.get().place()[1:]
+        )
+
+    def choice(self, children: Children) -> Choice:
+        return Choice(tuple(children[:-1:2]), (*children[1::2], children[-1]))
 
     def negative(self, children: Children) -> Expression:
         return children[0].copy_negate() if isinstance(children[0], Decimal) else Negative(children[0])
 
     def call(self, children: Children) -> Call:
+        progress.get().is_open |= children[0].value not in FUNCTIONS
         return Call(children[0].value, tuple(children[1:]))
 
     def probability(self, children: Children) -> Probability:

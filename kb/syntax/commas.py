@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from neurules.kb.errors import Place, Problem, Source
+from neurules.kb.functions import FUNCTIONS
 from neurules.kb.statements import Declaration, Statement, Variable
 from neurules.kb.syntax.mentions import owners
 from neurules.kb.syntax.parser import tokens_of
@@ -18,7 +19,9 @@ _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}((,[0-9]{3})*|(,[0-9]{2})+),[0-9]{
 _DECIMAL = re.compile(r"[+-]?(0|[1-9][0-9]*),[0-9]+").fullmatch
 _BOTH = re.compile(r"[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+,[0-9]+").fullmatch
 _PADDED = re.compile(r"(^|,)[+-]?[1-9][0-9]*,0[0-9]{2}\b").search  # only thousands are written 000
-_ONE_ARGUMENT = {"round"}  # of the functions that take more, those that also take just one
+_ONE_ARGUMENT = {
+    name for name, function in FUNCTIONS.items() if function.parameters(1) and function.parameters(2)
+}
 
 
 @dataclass
@@ -97,7 +100,7 @@ def _misread(
         thousands, decimal = bool(_THOUSANDS(text)), bool(_DECIMAL(text) or (spaced and _BOTH(text)))
         if found.is_call:
             one_number = (thousands or decimal) and (not alone or found.head in _ONE_ARGUMENT)
-        elif isinstance(declared, Variable) and declared.choices:
+        elif isinstance(declared, Variable) and not declared.type.ordered:
             one_number = (thousands or decimal) and (spaced or text in declared.choices)
         else:
             one_number = thousands or (

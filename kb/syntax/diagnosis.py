@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
+from itertools import pairwise
 
 from neurules.kb.errors import did_you_mean
 from neurules.kb.spelling import is_name, is_number, is_value
-from neurules.kb.syntax.scanner import END, ParseError, Token
+from neurules.kb.syntax.scanner import END, OPENING, ParseError, Token
 
 _INSTEAD = {
     "==": "'is' for a value, or '=' for a number",
@@ -25,7 +26,6 @@ _INSTEAD = {
     "\N{EM DASH}": "a plain '-'",
     "\N{MULTIPLICATION SIGN}": "'*'",
     "\N{DIVISION SIGN}": "'/'",
-    "^": "the product out, as in 'x * x',",
     "%": "the plain number",
     "'": 'straight double quotes (")',
 }
@@ -37,8 +37,8 @@ _DESCRIPTIONS = {
     "NUMBER": "a number",
     "COMPARATOR": "a comparison such as '<'",
 }
-_TYPES = "'yes/no', 'one of a, b', 'any of a, b', 'number', 'whole number' or 'date'"
-_STATEMENTS = "'input', 'derived', 'output', 'let', 'score', 'table', 'test' or 'if'"
+_TYPES = "'yes/no', 'one of a, b', 'any of a, b', 'number', 'whole number', 'date' or 'text'"
+_STATEMENTS = "'input', 'derived', 'output', 'let', 'function', 'score', 'table', 'test' or 'if'"
 _MOST_OFFERED = 6
 _opens_condition = re.compile(r"\s+(is|isnot|in)\b|\s*[<>=]").match
 
@@ -80,9 +80,22 @@ def _broken_statement(text: str, taken: list[Token], found: Token, expected: Col
     in_condition = "THEN" not in types and "ONLY" not in types and ("IF" in types or "SCORE" in types)
     weighted = in_condition and ("SCORE" in types or "FACTOR" in types[:2])
     operand = last.type in ("NAME", "VALUE", "NUMBER", "DATE", "UNKNOWN", "RPAR")
-    unclosed = sum(map(types.count, ("LPAR", "FUNCTION", "_PROBABILITY"))) > types.count("RPAR")
+    unclosed = sum(map(types.count, OPENING - {"LSQB"})) > types.count("RPAR")
     same_line = found.type != END and "\n" not in text[last.end : found.start]
+    choosing = ("LPAR", "IF") in pairwise(types)
 
+    if last.type == "STAR" and found.type == "STAR":
+        return "Write '^' for a power, instead of **."
+    if last.type == "NAME" and last.value == "if" and before != "LPAR":
+        return "A choice inside a formula stands in brackets: write '(if C then A else B)'."
+    if choosing and unclosed and "ELSE" in expected and word == ")":
+        return "A choice needs its 'else' part: write '(if C then A else B)'."
+    if last.type == "DEFINE":
+        return "Write 'function name(a, b) = ...', with the bracket touching the name."
+    if types[0] in ("DEFINE", "SCORE") and word in ("because", "unit"):
+        return f"'{word}' goes on a 'let', and not here. Write it as a comment, after #."
+    if last.type in ("_DATE_TYPE", "DATES") and same_line and not is_name(word):
+        return "Each end of a date's range is a date or 'today', as in 'date 1900-01-01..today'."
     if last.value == "not" and before == "IS":
         return "Write 'isnot' as one word."
     if before in ("IS", "ISNOT") and last.value == "in":
@@ -145,7 +158,7 @@ def _broken_statement(text: str, taken: list[Token], found: Token, expected: Col
 
 def _in_general(word: str, taken: list[Token], expected: Collection[str], keywords: list[str]) -> str:
     found = f"'{word}'" if word else "the end of the file"
-    hint = did_you_mean(word, [keyword for keyword in keywords if keyword[0].isalpha()])
+    hint = did_you_mean(word, [keyword for keyword in keywords if keyword[0].isalpha() and keyword != word])
     if "INPUT" in expected or not taken:
         starts = f"A statement starts with a word such as {_STATEMENTS}, and a comment with #."
         return f"{found} does not fit here.{hint or ' ' + starts}"

@@ -14,7 +14,7 @@ from neurules.kb.syntax.parser import parse, tokens_of
 from neurules.kb.syntax.printer import print_statement
 
 _COMMENT = re.compile(rf"{STRING}|(#[^\n]*)")
-_WORDS = {"NAME", "VALUE", "STRING", "NUMBER", "DATE", "FACTOR", "LABEL", "RANGE"}
+_WORDS = {"NAME", "VALUE", "STRING", "NUMBER", "DATE", "FACTOR", "LABEL", "RANGE", "DATES"}
 _GAP = "  "
 
 

@@ -10,9 +10,11 @@ from neurules.kb.statements import DecisionTable, Link, Statement
 from neurules.kb.syntax.parser import tokens_of
 from neurules.kb.syntax.scanner import CLOSING, OPENING, Token
 
+CALL = "()"
+
 
 class Mention(NamedTuple):
-    """A variable's name, or one of its values."""
+    """A variable's name, or one of its values. A function's name is followed by `CALL`."""
 
     variable: str
     value: str | None
@@ -25,8 +27,13 @@ def mentions(statement: Statement) -> Iterator[Mention]:
     tokens = tokens_of(statement.place)
     for token, owner in zip(tokens, owners(tokens), strict=True):
         place = Place(statement.place.source, token.start, token.end)
+        about = {"NAME": token.value, "VALUE": owner}.get(token.type)
+        if about in getattr(statement, "parameters", ()):
+            continue
         if token.type == "NAME" and not (isinstance(statement, DecisionTable) and token is tokens[1]):
             yield Mention(token.value, None, place)
+        elif token.type == "FUNCTION":
+            yield Mention(token.value + CALL, None, place._replace(end=token.end - 1))
         elif token.type == "VALUE" and owner is not None:
             yield Mention(owner, token.value, place)
 
@@ -37,9 +44,9 @@ def owners(tokens: Sequence[Token]) -> Iterator[str | None]:
     types = [token.type for token in tokens]
     is_table = types[:1] == ["TABLE"] and "GIVES" in types
     columns = names[1 : types[: types.index("GIVES")].count("NAME")] if is_table else []
-    owner, heads, column, depth = None, None, 0, 0
+    owner, heads, column, depth, in_choice = None, None, 0, 0, False
     for token in tokens:
-        if is_table and token.type in ("WHEN", "ELSE_WHEN", "THEN"):
+        if is_table and not depth and token.type in ("WHEN", "ELSE_WHEN", "THEN"):
             heads, column = (names[1 + len(columns) :] if token.type == "THEN" else columns), 0
         elif token.type == "NAME":
             owner = token.value
@@ -47,7 +54,8 @@ def owners(tokens: Sequence[Token]) -> Iterator[str | None]:
             owner = names[0]
         depth += (token.type in OPENING) - (token.type in CLOSING)
         column += token.type == "COMMA" and not depth
-        yield heads[column] if heads and column < len(heads) else owner
+        in_choice = depth > 0 and (in_choice or token.type == "IF")
+        yield heads[column] if heads and column < len(heads) and not in_choice else owner
 
 
 def locate(

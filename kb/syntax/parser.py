@@ -25,8 +25,8 @@ _PREFIXES = {"NOT", "MINUS"}
 _NESTING = OPENING | CLOSING | _PREFIXES
 
 _STATEMENT_START = re.compile(
-    r"^[ \t]*(?:(?:title|include|input|derived|output|let|score|table|model|costs|near|test|if|else[ \t]+if"
-    r'|must-link|cannot-link)[ \t]|(?:[\w.-]+|"[^"\n]*")[ \t]*:|\([-+.\d\s]+\)\s*if\b)',
+    r"^[ \t]*(?:(?:title|include|input|derived|output|let|function|score|table|model|costs|near|test"
+    r'|if|else[ \t]+if|must-link|cannot-link)[ \t]|(?:[\w.-]+|"[^"\n]*")[ \t]*:|\([-+.\d\s]+\)\s*if\b)',
     re.MULTILINE,
 )
 
@@ -64,6 +64,8 @@ class _Parse:
     statements: list[Statement] = field(default_factory=list)
     tokens: list[Token] = field(default_factory=list)  # those of the open statement, then the next one
     expected: Any = ()
+    is_open: bool = False
+    quoted_names: list[str] = field(default_factory=list)
 
     def place(self, start: int | None = None) -> Place:
         return Place(self.source, self.tokens[0].start if start is None else start, self.tokens[-2].end)
@@ -154,6 +156,8 @@ def _recover(source: Source, start: int, parsed: Parsed) -> int:
         taken = [token for token in attempt.tokens if token.end <= error.start]
         if taken and taken[0].type in DECLARING:
             parsed.broken_names.update([token.value for token in taken if token.type == "NAME"][:1])
+        elif len(taken) > 1 and taken[0].type == "DEFINE":
+            parsed.broken_names.add(taken[1].value)
         line_start = source.text.rfind("\n", 0, error.start) + 1
         opening = attempt.tokens[0].start if attempt.tokens else error.start
         fresh_line = not source.text[line_start : error.start].strip() and error.start > opening

@@ -9,9 +9,11 @@ from decimal import Decimal
 
 from neurules.kb.conditions import (
     ALWAYS,
+    TEXT_TESTS,
     And,
     Arithmetic,
     Call,
+    Choice,
     Comparison,
     Condition,
     Expression,
@@ -35,6 +37,7 @@ from neurules.kb.statements import (
     Cost,
     CostTable,
     DecisionTable,
+    Definition,
     Include,
     Let,
     Link,
@@ -52,7 +55,7 @@ from neurules.kb.statements import (
 
 WIDTH = 100
 INDENT = "    "
-_PIECE = re.compile(rf"(?! )(?:{STRING}|(?!(?<=,) | [+-] ).)+")
+_PIECE = re.compile(rf"(?! )(?:{STRING}|(?!(?<=,) | [+-] | else ).)+")
 
 
 def print_statements(statements: Iterable[Statement]) -> str:
@@ -80,10 +83,12 @@ def print_statement(statement: Statement) -> str:
             return f"include {quoted(path)}"
         case Variable():
             return _declaration(statement)
-        case Let(name, expression, role):
-            return _filled(
-                [f"{_output(role)}let {spell_name(name)} =", *_pieces(print_expression(expression))]
-            )
+        case Let(name, expression, role, unit, because):
+            words = [f"{_output(role)}let {spell_name(name)} =", *_pieces(print_expression(expression))]
+            return _filled(words + [f"unit {quoted(unit)}"] * bool(unit)) + _because(because, "\n" + INDENT)
+        case Definition(name, parameters, body):
+            head = f"function {name}({', '.join(map(spell_name, parameters))}) ="
+            return _filled([head, *_pieces(print_expression(body))])
         case Score(name, terms, role):
             return _laid_out(f"{_output(role)}score {spell_name(name)}:", _commas(map(_term, terms)))
         case Rule() | Neurule() | ModelRule() | ClusterRule():
@@ -109,6 +114,8 @@ def print_condition(condition: Condition) -> str:
             return f"{spell_name(variable)} {_verb(negated)} unknown"
         case In(variable, values):
             return f"{spell_name(variable)} in ({', '.join(map(spell_value, values))})"
+        case Comparison(left, operator, right) if operator in TEXT_TESTS:
+            return print_expression(Call(operator, (left, right)))
         case Comparison(left, operator, right):
             return f"{print_expression(left)} {operator} {print_expression(right)}"
         case Not(operand):
@@ -122,8 +129,19 @@ def print_expression(expression: Expression) -> str:
             return spell_number(expression)
         case datetime.date():
             return expression.isoformat()
+        case str():
+            return quoted(expression)
         case Name(name):
-            return spell_name(name)
+            return quoted(name) if expression.quoted else spell_name(name)
+        case Choice(conditions, (*options, last)):
+            paired = zip(map(print_condition, conditions), map(print_expression, options), strict=True)
+            branches = "".join(f"if {test} then {option} else " for test, option in paired)
+            return f"({branches}{print_expression(last)})"
+        case Call("^", (base, exponent)):
+            left, right = print_expression(base), print_expression(exponent)
+            loose = isinstance(base, Arithmetic) or left[0] == "-" or getattr(base, "function", "") == "^"
+            right = f"({right})" if isinstance(exponent, Arithmetic) else right
+            return f"({left}) ^ {right}" if loose else f"{left} ^ {right}"
         case Probability(variable, value):
             return f"probability({print_condition(Is(variable, value))})"
         case Call(function, arguments):
@@ -131,6 +149,7 @@ def print_expression(expression: Expression) -> str:
         case Negative(operand):
             inner = print_expression(operand)
             return f"-({inner})" if isinstance(operand, Arithmetic | datetime.date) else f"-{inner}"
+    assert isinstance(expression, Arithmetic)
     texts = []
     for operator, operand in zip(("", *expression.operators), expression.operands, strict=True):
         text = print_expression(operand)
@@ -146,7 +165,7 @@ def print_conclusion(conclusion: Conclusion) -> str:
 
 
 def _pieces(formula: str) -> list[str]:
-    """A formula cut where a line may break: after a comma, and before a plus or minus."""
+    """A formula cut where a line may break: after a comma, and before a plus, a minus or an `else`."""
     return _PIECE.findall(formula)
 
 
@@ -272,6 +291,11 @@ def _cell(column: str, cell: Condition) -> str:
     return "*" if cell == ALWAYS else print_condition(cell).removeprefix(spell_name(column) + " ")
 
 
+def _result(conclusion: Conclusion) -> str:
+    is_value = isinstance(conclusion, Is)
+    return spell_value(str(conclusion.value)) if is_value else f"= {print_expression(conclusion.value)}"
+
+
 def _table(table: DecisionTable) -> str:
     columns, results = (", ".join(map(spell_name, names)) for names in (table.columns, table.results))
     grid = [
@@ -282,7 +306,7 @@ def _table(table: DecisionTable) -> str:
     lines = [f"table {spell_name(table.name)}: {columns} gives {results}"]
     for row, texts in zip(table.rows, grid, strict=True):
         cells = " ".join(map(str.ljust, texts, widths))
-        values = ", ".join(map(spell_value, row.values))
+        values = ", ".join(map(_result, row.conclusions))
         lines.append(f"{cells} then {values}" + _because(row.because, "\n" + 2 * INDENT))
     return f"\n{INDENT}".join(lines)
 

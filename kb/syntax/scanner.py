@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from neurules.kb import spelling
-from neurules.kb.conditions import Atom, Comparison, Is, Name
+from neurules.kb.conditions import TEXT_TESTS, TODAY, Atom, Comparison, Is, Name
 from neurules.kb.spelling import DATE, NAME, NUMBER, STRING, VALUE, composed, read_date, read_number, unquoted
 from neurules.kb.statements import Term
 
 END = "$END"
 STRAY = "STRAY"
-OPENING = frozenset({"LPAR", "LSQB", "FUNCTION", "_PROBABILITY"})
+OPENING = frozenset({"LPAR", "LSQB", "FUNCTION", "TEXT_TEST", "_PROBABILITY"})
 CLOSING = frozenset({"RPAR", "RSQB"})
 
 _skip_blanks = re.compile(r"(?:\s++|#[^\n]*+)*+").match
@@ -25,18 +25,20 @@ _colon = re.compile(r"\s*:").match
 _when = re.compile(r"\s+when\b").match
 _constant = re.compile(rf"(?:({DATE})|{NUMBER})(?!\w)").match
 _range = re.compile(rf"({NUMBER})?[ \t]*\.\.[ \t]*({NUMBER}(?!\w|\s*:))?").match
+_dates = re.compile(rf"({DATE}|{TODAY})?[ \t]*\.\.[ \t]*((?:{DATE}|{TODAY})(?![\w-]|\s*:))?").match
+_after_a_name = re.compile(r"\s*(?:[+*/^<>=!≤≥≠,)]|-\s|(?:is|isnot|in)\s)").match
 _factor = re.compile(rf"\(\s*({NUMBER})\s*\)").match
 _sign = re.compile(r"<=|>=|!=|==|=>|=<|<>|&&|\|\||->|\+-|\.\.|.", re.DOTALL).match
 _SIMPLE = (
     rf"(?!not\b)({NAME})(?:\s++(is|isnot)\s++(?!unknown\b)({VALUE})"
-    rf"|\s*+(<=|>=|<|>)\s*+({NUMBER})(?!\w|\s*[-+*/#]))"
+    rf"|\s*+(<=|>=|<|>)\s*+({NUMBER})(?!\w|\s*[-+*/^#]))"
 )
 _simple = re.compile(rf"({_SIMPLE})(?:\s*+(?P<joiner>,|and(?=\s))\s*+)?").match
 _term = re.compile(rf"(?P<term>{_SIMPLE}\s*+\((?P<factor>{NUMBER})\))(?P<joiner>\s*+,\s*+)?").match
 _outcome = re.compile(rf"then\s++((?!not\b){NAME}\s++is\s++(?!unknown\b){VALUE})(?!\s*(?:[,#]|and\b))").match
 _SIGN_SPELLINGS = {"≤": "<=", "≥": ">=", "≠": "!=", "±": "+-"}
 _COMPARATORS = {"<", "<=", ">", ">=", "!="}
-_WORDS = {"NAME", "VALUE", "LABEL"}  # not STRING, which may be a path
+_WORDS = {"NAME", "VALUE", "LABEL", "FUNCTION"}  # not STRING, which may be a path
 
 
 @dataclass(slots=True)
@@ -79,7 +81,8 @@ class Scanner:
             if text[start] == '"':
                 token = self._quoted(start, expected)
             else:
-                token = self._word(start, expected) or self._figure(start, expected)
+                token = self._date_range(start, expected) or self._word(start, expected)
+                token = token or self._figure(start, expected)
                 token = token or self._other(start, expected)
             if token.type in _WORDS:
                 token.value = composed(token.value)
@@ -141,6 +144,12 @@ class Scanner:
         kind = "NAME" if "NAME" in expected else "VALUE" if "VALUE" in expected else "STRING"
         return Token(kind, unquoted(match[0]), start, match.end())
 
+    def _date_range(self, start: int, expected: Container[str]) -> Token | None:
+        if "DATES" not in expected or not (match := _dates(self.text, start)):
+            return None
+        ends = tuple(end if end in (None, TODAY) else read_date(end) for end in match.groups())
+        return Token("DATES", ends, start, start + len(match[0].rstrip()))
+
     def _word(self, start: int, expected: Container[str]) -> Token | None:
         text = self.text
         if "LABEL" in expected and (label := _value(text, start)) and (colon := _colon(text, label.end())):
@@ -152,10 +161,13 @@ class Scanner:
         keyword = self.literals.get(word, STRAY)
         if word == "else" and "ELSE_WHEN" in expected and (when := _when(text, end)):
             return Token("ELSE_WHEN", word, start, when.end())
-        if keyword in expected and not ("NAME" in expected and _colon(text, end)):
-            return Token(keyword, word, start, end)
+        if keyword in expected:
+            is_name = _colon(text, end) or (word == "if" and _after_a_name(text, end))
+            if not (is_name and "NAME" in expected):
+                return Token(keyword, word, start, end)
         if "FUNCTION" in expected and text.startswith("(", end):
-            return Token("_PROBABILITY" if word == "probability" else "FUNCTION", word, start, end + 1)
+            kind = "_PROBABILITY" if word == "probability" else "TEXT_TEST" if word in TEXT_TESTS else ""
+            return Token(kind if kind in expected else "FUNCTION", word, start, end + 1)
         return Token("NAME", word, start, end) if "NAME" in expected else None
 
     def _figure(self, start: int, expected: Container[str]) -> Token | None:
@@ -168,6 +180,9 @@ class Scanner:
         if "NUMBER" in expected and (match := _constant(text, start)):
             if match[1]:
                 return Token("DATE", read_date(match[0]), start, match.end())
+            is_base = text.startswith("^", _skip_blanks(text, match.end()).end())  # type: ignore[union-attr]
+            if is_base and text[start] == "-":  # -2 ^ 2 is -4
+                return Token("MINUS", "-", start, start + 1)
             return Token("NUMBER", read_number(match[0]), start, match.end())
         return None
 

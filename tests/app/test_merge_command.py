@@ -148,10 +148,9 @@ def test_merging_keeps_every_case_of_bases_that_mix_all_constructs(cli):
     for seed in range(int(os.environ.get("NEURULES_RANDOM_BASES", "40"))):
         made = RandomBase(seed)
         extra = [f"if {made.atom()} and {made.atom()} then z is {made.pick('aab')}" for _ in range(6)]
-        text = "\n".join([made.text, f"output z: one of a, b{' strict' * (seed % 2)}", *extra])
-        text += f"\n(-1) if {made.terms()} then z is b\n{extra[0]} and z2 is yes output z2: yes/no" * (
-            seed % 2
-        )
+        terms = made.terms()
+        text = "\n".join([*made.lines, f"output z: one of a, b{' strict' * (seed % 2)}", *extra])
+        text += f"\n(-1) if {terms} then z is b\n{extra[0]} and z2 is yes output z2: yes/no" * (seed % 2)
         Path("b.rules").write_text(text)
         code, after, _ = cli("merge", "b.rules")
         systems = neurules.loads(text), neurules.loads(after or text)

@@ -74,9 +74,10 @@ def test_single_batch_and_consultation_agree_with_the_reference(seeds, monkeypat
             single = of_result(system, system.infer(facts, today=TODAY))
             expected = reference.evaluate(system.base, facts | {"today": TODAY}, covered_names(system))
             for subject, (value, status) in expected.items():
-                assert single[subject] == (pytest.approx(value) if type(value) is float else value, status), (
-                    context
-                )
+                assert single[subject] == (
+                    pytest.approx(value, rel=1e-12, abs=0) if type(value) is float else value,
+                    status,
+                ), context
                 statuses.add(status)
             in_batch = verdicts(system, lambda n: batch[n][row], lambda n, v: batch.status(n, v)[row])  # noqa: B023
             assert in_batch == single, context

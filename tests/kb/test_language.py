@@ -53,7 +53,7 @@ def test_any_text_can_be_a_name_a_value_or_a_label(word):
             word,
             (word,),
             (result.name,),
-            (Row((Is(word, word),), (word,)), Row((Is(word, "other"),), ("other",))),
+            tuple(Row((Is(word, v),), (Is(result.name, v),)) for v in (word, "other")),
         ),
     ]
     text = print_statements(statements)

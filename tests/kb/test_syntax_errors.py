@@ -67,7 +67,7 @@ def problems(text):
         ("input c: one of known, unknown", 'write it in quotes: "unknown"'),
         ("input c: yes/no default no", "An input has no default"),
         ("let c = max (a, b)", "write 'max('"),
-        ("let c = today - born", "Write days(a, b)"),
+        ("let c = today - born", "or days(a, b)"),
         ("if born > 2026-02-31 then go is yes", "not a day in the calendar"),
         ("if born > 18 then go is yes", "years(a, b)"),
         ("if colour is gren then go is yes", "Did you mean 'green'?"),

@@ -5,12 +5,13 @@ from __future__ import annotations
 import datetime
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from neurules.engine.consulting.consultation import Question
-from neurules.engine.facts.values import NOTHING, read_value
+from neurules.engine.facts.values import NOTHING, read_value, text_of
 from neurules.kb.errors import FactError, did_you_mean, listing
-from neurules.kb.types import TRUTHS, MisfitError
+from neurules.kb.types import TEXT, TRUTHS, MisfitError
 from neurules.kb.words import Spellings, folded, means_unknown
 
 LONGEST_ENTRY = 10_000
@@ -25,14 +26,16 @@ def are_numbered(choices: Sequence[str]) -> bool:
 def read_entry(question: Question, text: str, today: datetime.date) -> Any:
     """The answer that a text gives, None for "I don't know". A declared value beats every other reading."""
     variable, text = question.declaration, text.strip()
+    declared = variable.type.on(today)
+    variable = replace(variable, type=declared)
     if not text:
         raise FactError("Type an answer, or ? if you don't know.")
     if len(text) > LONGEST_ENTRY:
         raise FactError(f"An answer may have {LONGEST_ENTRY:,} characters at most.")
     picker = _Picker(question.choices)
-    declared = variable.type
     nothing = declared.several and folded(text) in _NONE_WORDS
-    if means_unknown(text, may_be_a_value=variable.open) and picker.find(text) is None and not nothing:
+    is_free = variable.open or declared == TEXT
+    if means_unknown(text, may_be_a_value=is_free) and picker.find(text) is None and not nothing:
         return None
     if declared.several:
         return _several(picker, text)
@@ -45,6 +48,13 @@ def read_entry(question: Question, text: str, today: datetime.date) -> Any:
         raise FactError(
             f"'{variable.name}' cannot be '{text[:60]}'. Type {prompt[0].lower()}{prompt[1:]}."
         ) from None
+
+
+def as_entry(answer: Any) -> str:
+    """What to type for a number, date or text."""
+    text = text_of(answer)
+    needs_quotes = means_unknown(text) or text != text.strip() or text.startswith('"')
+    return f'"{text}"' if needs_quotes else text
 
 
 def matching(choices: Sequence[str], text: str) -> list[int]:

@@ -20,6 +20,7 @@ from neurules.engine.explaining.what_if import WhatIf
 from neurules.engine.explaining.wording import stretch
 from neurules.engine.result import Result
 from neurules.kb.errors import FactError, NeurulesError, did_you_mean, printable
+from neurules.kb.types import TEXT
 from neurules.kb.words import Spellings, folded
 from neurules.tui.consultation.entries import are_numbered, matching, read_entry
 from neurules.tui.consultation.host import Host
@@ -42,7 +43,7 @@ Answer with a value or its number, or with ? if you don't know. Or type:
   what if          what would change the result
   export FILE      write a report (.md, .json) or a test (.rules)
   quit             stop here
-Where a choice is spelled like a command, put / before the command."""
+Where a choice is spelled like a command, or a text is asked for, put / before the command."""
 _NAMED_ANSWER = re.compile(r"\s*(?:=|:|\bis\b)\s*")
 
 
@@ -176,7 +177,8 @@ class Prompts:
 
     def _obey(self, line: str, question: Question | None) -> None:
         is_choice = question is not None and Spellings(question.choices).find(line) is not None
-        if not is_choice and (self._command(line.lstrip("/")) or self._named_answer(line)):
+        wants_text = question is not None and question.declaration.type == TEXT
+        if not is_choice and (self._command(line, wants_text) or self._named_answer(line, wants_text)):
             return
         if question:
             self._answer(question, read_entry(question, line, self._talk.today))
@@ -185,23 +187,29 @@ class Prompts:
         else:
             self._stop()  # a script may hold more answers than were needed
 
-    def _command(self, line: str) -> bool:
+    def _command(self, line: str, wants_text: bool) -> bool:
+        """Where a text is asked for, one with more words is that text, unless it starts with a slash."""
+        may_go_on, line = line.startswith("/") or not wants_text, line.lstrip("/")
         if command := self._bare.get(folded(line).rstrip("?")):
             command()
             return True
         for word, with_argument in self._with_argument.items():
-            if match := re.fullmatch(rf"{word.replace(' ', '[ -]?')}(?:\s+(?!=)(.*))?", line, re.IGNORECASE):
+            match = re.fullmatch(rf"{word.replace(' ', '[ -]?')}(?:\s+(?!=)(.*))?", line, re.IGNORECASE)
+            if match and (may_go_on or not match[1]):
                 with_argument(match[1] or "")
                 return True
         return False
 
-    def _named_answer(self, line: str) -> bool:
+    def _named_answer(self, line: str, wants_text: bool) -> bool:
+        if wants_text and not line.startswith("/"):
+            return False
+        line = line.lstrip("/") if wants_text else line
         for sign in _NAMED_ANSWER.finditer(line[:500]):
             if name := self._inputs.find(line[: sign.start()].strip('"')):
                 question = self._talk.reopen(name, whole=True)
                 self._answer(question, read_entry(question, line[sign.end() :], self._talk.today))
                 return True
-        if "=" in line and not line.startswith(("<", ">", "=")):
+        if "=" in line and not wants_text and not line.startswith(("<", ">", "=")):
             self._input(line.partition("=")[0].strip())
         return False
 

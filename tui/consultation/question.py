@@ -21,7 +21,7 @@ from neurules.engine.facts.values import text_of
 from neurules.kb.errors import FactError, printable
 from neurules.kb.types import Date, OneOf
 from neurules.kb.words import means_unknown
-from neurules.tui.consultation.entries import LONGEST_ENTRY, are_numbered, matching, read_entry
+from neurules.tui.consultation.entries import LONGEST_ENTRY, are_numbered, as_entry, matching, read_entry
 from neurules.tui.keys import act_in_turn
 from neurules.tui.text import MUTED, lines, literal, one_line
 
@@ -119,7 +119,7 @@ class QuestionCard(Vertical):
         if set(self._ticks.values()) == {None}:
             self._ticks = dict.fromkeys(self._ticks, False)
         self.entry.placeholder = self._hint()
-        self.entry.value = text_of(earlier) if not question.choices and earlier is not None else ""
+        self.entry.value = as_entry(earlier) if not question.choices and earlier is not None else ""
         self.entry.select_all()
         self._list()
         if earlier is not None and (text := text_of(earlier)) in question.choices[:MOST_ROWS]:

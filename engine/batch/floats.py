@@ -1,0 +1,282 @@
+"""Columns of floats that stand for exact numbers, and the kit that works on them.
+
+Each float carries a bound on its error. A comparison or rounding that the error could sway is settled by the
+*grid*: if all values are multiples of 1/grid, one that lies nearer to a tie than half a step is on it. The
+rows that even this leaves open are noted as `unsure`, and are worked out again exactly.
+"""
+
+from __future__ import annotations
+
+import datetime
+import math
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurules.engine.plan.arithmetic import FIRST_MONTH, LAST_DAY, LAST_MONTH, Kit, Number
+from neurules.engine.plan.exact import DIGITS, FEWEST_PLACES, Exact, is_end
+
+ROUNDOFF = 2.0**-53 * 1.001  # of one operation, with room for the rounding of the bounds themselves
+LARGEST_ERROR = 1e300
+SMALLEST = 1e-150  # products of larger numbers do not underflow
+FINEST_GRID = 2**50
+USUAL_GRIDS = (1, 100, 10_000, 1_000_000)
+MOST_STRAYS = 0.02  # the share of facts that may lie off the grid of the rest
+LIBRARY_ROUNDOFFS = 8  # numpy's `exp`, `log` and `power` are within four units of the last place
+UNIX_EPOCH = datetime.date(1970, 1, 1).toordinal()
+_SCALES = np.array([float(10**power) for power in range(22, FEWEST_PLACES - 1, -1)])
+_SIZES = np.array([float(f"1e{DIGITS - power}") for power in range(22, FEWEST_PLACES, -1)])
+
+Array = Any  # of floats, or one float for all rows
+Flags = Any
+Grid = Any
+
+
+def finer(one: Grid, other: Grid, combine: Callable[[Any, Any], Any] = np.multiply) -> Grid:
+    if type(one) is int and type(other) is int:
+        common = math.lcm(one, other)
+        return common if common <= FINEST_GRID else math.inf
+    return math.inf if one is math.inf or other is math.inf else combine(one, other)
+
+
+def _times(one: Grid, other: Grid) -> Grid:
+    return finer(one * other, 1) if type(one) is int and type(other) is int else finer(one, other)
+
+
+class Floats:
+    """`values` lie within `errors` roundoffs of the exact numbers. NaN is unknown.
+
+    `grid` is an int that all denominators divide, or else a bound on them. A row may lie off the grid only
+    if its error spans half a step. With `has_ends`, an infinity is the open end of a span.
+    """
+
+    __array_ufunc__ = None
+
+    def __init__(self, values: Array, errors: Array, grid: Grid, has_ends: bool = False) -> None:
+        self.values, self.errors, self.grid, self.has_ends = values, errors, grid, has_ends
+        self._sizes: Array = None
+
+    @staticmethod
+    def of(number: Number) -> Floats:
+        if isinstance(number, Floats):
+            return number
+        if is_end(number):
+            return Floats(np.float64(number), 0.0, 1, has_ends=True)
+        if number and not SMALLEST < abs(number) < LARGEST_ERROR:
+            return Floats(np.float64(0), math.inf if abs(number) > 1 else SMALLEST / ROUNDOFF, math.inf)
+        near = np.float64(float(number))
+        return Floats(near, 0.0 if float(near) == number else abs(near), finer(int(number.denominator), 1))
+
+    @staticmethod
+    def of_facts(facts: NDArray[np.float64]) -> Floats:
+        sizes = np.abs(facts)
+        for grid in USUAL_GRIDS:
+            strays = (np.abs(np.rint(facts * grid) / grid - facts) > 0) | (sizes > FINEST_GRID / grid)
+            if (count := np.count_nonzero(strays)) == 0:
+                return Floats(facts, sizes if grid > 1 else 0.0, grid)
+            if grid > 1 and count <= MOST_STRAYS * len(facts):
+                return Floats(facts, np.where(strays, sizes + 1 / (grid * ROUNDOFF), sizes), grid)
+        return Floats(facts, sizes, math.inf)
+
+    @property
+    def sizes(self) -> Array:
+        if self._sizes is None:
+            sizes = np.abs(self.values)
+            self._sizes = np.where(sizes == math.inf, 0.0, sizes) if self.has_ends else sizes
+        return self._sizes
+
+    def rounded(self) -> Floats:
+        """Adds the error of the operation that gave the values."""
+        self.errors = self.errors + self.sizes
+        return self
+
+    def taking(self, rows: NDArray[np.intp]) -> Floats:
+        parts = (part[rows] if np.ndim(part) else part for part in (self.values, self.errors, self.grid))
+        return Floats(next(parts), next(parts), next(parts), self.has_ends)
+
+    def putting(self, rows: NDArray[np.intp], other: Floats, count: int) -> Floats:
+        def merged(mine: Array, theirs: Array) -> Array:
+            whole = np.array(np.broadcast_to(mine, count), np.float64)
+            whole[rows] = theirs
+            return whole
+
+        grid = (
+            merged(self.grid, other.grid) if np.ndim(other.grid) else finer(self.grid, other.grid, np.maximum)
+        )
+        values, errors = merged(self.values, other.values), merged(self.errors, other.errors)
+        return Floats(values, errors, grid, self.has_ends or other.has_ends)
+
+    def mended(self, rows: NDArray[np.intp], numbers: Sequence[Exact | None], count: int) -> Floats:
+        """With exact numbers in some rows."""
+        parts = [UNKNOWN if number is None else Floats.of(number) for number in numbers]
+        values, errors, grids = np.array([(part.values, part.errors, part.grid) for part in parts]).T
+        if type(self.grid) is int:
+            errors = errors + (self.grid % grids != 0) / (self.grid * ROUNDOFF)
+        grid = grids if np.ndim(self.grid) or isinstance(self.grid, np.floating) else self.grid
+        return self.putting(rows, Floats(values, errors, grid, any(part.has_ends for part in parts)), count)
+
+    def __neg__(self) -> Floats:
+        return Floats(-self.values, self.errors, self.grid, self.has_ends)
+
+    def __abs__(self) -> Floats:
+        return Floats(
+            np.abs(self.values) if self.has_ends else self.sizes, self.errors, self.grid, self.has_ends
+        )
+
+    def _sum(self, other: Floats, values: Array) -> Floats:
+        grid, has_ends = finer(self.grid, other.grid), self.has_ends or other.has_ends
+        return Floats(values, self.errors + other.errors, grid, has_ends).rounded()
+
+    def __add__(self, number: Number) -> Floats:
+        other = Floats.of(number)
+        return self._sum(other, self.values + other.values)
+
+    def __sub__(self, number: Number) -> Floats:
+        other = Floats.of(number)
+        return self._sum(other, self.values - other.values)
+
+    def __rsub__(self, number: Number) -> Floats:
+        return Floats.of(number) - self
+
+    def __mul__(self, number: Number) -> Floats:
+        if not isinstance(number, Floats) and number == 1:
+            return self
+        other = Floats.of(number)
+        errors = self.errors * (other.sizes + other.errors * ROUNDOFF) + self.sizes * other.errors
+        grid, has_ends = _times(self.grid, other.grid), self.has_ends or other.has_ends
+        return Floats(self.values * other.values, errors, grid, has_ends).rounded()
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+UNKNOWN = Floats(np.float64("nan"), 0.0, 1)
+
+
+class ColumnKit(Kit):
+    """`failed` gathers the rows that give unknown, and `unsure` those that floats cannot settle."""
+
+    def __init__(self) -> None:
+        self.failed: Flags = np.False_
+        self.unsure: Flags = np.False_
+
+    def _ties(self, gaps: Array, number: Floats) -> Flags:
+        """Where a number that is this far from something may be on it."""
+        bounds = number.errors * ROUNDOFF
+        ties = gaps <= bounds
+        if ties.any():
+            self.unsure = self.unsure | (ties & (bounds * number.grid >= 0.25))
+        return ties
+
+    def compare(self, left: Number, right: Number) -> tuple[Flags, Flags]:
+        """Where the left is the less, and where they are equal."""
+        one, other = Floats.of(left), Floats.of(right)
+        gaps = Floats(one.values - other.values, one.errors + other.errors, finer(one.grid, other.grid))
+        ties = self._ties(gaps.sizes, gaps)
+        if one.has_ends and other.has_ends:
+            ties = ties | (one.values == other.values)
+        return (gaps.values < 0) & ~ties, ties
+
+    def less(self, left: Number, right: Number) -> Flags:
+        return self.compare(left, right)[0]
+
+    def equal(self, left: Number, right: Number) -> Flags:
+        return self.compare(left, right)[1]
+
+    def forbid(self, test: Flags) -> None:
+        self.failed = self.failed | test
+
+    def where(self, test: Flags, one: Number, other: Number) -> Floats:
+        one, other = Floats.of(one), Floats.of(other)
+        values, errors = np.where(test, one.values, other.values), np.where(test, one.errors, other.errors)
+        return Floats(values, errors, finer(one.grid, other.grid, np.maximum), one.has_ends or other.has_ends)
+
+    def least(self, left: Number, right: Number) -> Floats:
+        one, other = Floats.of(left), Floats.of(right)
+        grid, errors = finer(one.grid, other.grid, np.maximum), np.maximum(one.errors, other.errors)
+        if type(grid) is not int:  # the error of a clear loser does not count
+            gaps, bounds = one.values - other.values, (one.errors + other.errors) * ROUNDOFF
+            errors = np.where(gaps > bounds, other.errors, np.where(gaps < -bounds, one.errors, errors))
+        return Floats(np.minimum(one.values, other.values), errors, grid, one.has_ends or other.has_ends)
+
+    def most(self, left: Number, right: Number) -> Floats:
+        return -self.least(-left, -right)
+
+    def divide(self, left: Number, right: Number) -> Number:
+        if not isinstance(right, Floats) and right and not is_end(right):
+            return left * (1 / right)
+        top, bottom = Floats.of(left), Floats.of(right)
+        sizes, bounds = np.abs(bottom.values), bottom.errors * ROUNDOFF
+        self.forbid(self._ties(sizes, bottom))
+        grid = _times(top.grid, bottom.grid)
+        quotient = Floats(
+            top.values / bottom.values, 0.0, grid if grid is math.inf else grid * (sizes + bounds)
+        )
+        quotient.errors = (top.errors + quotient.sizes * bottom.errors) / (sizes - bounds)
+        return quotient.rounded()
+
+    def floor(self, number: Number) -> Floats:
+        number = Floats.of(number)
+        nearest = np.rint(number.values)
+        ties = self._ties(np.abs(number.values - nearest), number)
+        return Floats(nearest - ((nearest > number.values) & ~ties), 0.0, 1, number.has_ends)
+
+    def snapped(self, number: Floats) -> Floats:
+        return number
+
+    def signed(self, size: Floats, like: Floats) -> Floats:
+        return Floats(np.copysign(size.values, like.values), size.errors, size.grid, size.has_ends)
+
+    def smooth(
+        self, exactly: Callable[..., Number], in_floats: Callable[..., Any], *numbers: Number
+    ) -> Floats:
+        """The error is found by moving each operand by its own."""
+        operands = list(map(Floats.of, numbers))
+        points = [operand.values for operand in operands]
+        with np.errstate(under="ignore"):
+            result = Floats(in_floats(*points), 0.0, math.inf, any(one.has_ends for one in operands))
+            errors = result.sizes * LIBRARY_ROUNDOFFS
+            for place, operand in enumerate(operands):
+                step = operand.errors * (4 * ROUNDOFF)
+                for moved in (points[place] - step, points[place] + step) if np.any(step) else ():
+                    change = in_floats(*points[:place], moved, *points[place + 1 :]) - result.values
+                    errors = errors + np.abs(change) / ROUNDOFF
+        result.errors = errors
+        self.unsure = self.unsure | ~((result.sizes > SMALLEST) & (errors < LARGEST_ERROR))
+        return result
+
+    def _whole(self, number: Number, low: int, high: int) -> NDArray[np.int64]:
+        number = Floats.of(number)
+        self.unsure = self.unsure | (number.errors * ROUNDOFF >= 0.25)
+        return np.asarray(np.fmin(np.fmax(np.rint(number.values), low), high), np.int64)
+
+    def month_and_day(self, date: Number) -> tuple[Floats, Floats]:
+        days = (self._whole(date, 1, LAST_DAY) - UNIX_EPOCH).astype("datetime64[D]")
+        months = days.astype("datetime64[M]")
+        month, day = months.astype(np.int64) + 12.0 * 1970, (days - months).astype(np.int64) + 1.0
+        return Floats(month, 0.0, 1), Floats(day, 0.0, 1)
+
+    def last_day(self, month: Number) -> Floats:
+        following = (self._whole(month, FIRST_MONTH, LAST_MONTH) + 1 - 12 * 1970).astype("datetime64[M]")
+        return Floats(following.astype("datetime64[D]").astype(np.int64) + (UNIX_EPOCH - 1.0), 0.0, 1)
+
+    def shown(self, number: Floats) -> Array:
+        """As `neurules.engine.plan.exact.shown`."""
+        values, bounds = number.values, number.errors * ROUNDOFF
+        if type(grid := number.grid) is int:
+            on_grid = bounds * grid + number.sizes * (grid * ROUNDOFF) < 0.25
+            values = np.where(on_grid, np.rint(values * grid) / grid, values)
+            if not 100 % grid:
+                self.unsure = self.unsure | ~on_grid
+                return values + 0.0
+            bounds = np.where(on_grid, np.abs(values) * ROUNDOFF, bounds)
+        sizes = np.abs(values)
+        scales = _SCALES.take(np.searchsorted(_SIZES, sizes, side="right"))
+        scaled = sizes * scales
+        digits, least = np.rint(scaled), 10.0 ** (DIGITS - 1)
+        slack = np.abs(scaled - digits) + bounds * scales + scaled * sys.float_info.epsilon
+        is_sure = np.where(digits > least, slack < 0.5, (digits == least) & (slack < 0.05))
+        self.unsure = self.unsure | ~(is_sure | ((sizes == 0) & (bounds == 0)))
+        return np.copysign(digits / scales, values) + 0.0
