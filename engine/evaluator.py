@@ -11,9 +11,11 @@ from neurules.engine.consulting.relevance import Relevance
 from neurules.engine.facts.case import CaseReader
 from neurules.engine.facts.schema import Schema, spelled_key
 from neurules.engine.facts.values import text_of
+from neurules.engine.memory import WorkingMemory
 from neurules.engine.models.protocol import ModelLoader
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.slots import Forecast, Input, Slot
+from neurules.engine.single.generated import Complete, generate, is_worth_generating
 from neurules.engine.single.program import Program
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.base import KnowledgeBase
@@ -22,6 +24,30 @@ from neurules.kb.errors import UnknownNameError, did_you_mean, listing
 from neurules.kb.garbage import collector_paused
 from neurules.kb.statements import Declaration, Variable
 from neurules.kb.types import Type
+
+WARM_UP = 8  # settled cases, before it pays to generate a function for them
+
+
+class ShortCut:
+    """`run` is the generated function, once there is one. Threads may race here, and at worst make two."""
+
+    def __init__(self, system: Evaluator) -> None:
+        self._system = system
+        self.run: Complete | None = None
+        self.is_pending = True
+        self._seen = 0
+
+    def note(self, memory: WorkingMemory) -> None:
+        system = self._system
+        self.is_pending = self._is_worth_it
+        self._seen += self.is_pending and all(map(memory.is_settled, system.plan.goals))
+        if self.is_pending and self._seen >= WARM_UP:
+            self.is_pending = False
+            self.run = generate(system.plan, system.schema, system.reader)
+
+    @cached_property
+    def _is_worth_it(self) -> bool:
+        return is_worth_generating(self._system.plan)
 
 
 class Evaluator:
@@ -32,6 +58,7 @@ class Evaluator:
     schema: Schema
     reader: CaseReader
     program: Program
+    short_cut: ShortCut
     outputs: tuple[str, ...]
     output_names: frozenset[str]
     output_values: dict[str, tuple[int, tuple[Any, ...]]]  # for named values: the slot, and its values
@@ -46,6 +73,7 @@ class Evaluator:
             schema=schema,
             reader=CaseReader(plan, schema),
             program=Program(plan, plan.goals, lambda memory: Relevance(plan).pull(memory, plan.goals)),
+            short_cut=ShortCut(self),
             outputs=base.outputs,
             output_names=frozenset(base.outputs),
             output_values={

@@ -166,9 +166,40 @@ class Result(Mapping[str, Any]):
         return self._detail
 
 
+class _CompleteResult(Result):
+    """The values that the generated function gave. All else is worked out when first needed."""
+
+    __slots__ = ("_facts", "_values")
+
+    def __init__(self, system: Evaluator, facts: dict[str, Any], values: dict[str, Any]) -> None:
+        self._system, self._facts, self._values = system, facts, values
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Result.__slots__:
+            raise AttributeError(f"'Result' object has no attribute '{name}'")
+        memory, numbers = self._system.reader.read(self._facts)
+        super().__init__(self._system, self._system.program.settle(memory), numbers)
+        return getattr(self, name)
+
+    def __getitem__(self, name: str) -> Any:
+        values = self._values
+        return values[name] if name in values else super().__getitem__(name)
+
+    def status(self, name: str, value: str | None = None) -> Status:
+        if value is None and name in self._values:
+            return Status.NONE if self._values[name] is None else Status.CERTAIN
+        return super().status(name, value)
+
+
 def infer(system: Evaluator, facts: Mapping[str, Any], *, today: Day | None = None) -> Result:
     """One case. An absent key, None and NaN are unknown."""
     if today is not None and system.plan.has_today:
         facts = {**facts, TODAY: today}
+    short_cut = system.short_cut
+    if short_cut.run and type(facts) is dict and (values := short_cut.run(facts := facts.copy())):
+        return _CompleteResult(system, facts, values)
     memory, numbers = system.reader.read(facts)
-    return Result(system, system.program.settle(memory), numbers)
+    system.program.settle(memory)
+    if short_cut.is_pending:
+        short_cut.note(memory)
+    return Result(system, memory, numbers)

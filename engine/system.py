@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
+from neurules.engine.batch.few import FewResults, few_records
 from neurules.engine.batch.result import BatchResult
 from neurules.engine.consulting.consultation import Consultation
 from neurules.engine.evaluator import Evaluator
@@ -13,7 +15,9 @@ from neurules.engine.models.protocol import Model
 from neurules.engine.plan.slots import Forecast
 from neurules.engine.result import infer
 from neurules.kb.base import KnowledgeBase
-from neurules.kb.errors import listing
+from neurules.kb.errors import FactError, listing
+
+MOST_ROWS_ONE_BY_ONE = 200
 
 
 class System(Evaluator):
@@ -28,6 +32,13 @@ class System(Evaluator):
 
         A table needs a column for each input that the rules read, but for those named in `unknown`.
         """
+        if (
+            not unknown
+            and not self.plan.choices
+            and (records := few_records(self.schema, table, MOST_ROWS_ONE_BY_ONE))
+        ):
+            with suppress(FactError):  # which the whole batch words better
+                return FewResults(self, table, records, today)
         return BatchResult(self, table, unknown, today)
 
     def consult(self, facts: Mapping[str, Any] | None = None, *, today: Day | None = None) -> Consultation:

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from numbers import Real
 from typing import Any, ClassVar, Literal
 
@@ -25,7 +26,7 @@ from neurules.kb.spelling import (
     spell_number,
     spell_value,
 )
-from neurules.kb.words import means_unknown, spellings_of
+from neurules.kb.words import Spellings, means_unknown
 
 YES, NO = "yes", "no"
 TRUTHS = dict.fromkeys((YES, "y", "true", "t", "1", "1.0"), True)
@@ -56,6 +57,10 @@ class Type:
     def offered(self) -> tuple[str, ...]:
         """The choices, and for an `open` input one more, which stands for every unlisted value."""
         return self.choices
+
+    @cached_property
+    def spellings(self) -> Spellings:
+        return Spellings(self.choices)
 
     def on(self, today: datetime.date) -> Type:
         """With the date of a case in the place of `today`."""
@@ -122,7 +127,7 @@ class OneOf(Type):
     def choices(self) -> tuple[str, ...]:
         return self.values
 
-    @property
+    @cached_property
     def offered(self) -> tuple[str, ...]:
         other = SOMETHING_ELSE
         while self.open and other in self.values:
@@ -145,7 +150,7 @@ class OneOf(Type):
     def accept(self, given: Any) -> str | None:
         """An unlisted value of an `open` input comes back as its text."""
         text = _one_text(given)
-        if text in self.values:
+        if text in self.spellings:
             return text
         if isinstance(given, bool):
             alike = [value for value in self.values if TRUTHS.get(value.lower()) == given]
@@ -159,7 +164,7 @@ class OneOf(Type):
         if not self.open:
             raise MisfitError(did_you_mean(text, self.values))
         # Neither `UK` nor `N/A` is another country, and taking it for one would make a wrong result certain.
-        listed = spellings_of(self.values).find(text)
+        listed = self.spellings.find(text)
         return listed or (None if means_unknown(text, may_be_a_value=True) else text)
 
 

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from neurules.kb.spelling import composed
 
@@ -46,6 +46,9 @@ class Spellings:
             words[folded(word)].append(word)
         return words
 
+    def __contains__(self, text: object) -> bool:
+        return text in self._words
+
     def find(self, text: str) -> str | None:
         if text in self._words:
             return text
@@ -53,11 +56,6 @@ class Spellings:
             return plain
         alike = self._folded.get(folded(text), ())
         return alike[0] if len(alike) == 1 else None
-
-
-@lru_cache(maxsize=256)
-def spellings_of(values: tuple[str, ...]) -> Spellings:
-    return Spellings(values)
 
 
 def means_unknown(text: str, *, may_be_a_value: bool = False) -> bool:

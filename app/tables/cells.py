@@ -22,7 +22,7 @@ from neurules.kb.figures import PERCENT, is_known_unit, usual_unit
 from neurules.kb.spelling import is_number
 from neurules.kb.statements import Variable
 from neurules.kb.types import TEXT, Date, Number
-from neurules.kb.words import MARKERS, means_unknown, spellings_of
+from neurules.kb.words import MARKERS, means_unknown
 from neurules.tables.dates import DateReader
 from neurules.tables.files import Block, TableFile
 from neurules.tables.grid import Formatted, Uncalculated, cell_text
@@ -192,7 +192,7 @@ class CellReader:
 
 def _listed(variable: Variable, text: str) -> str | None:
     """The declared value that a text spells: in any case, or as another form of a number, yes or no."""
-    find = spellings_of(variable.choices).find
+    find = variable.type.spellings.find
     value = find(text) or find(text.strip().removeprefix("'"))
     number = text.strip().replace(",", ".")
     if value is None and is_number(number):

@@ -58,6 +58,16 @@ class Rows(dict[int, tuple[int, int]]):
         """A number or date as callers get it, and NaN where it is unsettled."""
         return self.numbers.floats(self.slot.is_copy)
 
+    def extremes(self, count: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The first and the last of the lowest `count` regions that each row may have, if it may have any."""
+        low = np.minimum(self.codes(), count - 1).astype(np.intp)
+        high = low.copy() if self.doubtful else low
+        for regions, ends in ((reversed(range(count)), low), (range(count), high)) if self.doubtful else ():
+            for region in regions:
+                if rows := self.reaching(1 << region) & self.doubtful:
+                    ends[unpack(rows, self.count)] = region
+        return low, high
+
     def codes(self) -> NDArray[np.integer[Any]]:
         """Each row's region, or the slot's size where it is unsettled."""
         size = self.slot.size
@@ -107,6 +117,9 @@ class ByCode(Rows):
         rows = ByCode(slot, codes, np.array(states, np.intp))
         rows.texts = np.array(texts, object)[codes]
         return rows
+
+    def codes(self) -> NDArray[np.integer[Any]]:
+        return self._states.take(self._codes)
 
     def _having(self, state: int) -> int:
         if state not in self._regions:
@@ -202,6 +215,11 @@ class ByFact(_BySpan):
 
     def floats(self) -> NDArray[np.float64]:
         return self._facts
+
+    def codes(self) -> NDArray[np.integer[Any]]:
+        return np.where(
+            np.isnan(self._facts), self.slot.size, np.searchsorted(self._cuts, self._facts, "right")
+        )
 
     def _below(self, edge: int, upper_end: bool) -> NDArray[np.bool_]:
         return np.less(self._facts, self._cuts[edge])  # type: ignore[no-any-return]

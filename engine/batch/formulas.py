@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neurules.engine.batch.bitsets import NO_TEXT, ByCode, ByNumbers, ByRegion, Rows, pack, unpack
-from neurules.engine.batch.numbers import Indices, Numbers, operated, picked
+from neurules.engine.batch.numbers import Numbers, operated, picked, table_of
 from neurules.engine.plan.arithmetic import ON_TEXTS, calculate
-from neurules.engine.plan.slots import AT, Operation, Pick, Slot
+from neurules.engine.plan.slots import Operation, Pick, Slot
 from neurules.kb.types import TEXT
 
 Texts = NDArray[np.object_]
+_TABLES: WeakKeyDictionary[Pick, Any] = WeakKeyDictionary()
 
 
 def texts_of(rows: Rows) -> Texts:
@@ -57,12 +58,12 @@ def pick_rows(slot: Pick, which: Rows, formulas: Sequence[Rows]) -> Rows:
     regions = [holes] * (len(slot.edges) + 1) + [lacking] * slot.may_not_conclude
     options: list[tuple[int, Any]] = []  # the rows that may have each, and its numbers or texts
     if slot.constants:
-        low, high = _places(which, len(slot.constants))
-        texts = np.where(low == high, np.array(slot.constants, object)[low], NO_TEXT) if is_text else None
-        values = Numbers.of_places(slot.constants, low, high) if texts is None else texts
+        low, high = which.extremes(len(slot.constants))
+        texts = np.where(low == high, _table(slot)[low], NO_TEXT) if is_text else None
+        values = Numbers.of_places(slot.constants, _table(slot), low, high) if texts is None else texts
         options.append((which.reaching((1 << len(slot.constants)) - 1), values))
-    for place, constant in enumerate(slot.constants if slot.edges else ()):
-        regions[bisect_right(slot.edges, (constant, AT))] |= which.reaching(1 << place)
+    for region, places in slot.by_region if slot.edges else ():
+        regions[region] |= which.reaching(places)
     for place, formula in enumerate(formulas, len(slot.constants)):
         options.append((chosen := which.reaching(1 << place), formula.texts if is_text else formula.numbers))
         if slot.edges:
@@ -88,17 +89,11 @@ def pick_rows(slot: Pick, which: Rows, formulas: Sequence[Rows]) -> Rows:
     return rows
 
 
-def _places(which: Rows, constants: int) -> tuple[Indices, Indices]:
-    """The first and the last of the constants that each row may have."""
-    low = np.minimum(which.codes(), constants - 1).astype(np.intp)
-    high = low.copy() if which.doubtful else low
-    for places, ends in (
-        ((reversed(range(constants)), low), (range(constants), high)) if which.doubtful else ()
-    ):
-        for place in places:
-            if rows := which.reaching(1 << place) & which.doubtful:
-                ends[unpack(rows, which.count)] = place
-    return low, high
+def _table(slot: Pick) -> Any:
+    """Its constants, as texts or as floats."""
+    if slot not in _TABLES:
+        _TABLES[slot] = np.array(slot.constants, object) if slot.type == TEXT else table_of(slot.constants)
+    return _TABLES[slot]
 
 
 def _agreed(options: Sequence[tuple[NDArray[np.bool_], Texts]], count: int) -> Texts:

@@ -68,13 +68,12 @@ class Numbers:
         return numbers._mend(numbers._is_huge())
 
     @staticmethod
-    def of_places(constants: Sequence[Exact], low: Indices, high: Indices) -> Numbers:
-        """From one of some constants to another, by their places."""
+    def of_places(constants: Sequence[Exact], table: Floats, low: Indices, high: Indices) -> Numbers:
+        """From one of some constants to another, by their places. `table` has them as floats."""
 
         def exactly(row: int, _: object) -> Span | None:
             return hull([(constants[end[row]],) * 2 for end in (low, high)])
 
-        table = _table(constants)
         numbers = Numbers(len(low), table.taking(low), exactly)
         if high is not low:
             numbers.high, numbers.wide = table.taking(high), low != high
@@ -159,7 +158,7 @@ class Numbers:
         return np.flatnonzero(np.broadcast_to(flags, self.count)).tolist() if flags.any() else []
 
 
-def _table(constants: Sequence[Exact]) -> Floats:
+def table_of(constants: Sequence[Exact]) -> Floats:
     parts = list(map(Floats.of, constants))
     values, errors = np.array([(part.values, part.errors) for part in parts]).T
     return Floats(values, errors, reduce(finer, {part.grid for part in parts}))

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 from neurules.engine.batch.bitsets import ByGate, ByNumbers, ByRegion, Rows, pack, unpack
 from neurules.engine.batch.formulas import operation_rows, pick_rows
+from neurules.engine.batch.indexing import keyed_rows
 from neurules.engine.batch.numbers import Numbers
 from neurules.engine.doubts import Doubts
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.exact import ONE, ZERO
 from neurules.engine.plan.forecasts import expected_costs, predict
+from neurules.engine.plan.keyed import Keyed
 from neurules.engine.plan.slots import (
     AT,
     FALSE,
@@ -117,6 +119,9 @@ class Pass:
 
     def _work_out(self, slot: Slot) -> Rows:
         match slot:
+            case Decision(clauses=Keyed(key=key)):
+                before = self.sound.rows[slot.index] if self.sound else None
+                return keyed_rows(self.plan, slot, self.rows[key], self._all_hold, before)
             case Decision():
                 return self._decision(slot)
             case Operation():

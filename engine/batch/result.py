@@ -20,7 +20,8 @@ from neurules.engine.facts.columns import Coded, Column, coded_cells, library_of
 from neurules.engine.facts.frames import Cases, read_table
 from neurules.engine.facts.values import Day, text_of
 from neurules.engine.plan.compiler import Plan
-from neurules.engine.plan.slots import TRUE, Forecast, Input, Slot
+from neurules.engine.plan.keyed import Keyed
+from neurules.engine.plan.slots import TRUE, Decision, Forecast, Input, Pick, Slot
 from neurules.engine.verdicts import STATUSES, Status
 from neurules.kb.spelling import composed
 
@@ -37,7 +38,14 @@ class Verdicts(NamedTuple):
 
 
 def _block_size(slots: list[Slot]) -> int:
-    bytes_a_row = sum(slot.size / 2 + (0 if slot.cuts is None else 32) for slot in slots)
+    by_region = (
+        slot
+        for slot in slots
+        if type(slot) is Pick or (type(slot) is Decision and type(slot.clauses) is not Keyed)
+    )
+    bytes_a_row = sum(slot.size / 2 for slot in by_region) + sum(
+        4 if slot.cuts is None else 32 for slot in slots
+    )
     return int(np.clip(BLOCK_MEMORY // (bytes_a_row + 1), SMALLEST_BLOCK, LARGEST_BLOCK))
 
 

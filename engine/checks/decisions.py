@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import cache, reduce
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, reduce
 from itertools import groupby
 from operator import and_, or_
+from typing import Any
 
 from neurules.engine.checks.examples import Case, Finder
 from neurules.engine.explaining.wording import rule_name
+from neurules.engine.plan.keyed import Keyed, rows_of
 from neurules.engine.plan.search import Demand, gap_in
-from neurules.engine.plan.slots import Clause, Decision, Test, regions_in, sums_by_region
+from neurules.engine.plan.slots import Clause, Decision, Test, mask_of, regions_in, sums_by_region
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.conditions import And, Or
 from neurules.kb.errors import Problem, listing
@@ -30,6 +32,8 @@ def _sentence(text: str) -> str:
 class DecisionCheck:
     """A set of this decision's clauses is an integer with a bit for each, the first lowest."""
 
+    tries_cases = True
+
     def __init__(self, finder: Finder, decision: Decision, subject: Subject, variable: Variable) -> None:
         self.finder = finder
         self.decision = decision
@@ -37,17 +41,22 @@ class DecisionCheck:
         self.subject = subject
         self.variable = variable
         self.overlaps = 0
-        self._has_rules = any(clause.rule for clause in self.clauses)
-        self._testing: dict[int, dict[int, int]] = defaultdict(lambda: defaultdict(int))
-        self._giving: dict[int, int] = defaultdict(int)
-        self._ordinary = 0
-        for place, clause in enumerate(self.clauses):
-            self._giving[clause.region] |= 1 << place
-            self._ordinary |= isinstance(clause.rule, Rule) << place
-            for slot, mask in clause.tests:
-                self._testing[slot][mask] |= 1 << place
+        self._rows = rows_of(decision)
+        self._has_rules = any(row.rule for row in self._rows)
         self._table = cache(self._make_table)
         self._allowing = cache(self._make_allowing)
+
+    @cached_property
+    def _testing(self) -> dict[int, dict[int, int]]:
+        testing: dict[int, dict[int, int]] = defaultdict(lambda: defaultdict(int))
+        for place, row in enumerate(self._rows):
+            for slot, mask in row.tests:
+                testing[slot][mask] |= 1 << place
+        return testing
+
+    def _is_plain(self, place: int) -> bool:
+        """Whether a clause is sure to be without fault."""
+        return False
 
     def _make_table(self, slot: int) -> list[int]:
         tests = self._testing[slot]
@@ -67,21 +76,21 @@ class DecisionCheck:
     def problems(self) -> Iterator[Problem]:
         run = self.finder.trials.run
         untaken, alive = run.every, {self.decision.fallback}
-        first_of: dict[object, AnyRule] = {}
-        for _, group in groupby(range(len(self.clauses)), lambda place: id(self.clauses[place].rule)):
-            places = list(group)
+        first_of: dict[object, Any] = {}
+        for _, group in groupby(range(len(self.clauses)), lambda place: id(self._rows[place].rule)):
+            if self._is_plain((places := list(group))[0]):
+                first_of.setdefault(frozenset([self._meaning(places[0])]), self._rows[places[0]].rule)
+                alive.add(self._rows[places[0]].region)
+                continue
             rule, seen_first, seen_failing = self.clauses[places[0]].rule, False, False
-            for place in places:
+            for place in places if self.tries_cases else ():
                 sure, perhaps = run.holds(self.clauses[place])
                 seen_first, seen_failing = seen_first or bool(sure & untaken), perhaps != run.every
                 untaken &= ~perhaps
             if not isinstance(rule, Rule | Neurule):
                 alive.update(self.clauses[place].region for place in places)
                 continue
-            meaning = frozenset(
-                (frozenset(c.tests), c.region, c.weighted) for c in map(self.clauses.__getitem__, places)
-            )
-            twin = first_of.setdefault(meaning, rule)
+            twin = first_of.setdefault(frozenset(map(self._meaning, places)), rule)
             dead = None if seen_first else self._dead(rule, places, twin)
             if dead:
                 yield dead
@@ -94,6 +103,9 @@ class DecisionCheck:
                 yield Problem("always-fires", message, rule.place, self._extreme(places[0], highest=False))
         yield from self._gap()
         yield from self._never_concluded(alive)
+
+    def _meaning(self, place: int) -> object:
+        return frozenset(self._rows[place].tests), self._rows[place].region, self._rows[place].weighted
 
     def _dead(self, rule: Rule | Neurule, places: list[int], twin: AnyRule) -> Problem | None:
         name, finder = _sentence(rule_name(rule)), self.finder
@@ -150,7 +162,8 @@ class DecisionCheck:
         for place in places if not rule.otherwise and self.overlaps < MOST_OVERLAPS else ():
             clause = self.clauses[place]
             fitting = self._earlier_that_fit(place, places[0]) if clause.tests else 0
-            rivals = regions_in(fitting & self._ordinary & ~self._giving[clause.region])
+            others = (at for at in regions_in(fitting) if self._rows[at].region != clause.region)
+            rivals = (at for at in others if isinstance(self._rows[at].rule, Rule))
             for _, rival in zip(range(MOST_RIVALS_TRIED), rivals, strict=False):
                 winner = self.clauses[rival]
                 before = self._failing(fitting & self._earlier_that_fit(rival, rival))
@@ -199,3 +212,30 @@ class DecisionCheck:
             which = listing(f"'{variable.name} is {value}'" for value in values)
             place = locate(variable, variable.name, values[0])
             yield Problem("never-concluded", f"Never concluded by any rule that can fire: {which}.", place)
+
+
+class KeyedCheck(DecisionCheck):
+    """A row is compared with the rows of its key and the loose clauses, and a loose clause with its like."""
+
+    tries_cases = False
+    clauses: Keyed
+
+    def _rivals(self, place: int, before: int) -> list[int]:
+        keys, own = self.clauses.keys[place], dict(self._rows[place].tests)
+        near = {at for key in keys for at in self.clauses.places(key)} if keys else self.clauses.loose
+        return [at for at in near if at < before and all(own.get(s, m) & m for s, m in self._rows[at].tests)]
+
+    def _earlier_that_fit(self, place: int, before: int) -> int:
+        return mask_of(self._rivals(place, before))
+
+    def _is_plain(self, place: int) -> bool:
+        if not self.clauses.keys[place] or self._rivals(place, place):
+            return False
+        return not self._is_impossible(self._rows[place].tests)
+
+    @cached_property
+    def _is_impossible(self) -> Callable[[tuple[Test, ...]], bool]:
+        return cache(lambda tests: self.finder.impossible([(Clause(tests, 0), True)]))
+
+    def _meaning(self, place: int) -> object:
+        return super()._meaning(place), self.clauses.keys[place]

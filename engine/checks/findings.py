@@ -7,10 +7,11 @@ from typing import Any
 
 from neurules.engine.checks.bands import slivers
 from neurules.engine.checks.clashes import clashes
-from neurules.engine.checks.decisions import DecisionCheck
+from neurules.engine.checks.decisions import DecisionCheck, KeyedCheck
 from neurules.engine.checks.examples import Finder
 from neurules.engine.evaluator import Evaluator
 from neurules.engine.facts.values import text_of
+from neurules.engine.plan.keyed import Keyed
 from neurules.engine.plan.slots import Decision, Pick, Points
 from neurules.kb.conditions import Is
 from neurules.kb.errors import Problem, printable
@@ -44,8 +45,11 @@ def _problems(finder: Finder) -> Iterator[Problem]:
         declared = plan.declarations[subject.name]
         if isinstance(slot, Decision | Pick) and isinstance(declared, Variable):
             decision = plan.decision_of(slot)
-            yield from DecisionCheck(finder, decision, subject, declared).problems()
-            if declared.default is not None and not decision.weighted:
+            is_keyed = type(decision.clauses) is Keyed
+            yield from (KeyedCheck if is_keyed else DecisionCheck)(
+                finder, decision, subject, declared
+            ).problems()
+            if declared.default is not None and not decision.weighted and not is_keyed:
                 yield from slivers(finder, decision, declared)
         elif isinstance(slot, Points):
             yield from slivers(finder, slot, declared)

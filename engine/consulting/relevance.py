@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from neurules.engine.memory import WorkingMemory, getter
 from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.keyed import Keyed
 from neurules.engine.plan.slots import Clause, Decision, Gated, Input, Pick, Points, Slot, WeightedSum
 
 Pulls = list[tuple[int, float]]
@@ -96,17 +97,23 @@ class Relevance:
         return pull
 
     def pulls_of(self, slot: Slot, memory: WorkingMemory, possible: Sequence[int]) -> Pulls:
+        if (
+            type(slot) is Decision
+            and type(slot.clauses) is Keyed
+            and possible[slot.clauses.key].bit_count() > 1
+        ):
+            tests = (test for others in slot.clauses.other_tests for test in others)
+            undecided = {read for read, mask in tests if possible[read] & mask and possible[read] & ~mask}
+            return [*(dict.fromkeys(sorted(undecided), 0.5) | {slot.clauses.key: 1.0}).items()]
         if type(slot) is Decision:
             return self._up_to_date(slot, possible).pulls
         if type(slot) is Points:
             low, high, widths = _widths(slot.weighted, possible)
             return [(read, (1 + width / (high - low)) / 2) for read, width in widths]
         if type(slot) is Gated:
-            undecided = possible[slot.gate.slot] & ~slot.gate.mask
+            is_open = possible[slot.gate.slot] & ~slot.gate.mask
             unknown = not memory.is_settled(self._plan.slots[slot.given])
-            return [(slot.gate.slot, 1.0)] * bool(undecided) + [
-                (slot.given, 0.5 if undecided else 1.0)
-            ] * unknown
+            return [(slot.gate.slot, 1.0)] * bool(is_open) + [(slot.given, 0.5 if is_open else 1.0)] * unknown
         reads = (self._plan.slots[read] for read in _reads(slot, possible))
         return [(read.index, 1.0) for read in reads if not memory.is_settled(read)]
 
@@ -115,6 +122,12 @@ class Relevance:
         return self._open(decision, self._up_to_date(decision, possible).prospects)
 
     def _up_to_date(self, decision: Decision, possible: Sequence[int]) -> _Remembered:
+        if type(decision.clauses) is Keyed:
+            clauses = map(
+                decision.clauses.__getitem__, decision.clauses.sample(possible[decision.clauses.key])
+            )
+            prospects = [_prospect(clause, possible) for clause in clauses]
+            return _Remembered((), prospects, self._weighed(decision, prospects))
         seen, before = getter(decision.reads)(possible), self._remembered.get(decision.index)
         if before is None:
             prospects = [_prospect(clause, possible) for clause in decision.clauses]

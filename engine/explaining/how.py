@@ -9,6 +9,7 @@ from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.explaining.reasoning import Reasoning, RuleState
 from neurules.engine.explaining.wording import figure, rule_details, rule_name, stretch, value_text
 from neurules.engine.plan.forecasts import expected_costs
+from neurules.engine.plan.keyed import Keyed
 from neurules.engine.plan.logic import truth
 from neurules.engine.plan.slots import (
     TRUE,
@@ -53,6 +54,7 @@ from neurules.kb.statements import (
 from neurules.kb.syntax.printer import print_conclusion, print_condition, print_expression, print_statement
 
 DEEPEST_CHAIN = 8  # variables inside one another; the next starts a new branch
+MOST_RULES_SHOWN = 100  # for one variable
 _TRUTHS = {True: "true", False: "false", None: "undecided"}
 
 
@@ -143,7 +145,8 @@ class _Writer:
         if region == slot.fallback:
             root.add(f"{value} is the default, which holds only when no rule fires")
         elif not root.children:
-            root.add(f"No rule concludes {value}")
+            root.add(f"No rule {'for this case ' * (type(slot.clauses) is Keyed)}concludes {value}")
+        self._key(root, slot)
         rivals_matter = outranked or region == slot.fallback or status is Status.UNKNOWN
         for standing in rule_states if rivals_matter else ():
             if standing.region != region and standing.fired is not False:
@@ -232,8 +235,11 @@ class _Writer:
             left = [slot.values[region] for region in regions_in(self.case.sound_masks[slot.index])]
             node.add(f"Candidates: {listing(map(value_text, left))}", kind="candidates", candidates=left)
         shown = {id(s.rule): s for s in standing or failed}
-        for one in shown.values():
+        for one in list(shown.values())[:MOST_RULES_SHOWN]:
             self._rule(node, slot, one, waiting=not settled)
+        if len(shown) > MOST_RULES_SHOWN:
+            node.add(f"And {len(shown) - MOST_RULES_SHOWN:,} more rules like these", kind="note")
+        self._key(node, decision)
         passed = dict.fromkeys(rule_name(s.rule) for s in failed if id(s.rule) not in shown)
         if passed and slot.subject.value is None:
             node.add(f"Did not fire: {listing(passed)}", kind="note")
@@ -242,7 +248,7 @@ class _Writer:
             node.add("The rules cover every case, and those still open all give this value", kind="note")
         elif settled and stop == len(rule_states) and default is not None:
             node.add(f"No rule gives another value, so the default holds: {default}", kind="default")
-        elif not rule_states:
+        elif not rule_states and type(decision.clauses) is not Keyed:
             node.add("No rule concludes it", kind="note")
         if isinstance(slot, Pick) and region == slot.hole:
             node.add(f"This is a hole in {slot.subject}, so no comparison with it is decided", kind="hole")
@@ -251,6 +257,15 @@ class _Writer:
             if decision.strict or self.case.guessed(decision):
                 reason = "it is declared strict" if decision.strict else "a condition cannot be worked out"
             node.add(f"No estimate is made, because {reason}", kind="note")
+
+    def _key(self, node: Explanation, decision: Decision) -> None:
+        if type(decision.clauses) is Keyed:
+            key = self.plan.slots[decision.clauses.key]
+            left_out = "those for other values" if self.case.sound.is_settled(key) else "most"
+            line = node.add(
+                f"Its rules are keyed by {key.subject}, and {left_out} are left out here", kind="note"
+            )
+            line.children.append(self.variable(key))
 
     def _rule(
         self, parent: Explanation, slot: Slot, standing: RuleState, waiting: bool, outranked: bool = False

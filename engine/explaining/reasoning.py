@@ -10,6 +10,7 @@ from neurules.engine.consulting.relevance import masks_of
 from neurules.engine.explaining.wording import rule_name, stretch, value_text
 from neurules.engine.memory import WorkingMemory
 from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.keyed import Keyed
 from neurules.engine.plan.logic import Truth, truth
 from neurules.engine.plan.slots import TRUE, Decision, Gated, Input, Pick, Slot, WeightedSum
 from neurules.engine.single.plain import OneCase
@@ -65,7 +66,7 @@ class Reasoning:
         return {values[region]: chance for region, chance in zip(forecast.regions, chances, strict=True)}
 
     def activations(self, slot: Slot) -> Iterable[Activation]:
-        for clause in slot.clauses if isinstance(slot, Decision) and slot.subject else ():
+        for clause in slot.clauses if isinstance(slot, Decision) and slot.weighted else ():
             if clause.weighted and clause.rule and slot.subject:
                 full = {read: self.plan.slots[read].full for read in clause.reads()}
                 sums = [*clause.weighted.bounds(self.sound_masks), *clause.weighted.bounds(full)]
@@ -75,14 +76,19 @@ class Reasoning:
                 )
 
     def rule_states(self, decision: Decision) -> list[RuleState]:
-        """A decision's rules, as the pass that gave its value saw them."""
+        """A decision's rules, as the pass that gave its value saw them. Of keyed ones, only a sample."""
         case = OneCase(self.plan, self.sound if self.sound.is_settled(decision) else self.estimated)
         guessing = self.guessed(decision)
-        judged = self.estimated.judged.get(decision.index) or [
-            (*case.holds(clause, guessing), 0) for clause in decision.clauses
-        ]
+        keyed, traced = decision.clauses, self.estimated.judged.get(decision.index)
+        places = keyed.sample(case[keyed.key]) if type(keyed) is Keyed else range(len(keyed))
+        clauses = [decision.clauses[place] for place in places]
+        judged = (
+            [traced[place] for place in places]
+            if traced
+            else [(*case.holds(c, guessing), 0) for c in clauses]
+        )
         rule_states = []
-        paired = zip(decision.clauses, judged, strict=True)
+        paired = zip(clauses, judged, strict=True)
         for _, branches in groupby(paired, lambda pair: (id(pair[0].rule), pair[0].region)):  # of one `or`
             (clause, *_), verdicts = zip(*branches, strict=True)
             sure, perhaps, overruled = map(any, zip(*verdicts, strict=True))

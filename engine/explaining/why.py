@@ -9,6 +9,7 @@ from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.explaining.wording import rule_details, rule_name
 from neurules.engine.memory import WorkingMemory
 from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.keyed import rows_of
 from neurules.engine.plan.slots import Decision, Gated, Input, Pick, Slot
 from neurules.kb.statements import Let, Neurule, Rule, Score
 from neurules.kb.syntax.printer import print_statement
@@ -36,9 +37,9 @@ def why(plan: Plan, relevance: Relevance, memory: WorkingMemory, asked: Sequence
             gating = type(slot) is Gated and read != slot.given
         if isinstance(slot, Decision):
             ways = [way for way in relevance.open_clauses(slot, possible) if read in dict(way[2])]
-            clause = max(ways, key=lambda way: way[1])[0]
-            gating = clause.rule is None
-            if rule := clause.rule:
+            rule = max(ways, key=lambda way: way[1])[0].rule if ways else rows_of(slot)[-1].rule
+            gating = rule is None
+            if rule:
                 line = root.add(f"{needed} is needed by {rule_name(rule)}", **rule_details(rule))
                 if rule.because:
                     line.add(f"If it fires: {rule.because}", kind="because")

@@ -26,15 +26,15 @@ class CaseReader:
     def __init__(self, plan: Plan, schema: Schema) -> None:
         self._plan = plan
         self._schema = schema
-        self._codebooks = {name: _codebook(slot) for name, slot in schema.slots.items() if slot.type.choices}
+        self.codebooks = {name: _codebook(slot) for name, slot in schema.slots.items() if slot.type.choices}
         self._blank = [s.unknown if type(s) is Input else s.state(s.full) for s in plan.slots]
-        named = [slot for slot in plan.inputs if slot.variable.name in self._codebooks]
+        named = [slot for slot in plan.inputs if slot.variable.name in self.codebooks]
         numbers = [(slot, slot.type) for slot in plan.inputs if isinstance(slot.type, Number)]
         self._counted = [slot for slot, _ in numbers]
         self._names = [slot.variable.name for slot in named], [slot.variable.name for slot in self._counted]
         self._get_named, self._get_counted = map(getter, self._names)
         self._quick = frozenset(chain(*self._names))
-        self._books = [self._codebooks[slot.variable.name] for slot in named]
+        self._books = [self.codebooks[slot.variable.name] for slot in named]
         self._listed = [
             {key: state for key, state in book.items() if key is not None} for book in self._books
         ]
@@ -138,7 +138,7 @@ class CaseReader:
         if slot.cuts is not None:
             text = read_value(slot.variable, given)
             return slot.unknown if text is None else bisect_right(slot.cuts, text), text
-        book = self._codebooks[slot.variable.name]
+        book = self.codebooks[slot.variable.name]
         value = given if type(given) is str and given in book else read_value(slot.variable, given)
         return (book[value], None) if value in book else (slot.size - 1, str(value))
 

@@ -91,6 +91,14 @@ class Schema:
                 f"are ignored only when every input that the rules read is there; absent: {listing(absent)}."
             )
 
+    def are_ignored(self, facts: Collection[Any]) -> bool:
+        """Whether every key that is no input's name is plainly of no interest. Raises as `check_keys`."""
+        others = [key for key in facts if key not in self.variables]
+        if not all(type(key) is str and key.isascii() and key not in self.members for key in others):
+            return False
+        self.check_keys(facts, others)
+        return True
+
     def absent(self, present: Collection[Any]) -> list[str]:
         """The inputs that the rules read and that no key gives."""
         absent: dict[str, None] = {}

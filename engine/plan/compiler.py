@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from decimal import Decimal
-from functools import cached_property
-from itertools import chain
+from functools import cache, cached_property
+from itertools import chain, groupby
 from typing import Any, TypeVar
 
 from neurules.engine.models.protocol import ModelLoader
 from neurules.engine.plan.arithmetic import hull
 from neurules.engine.plan.forecasts import choice_slot, forecast_slot
+from neurules.engine.plan.keyed import Keyed, key_of, rows_of, split
 from neurules.engine.plan.logic import Junction, Logic, join, scaled, share_of, ways_to_fire
 from neurules.engine.plan.quantities import Quantities, declared_span, exact_constant
 from neurules.engine.plan.search import covered_decisions
@@ -56,6 +58,7 @@ from neurules.kb.conditions import (
     Or,
     atoms,
 )
+from neurules.kb.errors import NOWHERE, Problem, RuleFileError
 from neurules.kb.functions import FUNCTIONS
 from neurules.kb.statements import (
     AnyRule,
@@ -70,6 +73,8 @@ from neurules.kb.statements import (
     Variable,
 )
 from neurules.kb.types import YES_NO
+
+MOST_CONDITIONS = 100_000
 
 S = TypeVar("S", bound=Slot)
 
@@ -125,6 +130,8 @@ class Plan:
         self._absences: dict[str, Slot] = {}
         self.gates: dict[str, Test] = {}  # for each variable with `only if`, the test of whether it applies
         self._load_model = load_model
+        self._masks: Counter[int] = Counter()
+        self._is_built = False
 
         self._add_inputs(given)
         for subject in graph.order:
@@ -139,7 +146,7 @@ class Plan:
         if goals is not None:
             self._rules = [goal if isinstance(goal, Rule | Neurule) else Rule(goal, ()) for goal in goals]
             self.goals = [self._decision(self._clauses([(rule, TRUE)]), 2, FALSE) for rule in self._rules]
-        self.needed = self.leading_to(self.goals)
+        self.needed, self._is_built = self.leading_to(self.goals), True
 
     def leading_to(self, goals: Iterable[Slot]) -> list[Slot]:
         """Chains backward from the goals. Returns the slots that it meets, in the order to work them out."""
@@ -153,6 +160,10 @@ class Plan:
     def covered(self) -> frozenset[int]:
         """The decisions without a default whose rules are proved to cover every case."""
         return covered_decisions(self.slots)
+
+    def outcome(self, decision: Decision, mask: int, may_all_fail: bool) -> int:
+        """With the fallback, unless the rules cover every case."""
+        return mask | (may_all_fail and not self.is_covered(decision)) << decision.fallback
 
     def is_covered(self, decision: Decision) -> bool:
         return decision.open_ended and decision.index in self.covered
@@ -175,7 +186,7 @@ class Plan:
             behind = not fallible.isdisjoint(slot.reads)
             if behind or self.may_fail(slot):
                 fallible.add(slot.index)
-            if isinstance(slot, Decision) and any(clause.absences for clause in slot.clauses[1:]):
+            if isinstance(slot, Decision) and any(clause.absences for clause in rows_of(slot)[1:]):
                 wary.append(slot)
             elif isinstance(slot, Decision | Forecast) and behind and makes_estimates(slot):
                 wary += [slot] * (not slot.strict)
@@ -254,6 +265,8 @@ class Plan:
                 slot = Input(variable=variable, type=own, size=size, full=(1 << size) - 1)
             self.inputs.append(self._add(slot))
             self._name(subject, slot)
+        plain = (slot for slot in self.inputs if not (slot.variable.only_if or slot.variable.type.several))
+        self._keys = {slot.variable.name: slot for slot in plain}
         self.input_sizes = [slot.size for slot in self.inputs]
 
     def _gated(self, given: Input) -> Slot:
@@ -307,21 +320,26 @@ class Plan:
             ways = [(rule, TRUE) for rule, _ in self.graph.rules.get(subject, ())]
             gate = self._unless_it_applies(declared, 2)
             return self._decision(
-                gate + self._clauses(ways), 2 + len(gate), FALSE, declared.strict, may_not_conclude=bool(gate)
+                self._clauses(ways, gate), 2 + len(gate), FALSE, declared.strict, may_not_conclude=bool(gate)
             )
         return self._category(declared)
 
     def _category(self, variable: Variable) -> Slot:
         regions = self._regions[variable.name]
         fallback = len(regions) if variable.default is None else regions[variable.default]
-        clauses = self._unless_it_applies(variable, fallback)
-        for rule, conclusion in self.graph.rules.get(Subject(variable.name), ()):
-            if isinstance(rule, Rule | Neurule):
-                clauses += self._clauses([(rule, regions[conclusion.value])])  # type: ignore[index]
+        clauses: Sequence[Clause] = self._unless_it_applies(variable, fallback)
+        rules = self.graph.rules.get(Subject(variable.name), ())
+        for is_model, run in groupby(rules, lambda way: not isinstance(way[0], Rule | Neurule)):
+            ways = [(rule, regions.get(conclusion.value, 0)) for rule, conclusion in run]  # type: ignore[arg-type]
+            if not is_model:
+                clauses = self._clauses(ways, clauses, may_be_keyed=len(ways) == len(rules))
             elif variable.name not in self.choices:
                 choice = self.choices[variable.name] = self._choice(variable)
                 concluded = regions_in(choice.full & ~(1 << len(regions)))
-                clauses += [Clause((Test(choice.index, 1 << region),), region, rule) for region in concluded]
+                clauses = [
+                    *clauses,
+                    *(Clause((Test(choice.index, 1 << r),), r, ways[0][0]) for r in concluded),
+                ]
         gap = variable.default is None
         more: dict[str, Any] = {"type": variable.type, "may_not_conclude": gap, "open_ended": gap}
         return self._decision(clauses, len(regions) + gap, fallback, variable.strict, **more)
@@ -347,7 +365,7 @@ class Plan:
         regions = _options([*values, *default])
         fallback = regions[default[0]] if default else len(regions)
         ways = [(rule, regions[value]) for (rule, _), value in zip(rules, values, strict=True)]
-        clauses = self._unless_it_applies(variable, fallback + gap) + self._clauses(ways)
+        clauses = self._clauses(ways, self._unless_it_applies(variable, fallback + gap))
         which = self._decision(clauses, len(regions) + 2, fallback, variable.strict, open_ended=gap)
         return self._quantities.pick(Name(variable.name), which, regions)
 
@@ -361,8 +379,36 @@ class Plan:
         which = self._decision(clauses, len(regions) + 2, regions[choice.options[-1]])
         return self._quantities.pick(choice, which, regions)
 
-    def _clauses(self, ways: Iterable[tuple[AnyRule, int]]) -> list[Clause]:
-        clauses = []
+    def _keyed(self, key: Input, ways: Sequence[tuple[AnyRule, int]], first: Sequence[Clause]) -> Keyed:
+        rows, possible = [*first], set(regions_in(key.full))
+        keys: list[tuple[int, ...] | None] = [None] * len(rows)
+        named, others = self._regions[key.variable.name], cache(self._others)
+        for rule, region in ways:
+            if found := split(rule, key.variable.name):
+                atom, (tests, absences) = found[0], others(found[1])
+                values = atom.values if isinstance(atom, In) else [getattr(atom, "value", "")]
+                regions = possible & {
+                    *(map(named.get, values) if named else self._quantities.regions_of(atom))
+                }
+                if len(regions) < len(possible) and all(test.slot != key.index for test in tests):
+                    rows.append(Clause(tests, region, rule, None, None, absences))
+                    keys.append(tuple(regions))
+                    continue
+            rows += self._clauses([(rule, region)], may_be_keyed=False)
+            keys += [None] * (len(rows) - len(keys))
+        return Keyed(key.index, rows, keys)
+
+    def _others(self, condition: And) -> tuple[tuple[Test, ...], tuple[int, ...]]:
+        logic = join(True, [self.logic(part) for part in condition.parts])
+        is_or = type(logic) is Junction and not logic.every
+        return (self._test(logic),) if is_or else self._tests(logic), self._absent(logic)
+
+    def _clauses(
+        self, ways: Sequence[tuple[AnyRule, int]], first: Sequence[Clause] = (), may_be_keyed: bool = True
+    ) -> Sequence[Clause]:
+        if may_be_keyed and (key := key_of([rule for rule, _ in ways], self._keys)):
+            return self._keyed(self._keys[key], ways, first)
+        clauses = [*first]
         for rule, region in ways:
             if isinstance(rule, Rule):
                 for branch in _branches(self.logic(rule.condition)):
@@ -385,11 +431,12 @@ class Plan:
         return (logic.slot,) * (type(self.slots[logic.slot]) is Absence and logic.mask == 1 << TRUE)
 
     def _decision(
-        self, clauses: list[Clause], size: int, fallback: int, strict: bool = False, **more: Any
+        self, clauses: Sequence[Clause], size: int, fallback: int, strict: bool = False, **more: Any
     ) -> Decision:
-        reads = tuple(dict.fromkeys(chain.from_iterable(map(Clause.reads, clauses))))
-        more |= {"size": size, "full": (1 << size) - 1, "weighted": any(c.weighted for c in clauses)}
-        return self._add(Decision(clauses=(*clauses,), fallback=fallback, reads=reads, strict=strict, **more))
+        rows, key = (clauses.rows, [clauses.key]) if type(clauses) is Keyed else (clauses, [])
+        reads = tuple(dict.fromkeys(chain(key, *map(Clause.reads, rows))))
+        more |= {"size": size, "full": (1 << size) - 1, "weighted": any(row.weighted for row in rows)}
+        return self._add(Decision(clauses=clauses, fallback=fallback, reads=reads, strict=strict, **more))
 
     def weighted(self, bias: Decimal, terms: Sequence[Term]) -> WeightedSum:
         (whole_bias, *factors), scale = scaled([bias, *[term.factor for term in terms]])
@@ -426,7 +473,20 @@ class Plan:
         if type(condition) is Not:
             return self.logic(condition.operand, not negated)
         logic = self._atom(condition)  # type: ignore[arg-type]
+        if type(logic) is Test and not self._is_built:
+            self._limit_conditions(self.slots[logic.slot])
         return known.setdefault(id(condition), self._negation(logic) if negated else logic)
+
+    def _limit_conditions(self, slot: Slot) -> None:
+        """The masks of a slot take memory by the square of their number, unless they are `Keyed`."""
+        self._masks[slot.index] += 1
+        if min(self._masks[slot.index], slot.size) > MOST_CONDITIONS:
+            message = (
+                f"'{slot.subject or 'A formula'}' is tested in too many different ways. Only a table that is "
+                f"keyed by the exact values of an input may have over {MOST_CONDITIONS:,}."
+            )
+            place = self.declarations[slot.subject.name].place if slot.subject else NOWHERE
+            raise RuleFileError([Problem("limit", message, place)])
 
     def _negation(self, logic: Logic) -> Logic:
         if isinstance(logic, Test):

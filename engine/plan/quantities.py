@@ -187,6 +187,13 @@ class Quantities:
             mask |= slot.full >> (len(edges) + 1) << (len(edges) + 1)
         return Test(slot.index, mask & slot.full)
 
+    def regions_of(self, atom: Atom) -> list[int]:
+        """Of an atom that tests for exact values."""
+        expression, stretches = self._located[id(atom)]
+        edges = self.slot(expression).edges
+        ends = ([bisect_left(edges, end) + 1 for end in stretch if end] for stretch in stretches)
+        return [region for first, past in ends for region in range(first, past)]
+
     def same_text(self, left: str, right: str) -> Test:
         tested = Call("=", (Name(left), Name(right)))
         self._edges[tested].add((ONE, AT))

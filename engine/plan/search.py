@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple
 
+from neurules.engine.plan.keyed import Keyed, rows_of
 from neurules.engine.plan.slots import (
     AT,
     Clause,
@@ -23,6 +24,8 @@ from neurules.engine.plan.slots import (
     Slot,
     Test,
     WeightedSum,
+    mask_of,
+    regions_in,
     runs_in,
 )
 
@@ -61,11 +64,15 @@ class _Branch(NamedTuple):
 def starting_regions(slots: Sequence[Slot], covered: frozenset[int] = frozenset()) -> list[int]:
     """For each slot, the regions that anything concludes."""
     return [
-        sum({1 << clause.region for clause in slot.clauses} | {(slot.index not in covered) << slot.fallback})
+        _concluded(slot) | (slot.index not in covered) << slot.fallback
         if isinstance(slot, Decision)
         else slot.full
         for slot in slots
     ]
+
+
+def _concluded(decision: Decision) -> int:
+    return mask_of({clause.region for clause in rows_of(decision)})
 
 
 def covered_decisions(slots: Sequence[Slot]) -> frozenset[int]:
@@ -75,12 +82,15 @@ def covered_decisions(slots: Sequence[Slot]) -> frozenset[int]:
             continue
         if Search(slots, start).run(gap_in(slot)) is Outcome.IMPOSSIBLE:
             covered.add(slot.index)
-            start[slot.index] = sum({1 << clause.region for clause in slot.clauses})
+            start[slot.index] = _concluded(slot)
     return frozenset(covered)
 
 
 def gap_in(decision: Decision) -> list[Demand]:
-    return [(clause, False) for clause in decision.clauses]
+    clauses = decision.clauses
+    return [
+        (clause, False) for clause in (clauses.merged(lambda _: 0) if type(clauses) is Keyed else clauses)
+    ]
 
 
 class Search:
@@ -187,8 +197,11 @@ def _ways(slot: Slot, regions: int) -> Iterator[list[Demand]]:
     """The sets of demands, any of which puts a slot in one of these regions."""
     if isinstance(slot, Decision):
         others: list[Demand] = []
-        for clause in slot.clauses:
-            if regions >> clause.region & 1:
+        wanted, clauses = set(regions_in(regions)), slot.clauses
+        if type(clauses) is Keyed:
+            wanted, clauses = {True}, clauses.merged(wanted.__contains__)
+        for clause in clauses:
+            if clause.region in wanted:
                 yield [(clause, True), *others]
             else:
                 others.append((clause, False))

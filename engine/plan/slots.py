@@ -9,10 +9,11 @@ can index a table, and otherwise the mask plus the number of regions.
 
 from __future__ import annotations
 
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -30,6 +31,7 @@ TRUE, FALSE = 0, 1
 Edge = tuple[Any, int]
 """Where a region starts: `AT` an exact number or a text, or just `PAST` it."""
 AT, PAST = 0, 1
+MANY_REGIONS = 64  # from here on, a step on a whole mask for each region is slow
 
 
 class Masks(Protocol):
@@ -147,7 +149,7 @@ class _Slot:
     may_not_conclude: bool = False  # then the last region stands for no conclusion
     index: int = field(default=-1, init=False)
 
-    @property
+    @cached_property
     def values(self) -> tuple[Any, ...]:
         """What callers get for each region of a category, ending with None for no conclusion."""
         return (*map(self.type.decode, range(len(self.type.offered))), None)
@@ -176,7 +178,7 @@ class Input(_Slot):
     variable: Variable
     span: Span | None = None
 
-    @property
+    @cached_property
     def unknown(self) -> int:
         return self.size + self.full
 
@@ -213,7 +215,7 @@ class Decision(_Slot):
     decision has no default, so its fallback is a gap in the rules.
     """
 
-    clauses: tuple[Clause, ...]
+    clauses: Sequence[Clause]
     fallback: int
     open_ended: bool = False
     weighted: bool = False
@@ -262,6 +264,13 @@ class Pick(_Slot):
     def hole(self) -> int:
         return len(self.constants) + len(self.reads) - 1
 
+    @cached_property
+    def by_region(self) -> list[tuple[int, int]]:
+        """Each region that constants lie in, and their mask in the decision. They are in rising order."""
+        ends = [0, *(bisect_left(self.constants, edge, key=lambda c: (c, AT)) for edge in self.edges)]
+        runs = enumerate(pairwise([*ends, len(self.constants)]))
+        return [(region, (1 << past) - (1 << first)) for region, (first, past) in runs if past > first]
+
     def formulas(self, regions: int = -1) -> list[tuple[int, int]]:
         """The region and the slot of each formula among these regions of the decision."""
         return [pair for pair in enumerate(self.reads[1:], len(self.constants)) if regions >> pair[0] & 1]
@@ -308,7 +317,18 @@ def makes_estimates(slot: Slot) -> bool:
     return type(slot) in (Absence, Forecast) or (type(slot) is Decision and slot.weighted)
 
 
+def mask_of(regions: Collection[int]) -> int:
+    if len(regions) < MANY_REGIONS:
+        return sum({1 << region for region in regions})
+    flags = np.zeros(max(regions) + 1, np.bool_)
+    flags[list(regions)] = True
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
 def regions_in(mask: int) -> Iterator[int]:
+    if mask >> MANY_REGIONS and mask.bit_count() > MANY_REGIONS:
+        yield from (region for region, bit in enumerate(reversed(f"{mask:b}")) if bit == "1")
+        return
     while mask:
         lowest = mask & -mask
         yield lowest.bit_length() - 1

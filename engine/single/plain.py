@@ -28,10 +28,13 @@ class OneCase:
         regions = self[test.slot]
         return not regions & ~test.mask, bool(regions & test.mask)
 
+    def all_hold(self, tests: Sequence[Test]) -> tuple[int, int]:
+        truths = list(map(self.test, tests))
+        return all(sure for sure, _ in truths), all(perhaps for _, perhaps in truths)
+
     def holds(self, clause: Clause, guessing: int = 0) -> tuple[int, int]:
         if clause.weighted is None:
-            truths = list(map(self.test, clause.tests))
-            return all(sure for sure, _ in truths), all(perhaps for _, perhaps in truths)
+            return self.all_hold(clause.tests)
         low, high = (clause.weighted.estimate(self),) * 2 if guessing else clause.weighted.bounds(self)
         return low > 0, high > 0
 

@@ -10,7 +10,9 @@ from operator import itemgetter, lt
 from neurules.engine.doubts import faulty
 from neurules.engine.memory import WorkingMemory
 from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.keyed import Keyed
 from neurules.engine.plan.slots import Absence, Decision, Forecast, Input, Slot, makes_estimates
+from neurules.engine.single.indexing import Indexer
 from neurules.engine.single.matching import Matcher
 from neurules.engine.single.plain import OneCase, estimate_plainly
 from neurules.engine.single.steps import Steps
@@ -23,7 +25,7 @@ UNCACHED_DOUBLING_WIDTH = 500
 COST_OF_A_MATCHER = 10  # in slots matched
 _DIGITS = bytes.maketrans(b"\0\1", b"01")
 
-Stage = Matcher | Summer | Steps
+Stage = Indexer | Matcher | Summer | Steps
 
 
 class Program:
@@ -95,7 +97,7 @@ def _stages(plan: Plan, slots: Sequence[Slot]) -> Iterator[Stage]:
     Those have the even rounds, and all else the odd ones.
     """
     rounds = [0] * len(plan.slots)
-    widths = {slot.index: slot.width() for slot in slots if type(slot) is Decision}
+    widths = {s.index: s.width() for s in slots if type(s) is Decision and type(s.clauses) is not Keyed}
     for slot in slots:
         latest = max(map(rounds.__getitem__, slot.reads), default=0)
         rounds[slot.index] = latest + (latest % 2 == bool(widths.get(slot.index)))
@@ -105,8 +107,11 @@ def _stages(plan: Plan, slots: Sequence[Slot]) -> Iterator[Stage]:
             yield Steps(plan, list(group))
             continue
         decisions = [slot for slot in group if isinstance(slot, Decision)]
-        if not widths[decisions[0].index]:
-            yield from (Summer(plan, decision) for decision in decisions)
+        if not widths.get(decisions[0].index):
+            yield from (
+                Indexer(plan, d, d.clauses) if type(d.clauses) is Keyed else Summer(plan, d)
+                for d in decisions
+            )
             continue
         cheapest = min(
             (_in_blocks(decisions, widths, widest) for widest in MATCHER_WIDTHS), key=itemgetter(0)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any, assert_never
 
 import numpy as np
@@ -133,18 +135,17 @@ class Steps:
         self._store(slot, memory, (least, least if low == high else mpq(high, slot.weighted.scale)))
 
     def _pick(self, slot: Pick, memory: WorkingMemory) -> None:
-        constants, hole, mask = slot.constants, slot.hole, 0
-        spans: list[Span | None] = []
-        for region in regions_in(memory.mask(self._slots[slot.reads[0]])):
-            if region >= hole:
-                spans.append(None)
-                mask |= slot.full if region == hole else 1 << slot.size - 1
-                continue
-            formula = region - len(constants)
-            spans.append(
-                (constants[region],) * 2 if formula < 0 else memory.spans.get(slot.reads[formula + 1])
-            )
-            mask |= slot.mask_of_span(spans[-1])
+        constants, regions = slot.constants, memory.mask(self._slots[slot.reads[0]])
+        spans = [memory.spans.get(read) for _, read in slot.formulas(regions)]
+        mask = reduce(or_, map(slot.mask_of_span, spans), 0)
+        if (state := memory.states[slot.reads[0]]) < len(constants):
+            spans, mask = [(constants[state],) * 2], slot.mask_of_span((constants[state],) * 2)
+        elif among := regions & (1 << len(constants)) - 1:
+            spans += [(constants[end.bit_length() - 1],) * 2 for end in (among & -among, among)]
+            mask |= sum(1 << region for region, places in slot.by_region if among & places)
+        if lacking := regions >> slot.hole:
+            spans.append(None)
+            mask |= slot.full if lacking & 1 else 1 << slot.size - 1
         memory.spans[slot.index] = spans[0] if len(spans) == 1 else hull(spans)
         memory.states[slot.index] = slot.state(mask)
 

@@ -38,7 +38,6 @@ from neurules.kb.types import DATE, NUMBER, TEXT, MisfitError, Number, Ordered, 
 
 MOST_LOCATED = 200  # finding the word takes a second parse of the statement
 LONGEST_LOOP_SHOWN = 20
-MOST_CONDITIONS = 100_000
 NO_CONCLUSION = "none"
 
 
@@ -72,7 +71,6 @@ class Validation:
             self._check(statement)
         for loop in self.graph.cycles():
             self._cycle(loop)
-        self._limit_conditions()
         links = [statement for statement in self.statements if type(statement) is Link]
         commas = numbers_with_commas(self.statements, self.graph.declarations)
         return [*commas, *self.found, *contradictions(links)]
@@ -99,20 +97,6 @@ class Validation:
             self._costs(statement)
         elif isinstance(statement, CaseTest):
             self._test(statement)
-
-    def _limit_conditions(self) -> None:
-        """The memory that a variable takes grows with the square of the different conditions on it."""
-        atoms = set(self.graph.atoms.values()) if len(self.graph.atoms) > MOST_CONDITIONS else ()
-        counts = Counter(subject for atom in atoms for subject in self.graph.read_by(atom))
-        for subject, count in counts.items():
-            if count > MOST_CONDITIONS and subject.name in self.graph.declarations:
-                self.statement = self.graph.declarations[subject.name]
-                message = (
-                    f"'{subject}' is tested in {count:,} different ways; the limit is {MOST_CONDITIONS:,}."
-                )
-                self.report(
-                    f"{message} Look such values up before calling the rules.", subject.name, kind="limit"
-                )
 
     def _cycle(self, loop: list[Subject]) -> None:
         read = loop[1 % len(loop)]

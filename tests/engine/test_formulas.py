@@ -22,7 +22,8 @@ TODAY = date(2026, 3, 31)
 def outcome(text, facts, name="y"):
     """The value and status, on which one call, a frame and a consultation must agree."""
     system = neurules.loads(INPUTS + text)
-    result = system.infer(facts, today=TODAY)
+    result, *_, warmed_up = (system.infer(facts, today=TODAY) for _ in range(10))
+    assert repr(warmed_up) == repr(result)
     columns = {key: [facts.get(key)] * 300 for key in system.inputs if key != "today"}
     batch = system.infer_batch(columns, today=TODAY)
     talk = system.consult(today=TODAY)

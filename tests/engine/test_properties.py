@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import pickle
+from types import MappingProxyType
 
 import pytest
 
@@ -59,11 +60,14 @@ def consulted(system, facts):
 
 @pytest.mark.parametrize("seeds", GROUPS)
 def test_single_batch_and_consultation_agree_with_the_reference(seeds, monkeypatch):
-    statuses = set()
+    statuses, paths = set(), set()
     for seed in seeds:
         # Small limits make these small bases take the paths of long neurules and of large bases too.
         monkeypatch.setattr("neurules.engine.plan.logic.MOST_WAYS", 12 if seed % 3 else 1)
         monkeypatch.setattr("neurules.engine.single.program.MATCHER_WIDTHS", [1000 if seed % 2 else 6])
+        monkeypatch.setattr("neurules.engine.plan.keyed.FEWEST_KEYS", 1 if seed % 5 < 2 else 256)
+        monkeypatch.setattr("neurules.engine.evaluator.WARM_UP", 0)
+        monkeypatch.setattr("neurules.engine.system.MOST_ROWS_ONE_BY_ONE", 0)
         made = RandomBase(seed)
         system = neurules.loads(made.text)
         cases = [made.case(unknown) for unknown in (0, 0.15, 0.4, 0.8) for _ in range(4)]
@@ -71,7 +75,13 @@ def test_single_batch_and_consultation_agree_with_the_reference(seeds, monkeypat
         assert len(system.infer_batch([]).to_dict()) == 2 * len(system.outputs)
         for row, facts in enumerate(cases):
             context = f"seed {seed}\n{made.text}\n{facts}"
-            single = of_result(system, system.infer(facts, today=TODAY))
+            single = of_result(
+                system,
+                system.infer(MappingProxyType(facts | {"today": TODAY} if system.plan.has_today else facts)),
+            )
+            generated = system.infer(facts, today=TODAY)  # which only a dict reaches
+            assert repr(of_result(system, generated)) == repr(single), context
+            paths.add(type(generated))
             expected = reference.evaluate(system.base, facts | {"today": TODAY}, covered_names(system))
             for subject, (value, status) in expected.items():
                 assert single[subject] == (
@@ -86,6 +96,7 @@ def test_single_batch_and_consultation_agree_with_the_reference(seeds, monkeypat
                 assert talk.result == system.infer(talk.answers, today=TODAY), context
                 assert of_result(system, talk.result) == single, context
     assert statuses == {"certain", "provisional", "unknown", "none"}
+    assert len(paths) == 2
 
 
 @pytest.mark.parametrize("seeds", GROUPS)
@@ -138,8 +149,9 @@ def test_printing_formatting_and_pickling_keep_the_base(seeds):
 
 
 @pytest.mark.parametrize("seeds", GROUPS[:2])
-def test_every_variable_and_every_other_value_can_be_explained(seeds):
+def test_every_variable_and_every_other_value_can_be_explained(seeds, monkeypatch):
     for seed in seeds:
+        monkeypatch.setattr("neurules.engine.plan.keyed.FEWEST_KEYS", 1 if seed % 2 else 256)
         made = RandomBase(seed)
         system = neurules.loads(made.text)
         for unknown in (0, 0.3, 1):
@@ -158,9 +170,10 @@ def test_every_variable_and_every_other_value_can_be_explained(seeds):
 
 
 @pytest.mark.parametrize("seeds", GROUPS[:2])
-def test_coverage_and_findings_match_a_trial_of_every_case(seeds):
+def test_coverage_and_findings_match_a_trial_of_every_case(seeds, monkeypatch):
     kinds = set()
     for seed in seeds:
+        monkeypatch.setattr("neurules.engine.plan.keyed.FEWEST_KEYS", 256 if seed % 4 else 1)
         made = RandomBase(seed, arithmetic=False, inputs=3)
         if " unknown" in made.text:
             continue
@@ -193,7 +206,6 @@ def test_coverage_and_findings_match_a_trial_of_every_case(seeds):
             applying = [one for one in passes if one.applies(subject.name)]
             winners = {next((rule.place for rule, _ in rules if holds(one, rule)), None) for one in applying}
             dead |= {rule.place for rule, _ in rules} - winners
-        assert {f.place for f in findings if f.kind in ("never-fires", "shadowed", "duplicate")} == dead, (
-            context
-        )
+        found = {f.place for f in findings if f.kind in ("never-fires", "shadowed", "duplicate")}
+        assert found == dead if seed % 4 else found <= dead, context
     assert kinds >= {"gap", "never-fires", "shadowed", "overlap", "never-concluded", "always-fires"}

@@ -143,7 +143,7 @@ def test_outsize_numbers_are_refused(number):
 
 
 def test_too_many_different_conditions_on_one_variable_are_refused(monkeypatch):
-    monkeypatch.setattr("neurules.kb.analysis.validation.MOST_CONDITIONS", 3)
+    monkeypatch.setattr("neurules.engine.plan.compiler.MOST_CONDITIONS", 3)
     parse_base(HEAD + "if a = 1 then go is yes " * 9)
     (found,) = problems(HEAD + "".join(f"if a = {n} then go is yes " for n in range(4)))
     assert "'a' is tested in 4 different ways" in found.message

@@ -1,0 +1,85 @@
+"""A batch of a few rows. Running them one by one is faster than setting up columns."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurules.engine.batch.result import BatchResult
+from neurules.engine.evaluator import Evaluator
+from neurules.engine.facts.columns import Coded, coded_cells, library_of
+from neurules.engine.facts.schema import Schema
+from neurules.engine.facts.values import Day
+from neurules.engine.result import Result, infer
+from neurules.engine.verdicts import STATUSES
+
+
+def few_records(schema: Schema, table: Any, most: int) -> list[dict[str, Any]] | None:
+    """The rows of a short table, if it is plain enough for them to mean just what its columns do."""
+    if type(table) is list:
+        return table if len(table) <= most and all(type(record) is dict for record in table) else None
+    if type(table) is dict and all(type(column) is list and len(column) <= most for column in table.values()):
+        names, columns = list(table), list(table.values())
+    elif library_of(table) in ("polars", "pandas") and 0 < getattr(table, "shape", [0])[0] <= most:
+        names = list(getattr(table, "columns", ()))
+        if not names or not all(str(kind).startswith(_PLAIN) for kind in table.dtypes):
+            return None
+        columns = (
+            [*zip(*table.rows(), strict=True)]
+            if hasattr(table, "rows")
+            else table.to_numpy(object).T.tolist()
+        )
+    else:
+        return None
+    if len(set(names)) < len(names) or len(set(map(len, columns))) != 1 or schema.absent(names):
+        return None
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+_PLAIN = ("Float64", "float64", "Int", "int", "Boolean", "bool", "String", "str", "object", "Null")
+
+
+class FewResults(BatchResult):
+    """What only columns can tell is worked out from them when first needed."""
+
+    def __init__(
+        self, system: Evaluator, table: Any, records: list[dict[str, Any]], today: Day | None
+    ) -> None:
+        self._system, self._today = system, today
+        if system.plan.has_today and today is None:  # one day for all, and for whatever is asked later
+            day = datetime.date.today()
+            records = [{**record, "today": record.get("today") or day} for record in records]
+        self._results = [infer(system, record, today=today) for record in records]
+        self._records = [record.copy() for record in records]
+        self._index = table.index if type(table) is not list and library_of(table) == "pandas" else None
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("_cases", "_verdicts", "_probabilities"):
+            raise AttributeError(f"'BatchResult' object has no attribute '{name}'")
+        index = self._index
+        super().__init__(self._system, self._records, (), self._today)
+        self._index = index
+        return getattr(self, name)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __getitem__(self, name: str) -> NDArray[np.object_]:
+        return self._column(lambda result: result[name])
+
+    def _column(self, read: Callable[[Result], Any]) -> NDArray[np.object_]:
+        return np.fromiter(map(read, self._results), object, len(self._results))
+
+    def status(self, name: str, value: str | None = None) -> NDArray[np.object_]:
+        return self._column(lambda result: result.status(name, value).value)
+
+    def coded(self, name: str) -> Coded:
+        return coded_cells([result[name] for result in self._results])
+
+    def coded_status(self, name: str, value: str | None = None) -> Coded:
+        codes = [STATUSES.index(result.status(name, value)) for result in self._results]
+        return Coded([status.value for status in STATUSES], np.array(codes, np.uint8))

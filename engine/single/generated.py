@@ -1,0 +1,361 @@
+"""Writes a plan as one Python function, for cases that have every fact that is needed.
+
+The source is made of the plan's own numbers alone. Names and texts reach it as objects, never as code.
+Whatever is out of the ordinary makes the function give None, and the two passes then take the case.
+"""
+
+from __future__ import annotations
+
+import datetime
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, assert_never
+
+from gmpy2 import mpq
+
+from neurules.engine.facts.case import CaseReader, safe_bounds
+from neurules.engine.facts.schema import Schema
+from neurules.engine.facts.values import check_day, read_several, read_value, text_of
+from neurules.engine.plan.arithmetic import AT_A_POINT, ON_TEXTS
+from neurules.engine.plan.compiler import Plan
+from neurules.engine.plan.exact import DIGITS, LARGEST, MOST_GROWTH, exact, limited
+from neurules.engine.plan.keyed import Keyed
+from neurules.engine.plan.slots import (
+    AT,
+    FALSE,
+    TRUE,
+    Absence,
+    Chance,
+    Clause,
+    Decision,
+    Forecast,
+    Gated,
+    Input,
+    LeastCost,
+    Operation,
+    Pick,
+    Points,
+    Slot,
+    Test,
+    WeightedSum,
+    runs_in,
+)
+from neurules.engine.single.source import Source, Term
+from neurules.engine.verdicts import stored
+from neurules.kb.conditions import TODAY
+from neurules.kb.types import DATE, TEXT, Number, Ordered
+
+FACT_SCALE = 10_000  # facts with up to four decimals are worked on as ints
+MOST_RUNS = 3  # of regions, for a test to be written as comparisons
+MOST_SLOTS = 5_000
+FREE_TESTS, TESTS_AN_OPERATION = 600, 150  # past these, the matcher is the faster
+
+Complete = Callable[[dict[str, Any]], dict[str, Any] | None]
+"""Gives the value of each output. It may replace a fact with its plain form, and adds today's date."""
+
+
+def is_worth_generating(plan: Plan) -> bool:
+    slots = plan.needed
+    clauses = (c for s in slots if type(s) is Decision and type(s.clauses) is not Keyed for c in s.clauses)
+    tests = sum(
+        3 * len(clause.weighted.shares) if clause.weighted else len(clause.tests) for clause in clauses
+    )
+    steps = sum(type(slot) in (Operation, Pick, Points, Gated) for slot in slots)
+    is_small = (
+        len(slots) + len(plan.inputs) <= MOST_SLOTS and tests <= FREE_TESTS + TESTS_AN_OPERATION * steps
+    )
+    return is_small and bool(plan.goals) and not any(type(slot) is Forecast for slot in slots)
+
+
+def generate(plan: Plan, schema: Schema, reader: CaseReader) -> Complete:
+    return _Writer(plan, schema, reader).function()
+
+
+def _fact(slot: Input, given: Any) -> Any:
+    value = read_value(slot.variable, given)
+    return slot.type.encode(value) if value is not None and isinstance(slot.type, Ordered) else value
+
+
+def _value(slot: Slot, scale: int, scaled: Any) -> Any:
+    if abs(number := mpq(scaled, scale)) > LARGEST:
+        raise OverflowError
+    return slot.type.decode(stored(slot, number))
+
+
+class _Writer:
+    """Slot 7 has its region in `s7`, or its value in `v7`, or as a fact in `x7`. `n7` is "does not apply"."""
+
+    def __init__(self, plan: Plan, schema: Schema, reader: CaseReader) -> None:
+        self._plan, self._schema, self._reader = plan, schema, reader
+        self._source = Source()
+        self._write, self._name = self._source.write, self._source.name
+        self._values: dict[int, Any] = {}  # a `Term`, or an exact constant
+
+    def function(self) -> Complete:
+        self._read_facts()
+        for slot in self._plan.needed:
+            self._work_out(slot)
+        outputs = [f"{self._name(name)}: {self._output(name)}" for name in self._plan.base.outputs]
+        self._write(f"return {{{', '.join(outputs)}}}")
+        generated: Complete = self._source.function("facts", (ArithmeticError, TypeError, KeyError))
+        return generated
+
+    # Facts
+
+    def _read_facts(self) -> None:
+        plan, schema, write, name = self._plan, self._schema, self._write, self._name
+        known, are_ignored = name(frozenset(schema.variables)), name(schema.are_ignored)
+        write(f"if not ({known}.issuperset(facts) or {are_ignored}(facts)): return")
+        if plan.has_today:
+            write(
+                f"if facts.get({name(TODAY)}) is None: facts[{name(TODAY)}] = {name(datetime.date.today)}()"
+            )
+        gated = {slot.given for slot in plan.gated_inputs}
+        needed = {slot.index for slot in plan.needed} - gated
+        for slot in schema.slots.values():
+            self._read(slot, slot.index in needed)
+        for key, members in schema.askable.items():
+            read = name(partial(read_several, schema.variables[key], askable=members))
+            write(f"told = facts[{name(key)}] = {read}(facts.get({name(key)}))")
+            for value, slot in members.items():
+                truth = f"told[{name(value)}]" if slot.index in needed else f"told.get({name(value)})"
+                write(f"s{slot.index} = {name({True: TRUE, False: FALSE, None: None})}[{truth}]")
+        for slot in schema.ending_today:
+            day, today = f"x{slot.index}", f"x{schema.slots[TODAY].index}"
+            write(f"if {day} is not None: {name(partial(check_day, slot.variable))}({day}, {today})")
+
+    def _read(self, slot: Input, is_needed: bool) -> None:
+        write, name, own = self._write, self._name, slot.type
+        fact = f"{'s' if slot.cuts is None else 'x'}{slot.index}"
+        given = f"facts.get({name(slot.variable.name)})"
+        if slot.cuts is None:
+            book = self._reader.codebooks[slot.variable.name] | {None: None}
+            write(f"{fact} = {name(book)}[{given}]")
+        else:
+            write(f"{fact} = {given}")
+            usual, convert = "False", ""
+            if isinstance(own, Ordered):
+                low, high = map(name, safe_bounds(own))
+                kinds = "type({0}) is int" if own.whole else "(type({0}) is float or type({0}) is int)"
+                if own.name == DATE.name:
+                    kinds, convert = f"type({{0}}) is {name(datetime.date)}", ".toordinal()"
+                usual = f"{kinds.format(fact)} and {low} <= {fact}{convert} <= {high}"
+            slowly = f"{name(partial(_fact, slot))}({fact})"
+            write(
+                f"{fact} = {fact}{convert} if {usual} else {slowly}"
+                if convert
+                else f"if not ({usual}): {fact} = {slowly}"
+            )
+        if is_needed:
+            write(f"if {fact} is None: return")
+
+    def _value_of(self, index: int) -> Any:
+        """A fact becomes a scaled number where it is first used."""
+        slot, fact, value = self._plan.slots[index], f"x{index}", f"v{index}"
+        if index not in self._values:
+            scale = FACT_SCALE if slot.type.ordered and not slot.type.whole else 1
+            lines = [f"{value} = int({fact})" if slot.type.ordered else f"{value} = {fact}"]
+            if scale > 1:
+                is_exact = (
+                    f"-1e11 < {fact} < 1e11 and ({value} := round({fact} * {scale})) / {scale} == {fact}"
+                )
+                lines = [f"if not ({is_exact}): {value} = {self._name(exact)}({fact}) * {scale}"]
+            with self._source.or_none(value):
+                self._write(*lines)
+            self._values[index] = Term(self._source, value, scale)
+        return self._values[index]
+
+    # Conditions
+
+    def _test(self, test: Test) -> str:
+        slot, mask = self._plan.slots[test.slot], test.mask
+        if slot.cuts is None:
+            state, others = f"s{slot.index}", slot.full & ~mask
+            if mask.bit_count() == 1 or others.bit_count() == 1:
+                single = mask if mask.bit_count() == 1 else others
+                return f"{state} {'==' if single == mask else '!='} {single.bit_length() - 1}"
+            return f"{self._name(mask)} >> {state} & 1"
+        regions = len(slot.edges) + 1
+        runs = list(runs_in(mask & (1 << regions) - 1))
+        if len(runs) > MOST_RUNS:
+            place = f"x{slot.index}" if type(slot) is Input else f"({self._exact(slot.index)}, {AT})"
+            edges = self._name(slot.cuts if type(slot) is Input else slot.edges)
+            holds = f"{self._name(mask)} >> {self._name(bisect_right)}({edges}, {place}) & 1"
+        else:
+            ends = ([(first - 1, ""), (past - 1, "not ")] for first, past in runs)
+            tests = (
+                [sign + self._beyond(slot, at) for at, sign in end if 0 <= at < regions - 1] for end in ends
+            )
+            holds = " or ".join(" and ".join(both) or "True" for both in tests) or "False"
+        return (
+            f"({mask >> regions & 1} if n{slot.index} else {holds})"
+            if slot.may_not_conclude
+            else f"({holds})"
+        )
+
+    def _beyond(self, slot: Slot, edge: int) -> str:
+        if type(slot) is Input or slot.type == TEXT:
+            value = f"x{slot.index}" if type(slot) is Input else self._exact(slot.index)
+            return f"{value} >= {self._name((slot.cuts or [])[edge])}"
+        place, side = slot.edges[edge]
+        one, other, _ = self._source.aligned(self._values[slot.index], place)
+        return f"{one} {'>=' if side == AT else '>'} {other}"
+
+    def _exact(self, index: int) -> str:
+        value = self._value_of(index)
+        if self._plan.slots[index].type == TEXT:
+            return value.text if isinstance(value, Term) else self._name(value)
+        return self._source.fraction(value)
+
+    def _sum(self, weighted: WeightedSum) -> str:
+        tests = (
+            (Test(share.slot, mask), factor) for share in weighted.shares for mask, factor in share.terms
+        )
+        terms = [str(weighted.bias), *(f"({factor} if {self._test(test)} else 0)" for test, factor in tests)]
+        return f"({' + '.join(terms)})" if len(terms) < 50 else f"sum(({', '.join(terms)}))"
+
+    def _holds(self, clause: Clause) -> str:
+        if clause.weighted:
+            return f"{self._sum(clause.weighted)} > 0"
+        return " and ".join(map(self._test, clause.tests)) or "True"
+
+    def _first_of(self, target: str, ways: Iterable[tuple[str, object]], otherwise: object) -> None:
+        """Flat, as Python nests each `elif` in the one before."""
+        lines = [f"    if {test}: {target} = {value}; break" for test, value in ways]
+        self._write("while True:", *lines, f"    {target} = {otherwise}; break")
+
+    # Slots
+
+    def _work_out(self, slot: Slot) -> None:
+        match slot:
+            case Input():
+                pass
+            case Decision(clauses=Keyed() as keyed):
+                self._look_up(slot, keyed)
+            case Decision():
+                self._first_of(
+                    f"s{slot.index}", [(self._holds(c), c.region) for c in slot.clauses], slot.fallback
+                )
+            case Operation():
+                self._operation(slot)
+            case Points():
+                self._write(f"v{slot.index} = {self._sum(slot.weighted)}")
+                self._values[slot.index] = Term(self._source, f"v{slot.index}", slot.weighted.scale)
+            case Pick():
+                self._pick(slot)
+            case Gated():
+                self._gated(slot)
+            case Absence():
+                self._write(f"s{slot.index} = {FALSE}" if slot.reads else "return")
+            case Forecast() | Chance() | LeastCost():
+                raise TypeError("Models are not generated.")
+            case _:
+                assert_never(slot)
+
+    def _look_up(self, slot: Decision, keyed: Keyed) -> None:
+        key, name, state = self._plan.slots[keyed.key], self._name, f"s{slot.index}"
+        region = (
+            f"s{key.index}" if key.cuts is None else f"{name(bisect_right)}({name(key.cuts)}, x{key.index})"
+        )
+        self._write(f"{state} = {name(keyed.at_once)}.get(key := {region})", f"if {state} is None:")
+        if len(keyed.other_tests) > FREE_TESTS:
+            self._write("    return")
+            return
+        truths = ", ".join(self._holds(Clause(tests, 0)) for tests in keyed.other_tests)
+        codes = {tests: code for code, tests in enumerate(keyed.other_tests)}
+        rows = [(codes[row.tests], row.region) for row in keyed.rows]
+
+        def first(key: int, truths: Sequence[object]) -> int:
+            return next((rows[at][1] for at in keyed.places(key) if truths[rows[at][0]]), slot.fallback)
+
+        self._write(f"    {state} = {name(first)}(key, ({truths},))")
+
+    def _settle(self, slot: Slot, work_out: Callable[[], Term]) -> None:
+        """A fault leaves the value None, which matters only if it is used."""
+        with self._source.or_none(value := f"v{slot.index}"):
+            term = work_out()
+            self._write(f"{value} = {term.text}")
+        self._values[slot.index] = Term(self._source, value, term.scale)
+
+    def _operation(self, slot: Operation) -> None:
+        source, name = self._source, self._name
+        if slot.constant:
+            self._values[slot.index] = slot.constant[0]
+        elif slot.operator == "text":
+            read = self._plan.slots[slot.reads[0]]
+            texts = name([*map(text_of, read.values[:-1]), None])
+            self._settle(slot, partial(Term, source, f"{texts}[s{read.index}]"))
+        elif slot.operator == "same":
+            self._values[slot.index] = self._value_of(slot.reads[0])
+        elif slot.operator in ON_TEXTS:
+            one, other = map(self._exact, slot.reads)
+            call = f"{name(ON_TEXTS[slot.operator])}({one} + {name('')}, {other} + {name('')})"
+            self._settle(slot, partial(Term, source, call))
+        elif not any(isinstance(self._value_of(read), Term) for read in slot.reads):  # constants that fail
+            self._settle(slot, partial(Term, source, "None"))
+        else:
+            operands = list(map(self._value_of, slot.reads))
+
+            def result() -> Term:
+                term = source.term(AT_A_POINT[slot.operator](source, *operands))
+                return source.call(limited, term) if slot.growth >= MOST_GROWTH else term
+
+            self._settle(slot, result)
+
+    def _scaled(self, slot: Slot, values: Sequence[Any]) -> tuple[list[Any], int]:
+        """Constants as objects and terms as source, all on one scale."""
+        if slot.type == TEXT:
+            return [value.text if isinstance(value, Term) else value for value in values], 1
+        scale = math.lcm(*{v.scale if isinstance(v, Term) else int(v.denominator) for v in values})
+        return [value.at(scale) if isinstance(value, Term) else int(value * scale) for value in values], scale
+
+    def _pick(self, slot: Pick) -> None:
+        which, count = f"s{slot.reads[0]}", len(slot.constants)
+        formulas = [self._value_of(read) for read in slot.reads[1:]]
+        options, scale = self._scaled(slot, [*slot.constants, *formulas])
+        ways = [
+            (f"{which} == {region}", option if isinstance(formula, Term) else self._name(option))
+            for region, (option, formula) in enumerate(zip(options[count:], formulas, strict=True), count)
+        ]
+        constants = self._name([*options[:count], *[None] * (len(formulas) + 2)])
+        with self._source.or_none(value := f"v{slot.index}"):
+            self._first_of(value, ways, f"{constants}[{which}]")
+        self._write(*[f"n{slot.index} = {which} == {slot.hole + 1}"] * slot.may_not_conclude)
+        self._values[slot.index] = Term(self._source, value, scale)
+
+    def _gated(self, slot: Gated) -> None:
+        own, given, default = slot.index, slot.given, slot.default and slot.default[0]
+        if slot.cuts is None:
+            self._write(f"s{own} = s{given} if {self._test(slot.gate)} else {slot.fallback}")
+            self._write(f"if s{own} is None: return")
+            return
+        (fact, *rest), scale = self._scaled(slot, [self._value_of(given), *[default] * bool(slot.default)])
+        self._write(f"n{own} = not ({self._test(slot.gate)})", f"if not n{own} and x{given} is None: return")
+        self._write(f"v{own} = {self._name(rest[0] if rest else None)} if n{own} else {fact}")
+        self._values[own] = Term(self._source, f"v{own}", scale)
+
+    # Outputs
+
+    def _output(self, name: str) -> str:
+        slots = [self._plan.slot_of[subject] for subject in self._plan.graph.subjects(name)]
+        slot, members = slots[0], [slot.subject.value for slot in slots if slot.subject]
+        if members[0] is not None:
+            self._write(*[f"if s{slot.index} == {slot.size - 1}: return"] * slot.may_not_conclude)
+            truths = ", ".join(f"s{member.index} == {TRUE}" for member in slots)
+            return f"frozenset([v for v, true in zip({self._name(members)}, ({truths},)) if true])"
+        if slot.cuts is None:
+            return f"{self._name(slot.values)}[s{slot.index}]"
+        if slot.type == TEXT:
+            value = f"{self._exact(slot.index)} + {self._name('')}"
+        else:
+            term = self._source.term(self._value_of(slot.index))
+            text, scale = term.text, term.scale
+            value = f"{self._name(partial(_value, slot, scale))}({text})"
+            places = next((places for places in range(DIGITS) if not 10**places % scale), None)
+            if isinstance(slot.type, Number) and places is not None:  # short enough to be shown as it is
+                most = 10 ** (DIGITS - places) * scale
+                plain = f"({text} / {scale} if {text} % {scale} else {text} // {scale})"
+                value = f"{plain} if type({text}) is int and -{most} < {text} < {most} else {value}"
+        return f"(None if n{slot.index} else {value})" if slot.may_not_conclude else f"({value})"

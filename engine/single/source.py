@@ -1,0 +1,184 @@
+"""The kit that writes Python, so that generated code takes each function from where the others do."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from gmpy2 import mpq
+
+from neurules.engine.plan.arithmetic import EXACT, Kit, Number
+
+LARGEST_SCALE = 2**96
+LONGEST_LITERAL = 2**200
+
+
+class Term:
+    """The source of a number times `scale`, or of a truth.
+
+    It gives an int where it can, which is much faster than a fraction, and else a fraction.
+    """
+
+    def __init__(self, source: Source, text: str, scale: int = 1) -> None:
+        self.source, self.text, self.scale = source, text, scale
+
+    def at(self, scale: int) -> str:
+        return (
+            self.text if scale == self.scale else f"({self.text} * {self.source.name(scale // self.scale)})"
+        )
+
+    def _made(self, text: str, scale: int) -> Term:
+        term = Term(self.source, f"({text})", scale)
+        return term if scale < LARGEST_SCALE else Term(self.source, self.source.fraction(term))
+
+    def _joined(self, sign: str, other: Number) -> Term:
+        left, right, scale = self.source.aligned(self, other)
+        return self._made(f"{left} {sign} {right}", scale)
+
+    def __add__(self, other: Number) -> Term:
+        return self._joined("+", other)
+
+    def __sub__(self, other: Number) -> Term:
+        return self._joined("-", other)
+
+    def __rsub__(self, other: Number) -> Term:
+        return self.source.term(other) - self
+
+    def __and__(self, other: Term) -> Term:
+        return self._joined("and", other)
+
+    def __or__(self, other: Term) -> Term:
+        return self._joined("or", other)
+
+    def __mul__(self, other: Number) -> Term:
+        if isinstance(other, Term):
+            return self._made(f"{self.text} * {other.text}", self.scale * other.scale)
+        factor = other / self.scale
+        times = f" * {self.source.name(int(factor.numerator))}" * (factor.numerator != 1)
+        return self._made(self.text + times, int(factor.denominator))
+
+    def __neg__(self) -> Term:
+        return self._made(f"-{self.text}", self.scale)
+
+    def __abs__(self) -> Term:
+        return self._made(f"abs({self.text})", self.scale)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+class Source(Kit):
+    """The body of one function, and the objects that it names."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._objects: dict[str, Any] = {"mpq": mpq}
+        self._indent = ""
+
+    def write(self, *lines: str) -> None:
+        self._lines += [self._indent + line for line in lines]
+
+    def name(self, thing: object) -> str:
+        """Only plain numbers are written out."""
+        if (type(thing) is int and abs(thing) < LONGEST_LITERAL) or (
+            type(thing) is float and math.isfinite(thing)
+        ):
+            return f"({thing!r})"
+        self._objects[name := f"k{len(self._objects)}"] = thing
+        return name
+
+    @contextmanager
+    def or_none(self, target: str) -> Iterator[None]:
+        self.write("try:")
+        self._indent = "    "
+        yield
+        self._indent = ""
+        self.write(f"except (ArithmeticError, TypeError): {target} = None")
+
+    def function(self, parameter: str, giving_none: tuple[type[Exception], ...]) -> Any:
+        body = [f"        {line}" for line in self._lines]
+        lines = [
+            f"def generated({parameter}):",
+            "    try:",
+            *body,
+            f"    except {self.name(giving_none)}: return",
+        ]
+        exec(compile("\n".join(lines), "<generated from a plan>", "exec"), self._objects)
+        return self._objects["generated"]
+
+    def term(self, number: Number) -> Term:
+        if isinstance(number, Term):
+            return number
+        return Term(self, self.name(int(number.numerator)), int(number.denominator))
+
+    def kept(self, text: str) -> str:
+        """A name for what is needed twice."""
+        if text.strip("()").isalnum():
+            return text
+        self.write(f"{(name := f't{len(self._lines)}')} = {text}")
+        return name
+
+    def aligned(self, left: Number, right: Number) -> tuple[str, str, int]:
+        one, other = self.term(left), self.term(right)
+        scale = math.lcm(one.scale, other.scale)
+        return one.at(scale), other.at(scale), scale
+
+    def fraction(self, number: Number) -> str:
+        return (
+            f"mpq({number.text}, {self.name(number.scale)})"
+            if isinstance(number, Term)
+            else self.name(number)
+        )
+
+    def call(self, function: Callable[..., Any], *numbers: Number) -> Term:
+        return Term(self, self.kept(f"{self.name(function)}({', '.join(map(self.fraction, numbers))})"))
+
+    def less(self, left: Number, right: Number) -> Term:
+        return Term(self, "({} < {})".format(*self.aligned(left, right)))
+
+    def equal(self, left: Number, right: Number) -> Term:
+        return Term(self, "({} == {})".format(*self.aligned(left, right)))
+
+    def forbid(self, test: Term) -> None:
+        self.write(f"if {test.text}: raise ArithmeticError")
+
+    def where(self, test: Term, one: Number, other: Number) -> Term:
+        chosen, otherwise, scale = self.aligned(one, other)
+        return Term(self, f"({chosen} if {test.text} else {otherwise})", scale)
+
+    def _extreme(self, sign: str, left: Number, right: Number) -> Term:
+        *texts, scale = self.aligned(left, right)
+        return Term(self, "({0} if {0} {2} {1} else {1})".format(*map(self.kept, texts), sign), scale)
+
+    def least(self, left: Number, right: Number) -> Term:
+        return self._extreme("<", left, right)
+
+    def most(self, left: Number, right: Number) -> Term:
+        return self._extreme(">", left, right)
+
+    def divide(self, left: Number, right: Number) -> Number:
+        if not isinstance(right, Term) and right:
+            return left * (1 / right)
+        top, bottom = self.term(left), self.term(right)
+        return Term(self, f"mpq({top.text}, {bottom.text})", top.scale) * mpq(bottom.scale)
+
+    def floor(self, number: Number) -> Term:
+        term = self.term(number)
+        return Term(self, f"({term.text} // {self.name(term.scale)})")
+
+    def signed(self, size: Term, like: Term) -> Term:
+        return Term(self, "(-{0} if {1} < 0 else {0})".format(self.kept(size.text), like.text), size.scale)
+
+    def snapped(self, number: Term) -> Term:
+        return self.call(EXACT.snapped, number)
+
+    def smooth(self, exactly: Callable[..., Number], in_floats: Callable[..., Any], *numbers: Number) -> Term:
+        return self.call(exactly, *numbers)
+
+    def month_and_day(self, date: Number) -> tuple[Term, Term]:
+        both = self.call(EXACT.month_and_day, date).text
+        return Term(self, f"int({both}[0])"), Term(self, f"int({both}[1])")
+
+    def last_day(self, month: Number) -> Term:
+        return self.call(EXACT.last_day, month)
