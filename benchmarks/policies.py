@@ -22,7 +22,7 @@ import polars as pl
 import neurules
 from benchmarks.inference import ROUNDS, SEED, Row, beside, each, in_child, timed
 from benchmarks.report import print_table
-from benchmarks.translation import CLIPS, Translation, clips_function, zen_node
+from benchmarks.translation import CLIPS, Translation, clips_function, zen_expression
 from neurules.bundled import examples
 from neurules.engine.checks.findings import find_faults
 from neurules.kb.types import Date, Number
@@ -34,21 +34,30 @@ BASES = [PAYROLL, *examples().values(), *(Path(name) for name in sys.argv[1:] if
 
 
 def cases_for(system: neurules.System, count: int, seed: int) -> list[dict[str, Any]]:
-    """Complete cases. Numbers have two decimals, and an open range ends at 3,000."""
+    """Complete cases that fall into no hole. Numbers have two decimals, and an open range ends at 3,000."""
     chance = random.Random(seed)
 
     def fact(name: str) -> Any:
         own = system.inputs[name].type
         if isinstance(own, Date):
             return TODAY - datetime.timedelta(chance.randrange(30_000) * (name != "today"))
+        if (
+            isinstance(own, Number)
+            and own.whole
+            and (cuts := system.schema.slots[name].cuts)
+            and chance.random() < 0.5
+        ):
+            return int(min(max(chance.choice(cuts), own.bounds()[0]), own.bounds()[1]))
         if isinstance(own, Number):
-            low, high = float(own.low or 0), float(own.high or 3000)
+            low, high = float(own.low or 0), 3000 if own.high is None else float(own.high)
             return round(low + (high - low) * chance.random() ** 2, None if own.whole else 2)
         if own.several:
             return [value for value in system.schema.askable[name] if chance.random() < 0.3]
         return chance.choice(own.choices)
 
-    return [{name: fact(name) for name in system.inputs} for _ in range(count)]
+    drawn = ({name: fact(name) for name in system.inputs} for _ in range(50 * count))
+    settled = (case for case in drawn if "unknown" not in map(system.infer(case).status, system.outputs))
+    return list(itertools.islice(settled, count))
 
 
 def median(work: Callable[..., Any], *arguments: object, per: int = 1) -> float:
@@ -83,6 +92,7 @@ def agreement(system: neurules.System, cases: list[Any], theirs: list[Any]) -> f
         result, subjects = system.infer(case), (goal.subject for goal in system.plan.goals)
         for (name, member, _), answer in zip(subjects, answers, strict=True):
             own = result[name] if member is None else member in (result[name] or ())
+            own = 0 if own is None and system.type_of(name).ordered else own
             own = own if member or not isinstance(own, bool) else "yes" if own else "no"
             answer = {"TRUE": True, "FALSE": False, "nil": None}.get(answer, answer)
             if own != answer and not (isinstance(own, int | float) and abs(own - float(answer)) < 1e-5):
@@ -110,7 +120,7 @@ def cases() -> Iterator[Row]:
         some = cases_for(system, CASES, SEED)
         frame = pl.DataFrame(some).select(pl.all().sample(FRAME_ROWS, with_replacement=True))
         try:
-            peers = clips_function(system.base), zen_node(system.base)
+            peers = clips_function(system.base), zen_expression(system.base)
             theirs = list(map(Translation(system.base, CLIPS).arguments, some))
         except NotImplementedError:
             peers, theirs = (), []
@@ -212,7 +222,8 @@ def large() -> Iterator[Row]:
     yield "base", "load", "`infer({})`", "`check`"
     chance = random.Random(SEED)
     wide = [
-        f"input x{n}: yes/no\noutput y{n}: yes/no default no\nif x{n} is yes and x{chance.randrange(5000)} is no then y{n} is yes"
+        f"input x{n}: yes/no\noutput y{n}: yes/no default no\n"
+        f"if x{n} is yes and x{chance.randrange(5000)} is no then y{n} is yes"
         for n in range(5000)
     ]
     values, names = "abcdefgh", [f"x{n}" for n in range(5)]

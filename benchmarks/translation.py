@@ -1,7 +1,8 @@
-"""A base as one CLIPS function, and as one ZEN expression node. Both take complete cases."""
+"""A base as one CLIPS function, and as one ZEN expression. Both take complete cases."""
 
 from __future__ import annotations
 
+import datetime
 import json
 from collections.abc import Callable, Iterator
 from decimal import Decimal
@@ -25,7 +26,8 @@ FORMS = {
     "=": ("(= {} {})", "({} == {})"),
     "!=": ("(<> {} {})", "({} != {})"),
     "^": ("(** {} {})", "({} ^ {})"),
-    "days": ("(- {1} {0})", "({1} - {0})"),
+    "months": ("(div (- {1} {0}) 31)", "floor(({1} - {0}) / 31)"),  # see `plain`
+    "years": ("(div (- {1} {0}) 372)", "floor(({1} - {0}) / 372)"),
     "abs": ("(abs {})", "abs({})"),
     "round": ("(round {})", "round({})"),
     "floor": ("(integer {})", "floor({})"),  # of what is not negative
@@ -34,6 +36,11 @@ FORMS = {
     "none": ("nil", "null"),
 }
 CLIPS, ZEN = 0, 1
+
+
+def plain(fact: Any) -> Any:
+    """A date is counted in months of 31 days, which spares the peers a calendar."""
+    return 372 * fact.year + 31 * fact.month + fact.day if isinstance(fact, datetime.date) else fact
 
 
 class Translation:
@@ -71,9 +78,7 @@ class Translation:
         return f"{name}([{', '.join(parts)}])" if name in ("min", "max") else f"({f' {name} '.join(parts)})"
 
     def variable(self, subject: Subject) -> str:
-        declared = self.base.declarations.get(subject.name)
-        is_plain = subject in self.inputs and not getattr(declared, "only_if", None)
-        return ("?" if self.language == CLIPS else "" if is_plain else "$.") + self.names[subject]
+        return "?" * (self.language == CLIPS) + self.names[subject]
 
     def formula(self, expression: Any) -> str:
         def leaf(part: Any) -> str:
@@ -84,11 +89,7 @@ class Translation:
                 return self.first_of(list(ways), self.formula(part.options[-1]))
             if isinstance(part, Name):
                 return self.variable(Subject(part.name))
-            return (
-                format(part, "f")
-                if isinstance(part, Decimal)
-                else json.dumps(getattr(part, "toordinal", part.__str__)())
-            )
+            return format(part, "f") if isinstance(part, Decimal) else json.dumps(plain(part))
 
         return fold(expression, leaf, lambda name, parts: self.form(name, *parts))
 
@@ -138,11 +139,11 @@ class Translation:
             elif isinstance(declared, Score):
                 yield name, self.total(Decimal(0), declared.terms)
             elif declared and (declared.only_if or subject not in self.inputs):
-                default = self.form("false" if subject.value else "none")
+                default = "0" if declared.type.ordered else self.form("false" if subject.value else "none")
                 default = (
                     default if declared.default is None else self.constant(subject.name, declared.default)
                 )
-                given = "?" * (self.language == CLIPS) + name
+                given = self.variable(subject)
                 value = given if subject in self.inputs else self.first_of(list(self._ways(subject)), default)
                 yield (
                     name,
@@ -169,8 +170,7 @@ class Translation:
     def arguments(self, case: dict[str, Any]) -> dict[str, Any]:
         """A case as the peers take it. This is not timed."""
         facts = (case[s.name] if s.value is None else s.value in case[s.name] for s in self.inputs)
-        plain = (getattr(fact, "toordinal", lambda fact=fact: fact)() for fact in facts)
-        return dict(zip((self.names[subject] for subject in self.inputs), plain, strict=True))
+        return dict(zip((self.names[subject] for subject in self.inputs), map(plain, facts), strict=True))
 
 
 def clips_function(base: KnowledgeBase) -> Decide:
@@ -182,15 +182,10 @@ def clips_function(base: KnowledgeBase) -> Decide:
     return lambda case: environment and decide(*case.values())
 
 
-def zen_node(base: KnowledgeBase) -> Decide:
+def zen_expression(base: KnowledgeBase) -> Decide:
+    """Compiled on its own. As the node of a graph it takes several times as long."""
     text = Translation(base, ZEN)
-    steps = [{"id": name, "key": name, "value": value} for name, value in text.steps()]
-    nodes = [
-        {"id": "in", "name": "in", "type": "inputNode"},
-        {"id": "all", "name": "all", "type": "expressionNode", "content": {"expressions": steps}},
-        {"id": "out", "name": "out", "type": "outputNode"},
-    ]
-    edges = [{"id": a, "sourceId": a, "targetId": b} for a, b in (("in", "all"), ("all", "out"))]
-    content = zen.ZenDecisionContent(json.dumps({"nodes": nodes, "edges": edges}))
-    decision, goals = zen.ZenEngine().create_decision(content), [text.names[goal] for goal in text.goals]
-    return lambda case: tuple(map(decision.evaluate(case)["result"].get, goals))
+    steps = [f"{name} = {value}" for name, value in text.steps()]
+    return zen.compile_expression(
+        "; ".join([*steps, f"[{', '.join(map(text.variable, text.goals))}]"])
+    ).evaluate

@@ -17,7 +17,7 @@ from neurules.engine.result import infer
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.errors import FactError, listing
 
-MOST_ROWS_ONE_BY_ONE = 200
+MOST_ROWS_ONE_BY_ONE = 400
 
 
 class System(Evaluator):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import datetime
+import sys
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -17,30 +19,27 @@ from neurules.engine.facts.values import Day
 from neurules.engine.result import Result, infer
 from neurules.engine.verdicts import STATUSES
 
+_PLAIN = {"float64", "int64", "bool", "str", "string", "object"}  # of pandas
+
 
 def few_records(schema: Schema, table: Any, most: int) -> list[dict[str, Any]] | None:
     """The rows of a short table, if it is plain enough for them to mean just what its columns do."""
     if type(table) is list:
         return table if len(table) <= most and all(type(record) is dict for record in table) else None
-    if type(table) is dict and all(type(column) is list and len(column) <= most for column in table.values()):
-        names, columns = list(table), list(table.values())
-    elif library_of(table) in ("polars", "pandas") and 0 < getattr(table, "shape", [0])[0] <= most:
-        names = list(getattr(table, "columns", ()))
-        if not names or not all(str(kind).startswith(_PLAIN) for kind in table.dtypes):
-            return None
-        columns = (
-            [*zip(*table.rows(), strict=True)]
-            if hasattr(table, "rows")
-            else table.to_numpy(object).T.tolist()
-        )
+    library = library_of(table) if hasattr(table, "columns") and hasattr(table, "shape") else ""
+    if library == "polars" and table.height <= most and sys.modules["polars"].Float32 not in table.dtypes:
+        return table.to_dicts() if schema.has_all(table.columns) else None
+    if library == "pandas" and len(table) <= most and all(kind.name in _PLAIN for kind in table.dtypes):
+        names, rows = list(table), table.to_numpy(object).tolist()
+    elif type(table) is dict and all(
+        type(column) is list and len(column) <= most for column in table.values()
+    ):
+        names, rows = list(table), list(zip(*table.values(), strict=False))
+        rows *= len(set(map(len, table.values()))) == 1
     else:
         return None
-    if len(set(names)) < len(names) or len(set(map(len, columns))) != 1 or schema.absent(names):
-        return None
-    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-
-
-_PLAIN = ("Float64", "float64", "Int", "int", "Boolean", "bool", "String", "str", "object", "Null")
+    is_plain = len(set(names)) == len(names) and schema.has_all(names)
+    return [dict(zip(names, row, strict=True)) for row in rows] if is_plain else None
 
 
 class FewResults(BatchResult):
@@ -54,8 +53,8 @@ class FewResults(BatchResult):
             day = datetime.date.today()
             records = [{**record, "today": record.get("today") or day} for record in records]
         self._results = [infer(system, record, today=today) for record in records]
-        self._records = [record.copy() for record in records]
-        self._index = table.index if type(table) is not list and library_of(table) == "pandas" else None
+        self._records = list(map(dict.copy, records))
+        self._index = getattr(table, "index", None) if hasattr(table, "iloc") else None
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("_cases", "_verdicts", "_probabilities"):
@@ -69,13 +68,16 @@ class FewResults(BatchResult):
         return len(self._results)
 
     def __getitem__(self, name: str) -> NDArray[np.object_]:
-        return self._column(lambda result: result[name])
+        return self._column(itemgetter(name))
 
     def _column(self, read: Callable[[Result], Any]) -> NDArray[np.object_]:
         return np.fromiter(map(read, self._results), object, len(self._results))
 
     def status(self, name: str, value: str | None = None) -> NDArray[np.object_]:
         return self._column(lambda result: result.status(name, value).value)
+
+    def _floats(self, name: str) -> NDArray[np.float64]:
+        return np.array([result[name] for result in self._results], np.float64)
 
     def coded(self, name: str) -> Coded:
         return coded_cells([result[name] for result in self._results])

@@ -23,7 +23,8 @@ from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.keyed import Keyed
 from neurules.engine.plan.slots import TRUE, Decision, Forecast, Input, Pick, Slot
 from neurules.engine.verdicts import STATUSES, Status
-from neurules.kb.spelling import composed
+from neurules.kb.spelling import LARGEST_WHOLE, composed
+from neurules.kb.types import Number
 
 LARGEST_BLOCK, SMALLEST_BLOCK = 2**16, 2**10
 BLOCK_MEMORY = 2**28  # bytes
@@ -130,7 +131,16 @@ class BatchResult:
         return self._cases.count
 
     def __getitem__(self, name: str) -> NDArray[np.object_]:
-        return _expanded(self.coded(name))
+        if not isinstance(self._system.type_of(name), Number):
+            return _expanded(self.coded(name))
+        floats = self._floats(name)
+        values = floats.astype(object)
+        whole = np.flatnonzero((floats == np.floor(floats)) & (np.abs(floats) <= LARGEST_WHOLE))
+        values[whole], values[np.isnan(floats)] = floats[whole].astype(np.int64).astype(object), None
+        return values
+
+    def _floats(self, name: str) -> NDArray[np.float64]:
+        return self._of(self._system.slots_of(name))[0].values
 
     def __repr__(self) -> str:
         return f"<BatchResult of {len(self):,} rows: {', '.join(self._system.outputs)}>"
@@ -176,7 +186,14 @@ class BatchResult:
 
     def to_dict(self) -> dict[str, NDArray[Any]]:
         """NAME and NAME.status for each output, and NAME.probability.VALUE for one with a model."""
-        return {n: _expanded(c) if isinstance(c, Coded) else c for n, _, c in self._columns(as_lists=False)}
+        return {
+            name: self[name]
+            if name in self._system.output_names
+            else _expanded(c)
+            if isinstance(c, Coded)
+            else c
+            for name, _, c in self._columns(as_lists=False)
+        }
 
     def to_frame(self) -> Any:
         """A pandas frame if the table was one, else a polars frame."""
@@ -222,8 +239,9 @@ class BatchResult:
     def _columns(self, as_lists: bool) -> Iterator[tuple[str, str, Column]]:
         """With `as_lists`, an `any of` value is a list in the declared order."""
         for name in self._system.outputs:
-            declared, column = self._system.type_of(name), self.coded(name)
-            if declared.several and as_lists:
+            declared = self._system.type_of(name)
+            column = self._floats(name) if isinstance(declared, Number) else self.coded(name)
+            if isinstance(column, Coded) and declared.several and as_lists:
                 lists = [c if c is None else [v for v in declared.choices if v in c] for c in column.cells]
                 column = Coded(lists, column.codes)
             yield name, declared.column, column

@@ -30,7 +30,7 @@ Columns = dict[int, NDArray[Any]]
 def text_in(slot: Slot, region: int) -> str:
     """A text of a region, which reads well if the region has one that does."""
     cuts = slot.cuts or []
-    low, high = ["", *cuts][region], [*cuts, AFTER_ANY_TEXT][region]
+    low, high = cuts[region - 1] if region else "", cuts[region] if region < len(cuts) else AFTER_ANY_TEXT
     stem = low.rstrip("\0").removesuffix(AFTER_ANY_TEXT)
     after = stem[:-1] + chr(ord(stem[-1]) + 1) if stem and stem[-1].isalnum() else ""
     texts = stem, "other", "a", "Other", after, stem + "0", "0", stem + " 0", "!"

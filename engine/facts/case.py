@@ -136,7 +136,8 @@ class CaseReader:
     def state_of(self, slot: Input, given: Any) -> tuple[int, str | None]:
         """The state that a fact gives a category or a text, and its text if it is not a listed value."""
         if slot.cuts is not None:
-            text = read_value(slot.variable, given)
+            is_plain = type(given) is str and given.isascii() and given.strip()
+            text = given if is_plain else read_value(slot.variable, given)
             return slot.unknown if text is None else bisect_right(slot.cuts, text), text
         book = self.codebooks[slot.variable.name]
         value = given if type(given) is str and given in book else read_value(slot.variable, given)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -25,6 +26,7 @@ class Coded:
 
     cells: Sequence[Any]
     codes: NDArray[np.integer[Any]]
+    is_as_listed: bool = False  # the cells are the texts that were expected, and then None
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -73,7 +75,7 @@ def as_column(data: Any, likely: Sequence[str] = ()) -> Column:
         with suppress(KeyError, TypeError):
             expected = [*likely, None]
             codes = itemgetter(*cells)({cell: code for code, cell in enumerate(expected)})
-            return Coded(expected, np.frombuffer(bytearray(codes), np.uint8))
+            return Coded(expected, np.frombuffer(bytearray(codes), np.uint8), is_as_listed=True)
     return _from_cells(cells)
 
 
@@ -113,12 +115,17 @@ def _from_polars(series: Any, likely: Sequence[str]) -> Column:
         if not series.null_count():
             return _from_array(series.to_numpy())
         return _with_gaps(series.drop_nulls().to_numpy(), series.is_not_null().to_numpy())
+    if series.dtype == polars.List(polars.String):
+        frame = polars.DataFrame({"cell": series})
+        distinct = frame.unique(maintain_order=True).with_row_index()
+        codes = frame.join(distinct, on="cell", how="left", nulls_equal=True, maintain_order="left")["index"]
+        return Coded(distinct["cell"].to_list(), codes.to_numpy())
     if series.dtype.is_nested() or series.dtype in (polars.Object, polars.Null):
         return _from_cells(series.to_list())
     if series.dtype == polars.String and likely:
         codes = series.cast(polars.Enum(likely), strict=False).to_physical()
         if codes.null_count() == series.null_count():
-            return Coded([*likely, None], codes.fill_null(len(likely)).to_numpy())
+            return Coded([*likely, None], codes.fill_null(len(likely)).to_numpy(), is_as_listed=True)
     if series.dtype in (polars.String, polars.Categorical, polars.Enum):
         texts = series.drop_nulls().unique(maintain_order=True).cast(polars.String)
         codes = series.cast(polars.Enum(texts)).to_physical()
@@ -178,6 +185,8 @@ def _from_cells(cells: list[Any]) -> Column:
 
 def coded_cells(cells: list[Any], types: set[type] | None = None) -> Coded:
     types = types or set(map(type, cells))
+    if types - {type(None)} == {list} and set(map(type, chain.from_iterable(filter(None, cells)))) <= {str}:
+        return coded_cells([cell if cell is None else tuple(cell) for cell in cells])
     if len(types - {type(None)}) > 1 or not all(kind.__hash__ for kind in types):
         return Coded(cells, np.arange(len(cells)))  # equal cells of two types may be different facts
     index = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}

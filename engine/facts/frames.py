@@ -187,6 +187,9 @@ def _read_column(schema: Schema, reader: CaseReader, key: str, data: Any, cases:
     elif key in schema.members:
         values = _each_cell(coded, lambda cell: read_value(variable, cell), None)
         _store(cases, schema.members[key], coded, [_TRUTH_STATES[value] for value in values])
+    elif isinstance(column, Coded) and column.is_as_listed:
+        slot = schema.slots[key]
+        _store(cases, slot, coded, [*range(len(variable.choices)), slot.size])
     else:
         slot = schema.slots[key]
         read = _each_cell(coded, partial(reader.state_of, slot), reader.state_of(slot, None))

@@ -81,8 +81,8 @@ class Schema:
                 )
             elif key not in self.members:
                 strange.append(key)
-        lacking = strange and not all(map(present.__contains__, self._read_names))
-        if lacking and (absent := self.absent(present)):
+        if strange and not self.has_all(present):
+            absent = self.absent(present)
             for key in strange[:100]:
                 if hint := did_you_mean(key, absent):
                     raise FactError(f"'{key}' is not an input.{hint}")
@@ -98,6 +98,9 @@ class Schema:
             return False
         self.check_keys(facts, others)
         return True
+
+    def has_all(self, keys: Collection[Any]) -> bool:
+        return all(map(keys.__contains__, self._read_names)) or not self.absent(keys)
 
     def absent(self, present: Collection[Any]) -> list[str]:
         """The inputs that the rules read and that no key gives."""

@@ -135,7 +135,7 @@ class _Writer:
             write(f"{fact} = {name(book)}[{given}]")
         else:
             write(f"{fact} = {given}")
-            usual, convert = "False", ""
+            usual, convert = f"type({fact}) is str and {fact}.isascii() and {fact}.strip()", ""
             if isinstance(own, Ordered):
                 low, high = map(name, safe_bounds(own))
                 kinds = "type({0}) is int" if own.whole else "(type({0}) is float or type({0}) is int)"
