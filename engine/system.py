@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from typing import Any
 
 from neurules.engine.batch.few import FewResults, few_records
@@ -37,8 +36,10 @@ class System(Evaluator):
             and not self.plan.choices
             and (records := few_records(self.schema, table, MOST_ROWS_ONE_BY_ONE))
         ):
-            with suppress(FactError):  # which the whole batch words better
+            try:
                 return FewResults(self, table, records, today)
+            except FactError:
+                pass  # the whole batch names the row
         return BatchResult(self, table, unknown, today)
 
     def consult(self, facts: Mapping[str, Any] | None = None, *, today: Day | None = None) -> Consultation:

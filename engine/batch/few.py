@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime
 import sys
-from collections.abc import Callable
 from operator import itemgetter
 from typing import Any
 
@@ -16,7 +15,7 @@ from neurules.engine.evaluator import Evaluator
 from neurules.engine.facts.columns import Coded, coded_cells, library_of
 from neurules.engine.facts.schema import Schema
 from neurules.engine.facts.values import Day
-from neurules.engine.result import Result, infer
+from neurules.engine.result import infer
 from neurules.engine.verdicts import STATUSES
 
 _PLAIN = {"float64", "int64", "bool", "str", "string", "object"}  # of pandas
@@ -26,9 +25,17 @@ def few_records(schema: Schema, table: Any, most: int) -> list[dict[str, Any]] |
     """The rows of a short table, if it is plain enough for them to mean just what its columns do."""
     if type(table) is list:
         return table if len(table) <= most and all(type(record) is dict for record in table) else None
-    library = library_of(table) if hasattr(table, "columns") and hasattr(table, "shape") else ""
-    if library == "polars" and table.height <= most and sys.modules["polars"].Float32 not in table.dtypes:
-        return table.to_dicts() if schema.has_all(table.columns) else None
+    library = (
+        library_of(table) if hasattr(type(table), "iter_rows") or hasattr(type(table), "itertuples") else ""
+    )
+    if library == "polars" and len(table) <= most:
+        records: list[dict[str, Any]] = table.to_dicts()
+        is_plain = (
+            records
+            and schema.has_all(records[0])
+            and sys.modules["polars"].Float32 not in map(type, table.dtypes)
+        )
+        return records if is_plain else None
     if library == "pandas" and len(table) <= most and all(kind.name in _PLAIN for kind in table.dtypes):
         names, rows = list(table), table.to_numpy(object).tolist()
     elif type(table) is dict and all(
@@ -53,8 +60,8 @@ class FewResults(BatchResult):
             day = datetime.date.today()
             records = [{**record, "today": record.get("today") or day} for record in records]
         self._results = [infer(system, record, today=today) for record in records]
-        self._records = list(map(dict.copy, records))
-        self._index = getattr(table, "index", None) if hasattr(table, "iloc") else None
+        self._records = [*map(dict.copy, records)] if records is table else records
+        self._index = getattr(table, "index", None) if hasattr(type(table), "iloc") else None
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("_cases", "_verdicts", "_probabilities"):
@@ -68,13 +75,10 @@ class FewResults(BatchResult):
         return len(self._results)
 
     def __getitem__(self, name: str) -> NDArray[np.object_]:
-        return self._column(itemgetter(name))
-
-    def _column(self, read: Callable[[Result], Any]) -> NDArray[np.object_]:
-        return np.fromiter(map(read, self._results), object, len(self._results))
+        return np.fromiter(map(itemgetter(name), self._results), object, len(self._results))
 
     def status(self, name: str, value: str | None = None) -> NDArray[np.object_]:
-        return self._column(lambda result: result.status(name, value).value)
+        return np.array([result.status(name, value).value for result in self._results], object)
 
     def _floats(self, name: str) -> NDArray[np.float64]:
         return np.array([result[name] for result in self._results], np.float64)

@@ -81,7 +81,8 @@ class Numbers:
 
     @cached_property
     def unknown(self) -> Flags:
-        return np.isnan(Floats.of(self.low).values)
+        unknown = np.isnan(Floats.of(self.low).values)
+        return unknown if unknown.any() else np.False_
 
     @cached_property
     def unsettled(self) -> Flags:
@@ -101,7 +102,10 @@ class Numbers:
 
     def _is_huge(self) -> Flags:
         ends = map(Floats.of, (self.low,) if self.low is self.high else (self.low, self.high))
-        return reduce(or_, (~(np.less(end.errors, LARGEST_ERROR) | np.isnan(end.values)) for end in ends))
+        loose = (end for end in ends if end.top is None)
+        return reduce(
+            or_, (~(np.less(end.errors, LARGEST_ERROR) | np.isnan(end.values)) for end in loose), np.False_
+        )
 
     def _mend(self, unsure: Flags) -> Numbers:
         """A number that no float can hold has no value to show, and so counts as wide."""
@@ -148,7 +152,7 @@ class Numbers:
         with np.errstate(all="ignore"):
             values = np.where(self.unsettled, np.nan, low.values if is_copy else kit.shown(low))
         # A copy is the nearest float, unless it had to be left out as too large or too small.
-        unsure = (low.values == 0) & (low.errors != 0) if is_copy else kit.unsure
+        unsure = (low.values == 0) & (low.errors != 0) & (low.top is None) if is_copy else kit.unsure
         if rows := self._rows(unsure & ~self.unsettled):
             convert: Any = float if is_copy else shown
             values[rows] = [convert(span[0]) for span in filter(None, self.spans(rows))]
@@ -161,7 +165,9 @@ class Numbers:
 def table_of(constants: Sequence[Exact]) -> Floats:
     parts = list(map(Floats.of, constants))
     values, errors = np.array([(part.values, part.errors) for part in parts]).T
-    return Floats(values, errors, reduce(finer, {part.grid for part in parts}))
+    grid = reduce(finer, {part.grid for part in parts})
+    alike = Floats(values, errors.max(), grid, top=np.abs(values).max())
+    return alike if alike.top is not None else Floats(values, errors, grid)
 
 
 def operated(name: str, operands: Sequence[Numbers]) -> Numbers:
@@ -176,6 +182,8 @@ def operated(name: str, operands: Sequence[Numbers]) -> Numbers:
             failed = unknown | kit.failed
             result.low = result.high = kit.where(failed, UNKNOWN, low) if failed.any() else low
             unsure = kit.unsure | result._is_huge()
+            if not (wide.any() or unsure.any()):
+                result.unknown = failed if failed.any() else np.False_
             if len(rows := np.flatnonzero(np.broadcast_to(wide & ~unknown, count)) if wide.any() else ()):
                 kit = ColumnKit()
                 ends = over_spans(kit, name, [operand._taking(rows) for operand in operands])  # type: ignore[arg-type]
@@ -195,8 +203,10 @@ def picked(count: int, options: Sequence[tuple[Flags, Numbers]], several: Flags)
     kit, result = ColumnKit(), Numbers(count, UNKNOWN, exactly, [numbers for _, numbers in options])
     wide, unknown = several, np.False_
     with np.errstate(all="ignore"):
-        for chosen, numbers in options:
-            result.low = result.high = kit.where(chosen, numbers.low, result.low)
+        for place, (chosen, numbers) in enumerate(options):  # every row has some option
+            result.low = result.high = (
+                kit.where(chosen, numbers.low, result.low) if place else Floats.of(numbers.low)
+            )
             wide = wide | (chosen & numbers.wide) if numbers.wide.any() else wide
             unknown = unknown | (chosen & numbers.unknown) if numbers.unknown.any() else unknown
         if not wide.any():

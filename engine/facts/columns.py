@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 from operator import itemgetter
 from typing import Any
@@ -38,7 +39,12 @@ Column = Coded | NDArray[Any]
 
 def library_of(data: object) -> str:
     """The library of a frame or series, or of the class that it derives from. Empty for anything else."""
-    homes = (kind.__module__.partition(".")[0] for kind in type(data).__mro__)
+    return _library_of(type(data))  # type: ignore[arg-type]
+
+
+@lru_cache
+def _library_of(own: type) -> str:
+    homes = (kind.__module__.partition(".")[0] for kind in own.__mro__)
     return next((home for home in homes if home in FRAME_LIBRARIES), "")
 
 

@@ -40,6 +40,12 @@ Number = Any  # exact, or whatever a kit works on; either kind takes `+`, `-`, `
 Truth = Any  # takes `&` and `|`
 
 
+def month_and_day(ordinal: Any) -> tuple[int, int]:
+    """The month is counted from January of the year 0."""
+    date = datetime.date.fromordinal(int(ordinal))
+    return 12 * date.year + date.month - 1, date.day
+
+
 class Kit:
     """The steps on exact numbers. Any step of any kit may be handed exact constants."""
 
@@ -73,9 +79,8 @@ class Kit:
         return exactly(*numbers)
 
     def month_and_day(self, date: Number) -> tuple[Number, Number]:
-        """The month is counted from January of the year 0."""
-        day = datetime.date.fromordinal(int(date))
-        return mpq(12 * day.year + day.month - 1), mpq(day.day)
+        month, day = month_and_day(date)
+        return mpq(month), mpq(day)
 
     def last_day(self, month: Number) -> Number:
         year, before = divmod(int(month) + 1, 12)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import datetime
 import math
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, assert_never
@@ -47,9 +48,10 @@ from neurules.engine.verdicts import stored
 from neurules.kb.conditions import TODAY
 from neurules.kb.types import DATE, TEXT, Number, Ordered
 
-FACT_SCALE = 10_000  # facts with up to four decimals are worked on as ints
+AMOUNT_SCALE, RATE_SCALE = 1_000, 100_000  # a fact with more decimals is a fraction, which is slower
 MOST_RUNS = 3  # of regions, for a test to be written as comparisons
 MOST_SLOTS = 5_000
+DEEPEST = 16  # of the steps in one expression
 FREE_TESTS, TESTS_AN_OPERATION = 600, 150  # past these, the matcher is the faster
 
 Complete = Callable[[dict[str, Any]], dict[str, Any] | None]
@@ -84,6 +86,23 @@ def _value(slot: Slot, scale: int, scaled: Any) -> Any:
     return slot.type.decode(stored(slot, number))
 
 
+def _steps_with_one_use(plan: Plan) -> set[int]:
+    """These are written where they are used, so that a formula which is not chosen takes no time."""
+    uses = Counter(read for slot in plan.needed for read in slot.reads)
+    depths: dict[int, int] = {}
+    for slot in reversed(plan.needed):
+        depth = depths.get(slot.index, 0) + 1
+        for read in (plan.slots[read] for read in slot.reads if type(slot) in (Operation, Pick)):
+            if (
+                type(read) is Operation
+                and uses[read.index] == 1
+                and not (read.subject or read.edges)
+                and depth < DEEPEST
+            ):
+                depths[read.index] = depth
+    return set(depths)
+
+
 class _Writer:
     """Slot 7 has its region in `s7`, or its value in `v7`, or as a fact in `x7`. `n7` is "does not apply"."""
 
@@ -92,11 +111,21 @@ class _Writer:
         self._source = Source()
         self._write, self._name = self._source.write, self._source.name
         self._values: dict[int, Any] = {}  # a `Term`, or an exact constant
+        self._put_off = _steps_with_one_use(plan)
 
     def function(self) -> Complete:
         self._read_facts()
+        numbers = {
+            read
+            for slot in self._plan.needed
+            if type(slot) in (Operation, Pick, Gated)
+            for read in slot.reads
+        }
         for slot in self._plan.needed:
-            self._work_out(slot)
+            if type(slot) is Input and slot.cuts is not None and slot.index in numbers:
+                self._scale(slot)
+            elif slot.index not in self._put_off:
+                self._work_out(slot)
         outputs = [f"{self._name(name)}: {self._output(name)}" for name in self._plan.base.outputs]
         self._write(f"return {{{', '.join(outputs)}}}")
         generated: Complete = self._source.function("facts", (ArithmeticError, TypeError, KeyError))
@@ -117,11 +146,16 @@ class _Writer:
         for slot in schema.slots.values():
             self._read(slot, slot.index in needed)
         for key, members in schema.askable.items():
+            write(f"told = facts.get({name(key)})")
+            usual, listed = name((list, set, tuple, frozenset)), name(frozenset(members))
+            write(f"if type(told) in {usual} and {listed}.issuperset(told):")
+            write(f"    told = facts[{name(key)}] = frozenset(told)")
+            write(*(f"    s{s.index} = {TRUE} if {name(v)} in told else {FALSE}" for v, s in members.items()))
             read = name(partial(read_several, schema.variables[key], askable=members))
-            write(f"told = facts[{name(key)}] = {read}(facts.get({name(key)}))")
+            write("else:", f"    told = facts[{name(key)}] = {read}(told)")
             for value, slot in members.items():
                 truth = f"told[{name(value)}]" if slot.index in needed else f"told.get({name(value)})"
-                write(f"s{slot.index} = {name({True: TRUE, False: FALSE, None: None})}[{truth}]")
+                write(f"    s{slot.index} = {name({True: TRUE, False: FALSE, None: None})}[{truth}]")
         for slot in schema.ending_today:
             day, today = f"x{slot.index}", f"x{schema.slots[TODAY].index}"
             write(f"if {day} is not None: {name(partial(check_day, slot.variable))}({day}, {today})")
@@ -129,10 +163,12 @@ class _Writer:
     def _read(self, slot: Input, is_needed: bool) -> None:
         write, name, own = self._write, self._name, slot.type
         fact = f"{'s' if slot.cuts is None else 'x'}{slot.index}"
-        given = f"facts.get({name(slot.variable.name)})"
+        given = ("facts[{}]" if is_needed else "facts.get({})").format(name(slot.variable.name))
         if slot.cuts is None:
             book = self._reader.codebooks[slot.variable.name] | {None: None}
-            write(f"{fact} = {name(book)}[{given}]")
+            write(
+                f"{fact} = {name({k: s for k, s in book.items() if s is not None or not is_needed})}[{given}]"
+            )
         else:
             write(f"{fact} = {given}")
             usual, convert = f"type({fact}) is str and {fact}.isascii() and {fact}.strip()", ""
@@ -143,29 +179,28 @@ class _Writer:
                     kinds, convert = f"type({{0}}) is {name(datetime.date)}", ".toordinal()"
                 usual = f"{kinds.format(fact)} and {low} <= {fact}{convert} <= {high}"
             slowly = f"{name(partial(_fact, slot))}({fact})"
-            write(
-                f"{fact} = {fact}{convert} if {usual} else {slowly}"
-                if convert
-                else f"if not ({usual}): {fact} = {slowly}"
-            )
-        if is_needed:
-            write(f"if {fact} is None: return")
+            write(f"if {usual}: {f'{fact} = {fact}{convert}' if convert else 'pass'}")
+            write(f"elif ({fact} := {slowly}) is None: {'return' if is_needed else 'pass'}")
+
+    def _scale(self, slot: Input) -> None:
+        fact, value, scale = f"x{slot.index}", f"v{slot.index}", 1
+        line = f"{value} = int({fact})" if slot.type.ordered else f"{value} = {fact}"
+        if isinstance(slot.type, Number) and not slot.type.whole:
+            scale = RATE_SCALE if max(map(abs, slot.type.bounds())) <= 1 else AMOUNT_SCALE
+            scaled = f"({value} := {self._name(math.floor)}({fact} * {scale}.0 + 0.5))"
+            is_exact = f"-1e9 < {fact} < 1e9 and {scaled} / {scale} == {fact}"
+            line = f"if not ({is_exact}): {value} = {self._name(exact)}({fact}) * {scale}"
+        with self._source.or_none(value):
+            self._write(line)
+        self._values[slot.index] = Term(self._source, value, scale)
 
     def _value_of(self, index: int) -> Any:
-        """A fact becomes a scaled number where it is first used."""
-        slot, fact, value = self._plan.slots[index], f"x{index}", f"v{index}"
-        if index not in self._values:
-            scale = FACT_SCALE if slot.type.ordered and not slot.type.whole else 1
-            lines = [f"{value} = int({fact})" if slot.type.ordered else f"{value} = {fact}"]
-            if scale > 1:
-                is_exact = (
-                    f"-1e11 < {fact} < 1e11 and ({value} := round({fact} * {scale})) / {scale} == {fact}"
-                )
-                lines = [f"if not ({is_exact}): {value} = {self._name(exact)}({fact}) * {scale}"]
-            with self._source.or_none(value):
-                self._write(*lines)
-            self._values[index] = Term(self._source, value, scale)
-        return self._values[index]
+        slot = self._plan.slots[index]
+        return (
+            self._operation(slot)
+            if index in self._put_off and type(slot) is Operation
+            else self._values[index]
+        )
 
     # Conditions
 
@@ -239,7 +274,7 @@ class _Writer:
                     f"s{slot.index}", [(self._holds(c), c.region) for c in slot.clauses], slot.fallback
                 )
             case Operation():
-                self._operation(slot)
+                self._settle(slot)
             case Points():
                 self._write(f"v{slot.index} = {self._sum(slot.weighted)}")
                 self._values[slot.index] = Term(self._source, f"v{slot.index}", slot.weighted.scale)
@@ -272,37 +307,36 @@ class _Writer:
 
         self._write(f"    {state} = {name(first)}(key, ({truths},))")
 
-    def _settle(self, slot: Slot, work_out: Callable[[], Term]) -> None:
-        """A fault leaves the value None, which matters only if it is used."""
+    def _settle(self, slot: Operation) -> None:
+        if slot.constant:
+            self._values[slot.index] = slot.constant[0]
+            return
         with self._source.or_none(value := f"v{slot.index}"):
-            term = work_out()
+            term = self._operation(slot)
             self._write(f"{value} = {term.text}")
         self._values[slot.index] = Term(self._source, value, term.scale)
 
-    def _operation(self, slot: Operation) -> None:
+    def _operation(self, slot: Operation) -> Any:
         source, name = self._source, self._name
         if slot.constant:
-            self._values[slot.index] = slot.constant[0]
-        elif slot.operator == "text":
+            return slot.constant[0]
+        if slot.operator == "text":
             read = self._plan.slots[slot.reads[0]]
-            texts = name([*map(text_of, read.values[:-1]), None])
-            self._settle(slot, partial(Term, source, f"{texts}[s{read.index}]"))
-        elif slot.operator == "same":
-            self._values[slot.index] = self._value_of(slot.reads[0])
-        elif slot.operator in ON_TEXTS:
+            return Term(source, f"{name([*map(text_of, read.values[:-1]), None])}[s{read.index}]")
+        if slot.operator in ON_TEXTS:
             one, other = map(self._exact, slot.reads)
-            call = f"{name(ON_TEXTS[slot.operator])}({one} + {name('')}, {other} + {name('')})"
-            self._settle(slot, partial(Term, source, call))
-        elif not any(isinstance(self._value_of(read), Term) for read in slot.reads):  # constants that fail
-            self._settle(slot, partial(Term, source, "None"))
-        else:
-            operands = list(map(self._value_of, slot.reads))
-
-            def result() -> Term:
-                term = source.term(AT_A_POINT[slot.operator](source, *operands))
-                return source.call(limited, term) if slot.growth >= MOST_GROWTH else term
-
-            self._settle(slot, result)
+            return Term(source, f"{name(ON_TEXTS[slot.operator])}({one} + {name('')}, {other} + {name('')})")
+        operands = list(map(self._value_of, slot.reads))
+        if slot.operator == "same":
+            return operands[0]
+        if not any(isinstance(operand, Term) for operand in operands):  # constants that fail
+            return Term(source, name(None))
+        if slot.operator not in ("+", "-", "*", "/"):  # the others use an operand more than once
+            operands = [
+                Term(source, source.kept(o.text), o.scale) if isinstance(o, Term) else o for o in operands
+            ]
+        term = source.term(AT_A_POINT[slot.operator](source, *operands))
+        return source.call(limited, term) if slot.growth >= MOST_GROWTH else term
 
     def _scaled(self, slot: Slot, values: Sequence[Any]) -> tuple[list[Any], int]:
         """Constants as objects and terms as source, all on one scale."""
@@ -313,15 +347,17 @@ class _Writer:
 
     def _pick(self, slot: Pick) -> None:
         which, count = f"s{slot.reads[0]}", len(slot.constants)
-        formulas = [self._value_of(read) for read in slot.reads[1:]]
+        formulas, blocks, value = [], [], f"v{slot.index}"
+        for read in slot.reads[1:]:
+            with self._source.aside() as block:
+                formulas.append(self._value_of(read))
+            blocks.append(block)
         options, scale = self._scaled(slot, [*slot.constants, *formulas])
-        ways = [
-            (f"{which} == {region}", option if isinstance(formula, Term) else self._name(option))
-            for region, (option, formula) in enumerate(zip(options[count:], formulas, strict=True), count)
-        ]
-        constants = self._name([*options[:count], *[None] * (len(formulas) + 2)])
-        with self._source.or_none(value := f"v{slot.index}"):
-            self._first_of(value, ways, f"{constants}[{which}]")
+        with self._source.or_none(value):
+            self._write(f"{value} = {self._name([*options[:count], *[None] * (len(formulas) + 2)])}[{which}]")
+            for region, (formula, block) in enumerate(zip(formulas, blocks, strict=True), count):
+                option = options[region] if isinstance(formula, Term) else self._name(options[region])
+                self._write(f"if {which} == {region}:", *block, f"    {value} = {option}")
         self._write(*[f"n{slot.index} = {which} == {slot.hole + 1}"] * slot.may_not_conclude)
         self._values[slot.index] = Term(self._source, value, scale)
 
@@ -343,8 +379,14 @@ class _Writer:
         slot, members = slots[0], [slot.subject.value for slot in slots if slot.subject]
         if members[0] is not None:
             self._write(*[f"if s{slot.index} == {slot.size - 1}: return"] * slot.may_not_conclude)
-            truths = ", ".join(f"s{member.index} == {TRUE}" for member in slots)
-            return f"frozenset([v for v, true in zip({self._name(members)}, ({truths},)) if true])"
+            self._write(f"held{slot.index} = []")
+            self._write(
+                *(
+                    f"if s{s.index} == {TRUE}: held{slot.index}.append({self._name(v)})"
+                    for s, v in zip(slots, members, strict=True)
+                )
+            )
+            return f"frozenset(held{slot.index})"
         if slot.cuts is None:
             return f"{self._name(slot.values)}[s{slot.index}]"
         if slot.type == TEXT:
@@ -358,4 +400,6 @@ class _Writer:
                 most = 10 ** (DIGITS - places) * scale
                 plain = f"({text} / {scale} if {text} % {scale} else {text} // {scale})"
                 value = f"{plain} if type({text}) is int and -{most} < {text} < {most} else {value}"
-        return f"(None if n{slot.index} else {value})" if slot.may_not_conclude else f"({value})"
+        if type(slot) is Pick:
+            return f"(None if s{slot.reads[0]} >= {slot.hole} else {value})"
+        return f"({value})"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import Any
 
 from gmpy2 import mpq
 
-from neurules.engine.plan.arithmetic import EXACT, Kit, Number
+from neurules.engine.plan.arithmetic import EXACT, Kit, Number, month_and_day
 
 LARGEST_SCALE = 2**96
 LONGEST_LITERAL = 2**200
@@ -74,10 +75,10 @@ class Source(Kit):
     def __init__(self) -> None:
         self._lines: list[str] = []
         self._objects: dict[str, Any] = {"mpq": mpq}
-        self._indent = ""
+        self._kept = itertools.count()
 
     def write(self, *lines: str) -> None:
-        self._lines += [self._indent + line for line in lines]
+        self._lines += lines
 
     def name(self, thing: object) -> str:
         """Only plain numbers are written out."""
@@ -90,11 +91,20 @@ class Source(Kit):
 
     @contextmanager
     def or_none(self, target: str) -> Iterator[None]:
+        """A fault leaves the target None, which matters only if it is used."""
         self.write("try:")
-        self._indent = "    "
-        yield
-        self._indent = ""
-        self.write(f"except (ArithmeticError, TypeError): {target} = None")
+        with self.aside() as lines:
+            yield
+        self.write(*lines, f"except (ArithmeticError, TypeError): {target} = None")
+
+    @contextmanager
+    def aside(self) -> Iterator[list[str]]:
+        """Gathers what is written, as an indented block."""
+        outer, block = self._lines, list[str]()
+        self._lines = []
+        yield block
+        block += [f"    {line}" for line in self._lines]
+        self._lines = outer
 
     def function(self, parameter: str, giving_none: tuple[type[Exception], ...]) -> Any:
         body = [f"        {line}" for line in self._lines]
@@ -116,7 +126,7 @@ class Source(Kit):
         """A name for what is needed twice."""
         if text.strip("()").isalnum():
             return text
-        self.write(f"{(name := f't{len(self._lines)}')} = {text}")
+        self.write(f"{(name := f't{next(self._kept)}')} = {text}")
         return name
 
     def aligned(self, left: Number, right: Number) -> tuple[str, str, int]:
@@ -177,8 +187,8 @@ class Source(Kit):
         return self.call(exactly, *numbers)
 
     def month_and_day(self, date: Number) -> tuple[Term, Term]:
-        both = self.call(EXACT.month_and_day, date).text
-        return Term(self, f"int({both}[0])"), Term(self, f"int({both}[1])")
+        both = self.kept(f"{self.name(month_and_day)}({self.floor(date).text})")
+        return Term(self, f"{both}[0]"), Term(self, f"{both}[1]")
 
     def last_day(self, month: Number) -> Term:
         return self.call(EXACT.last_day, month)
