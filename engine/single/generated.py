@@ -21,7 +21,7 @@ from neurules.engine.facts.schema import Schema
 from neurules.engine.facts.values import check_day, read_several, read_value, text_of
 from neurules.engine.plan.arithmetic import AT_A_POINT, ON_TEXTS
 from neurules.engine.plan.compiler import Plan
-from neurules.engine.plan.exact import DIGITS, LARGEST, MOST_GROWTH, exact, limited
+from neurules.engine.plan.exact import DIGITS, LARGEST, MOST_GROWTH, exact
 from neurules.engine.plan.keyed import Keyed
 from neurules.engine.plan.slots import (
     AT,
@@ -336,7 +336,7 @@ class _Writer:
                 Term(source, source.kept(o.text), o.scale) if isinstance(o, Term) else o for o in operands
             ]
         term = source.term(AT_A_POINT[slot.operator](source, *operands))
-        return source.call(limited, term) if slot.growth >= MOST_GROWTH else term
+        return source.limited(term) if slot.growth >= MOST_GROWTH else term
 
     def _scaled(self, slot: Slot, values: Sequence[Any]) -> tuple[list[Any], int]:
         """Constants as objects and terms as source, all on one scale."""

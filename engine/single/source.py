@@ -11,6 +11,7 @@ from typing import Any
 from gmpy2 import mpq
 
 from neurules.engine.plan.arithmetic import EXACT, Kit, Number, month_and_day
+from neurules.engine.plan.exact import limited
 
 LARGEST_SCALE = 2**96
 LONGEST_LITERAL = 2**200
@@ -143,6 +144,13 @@ class Source(Kit):
 
     def call(self, function: Callable[..., Any], *numbers: Number) -> Term:
         return Term(self, self.kept(f"{self.name(function)}({', '.join(map(self.fraction, numbers))})"))
+
+    def limited(self, term: Term) -> Term:
+        short = self.kept(term.text)
+        long = f"{self.name(limited)}(mpq({short}, {term.scale})) * {term.scale}"
+        return Term(
+            self, f"({short} if type({short}) is int and {short}.bit_length() < 999 else {long})", term.scale
+        )
 
     def less(self, left: Number, right: Number) -> Term:
         return Term(self, "({} < {})".format(*self.aligned(left, right)))
