@@ -83,6 +83,10 @@ def a_case(kind: str, size: int) -> dict[str, float]:
         result = system.infer(case)
         return tuple([result[name] for name in load.outputs])
 
+    def with_statuses(case: Case) -> list[object]:
+        result = system.infer(case)
+        return [(result[name], result.status(name)) for name in load.outputs]
+
     times: dict[str, list[float]] = {}
     count = 1_000_000 // size
     for turn in range(ROUNDS):
@@ -100,6 +104,7 @@ def a_case(kind: str, size: int) -> dict[str, float]:
             times.setdefault("SWI-Prolog", []).append(seconds / count)
         partial = hidden(cases, turn)
         times.setdefault("unknowns", []).append(timed(each, ours, partial)[0] / count)
+        times.setdefault("statuses", []).append(timed(each, with_statuses, partial)[0] / count)
         for facts, whole in zip(partial[:200], answers, strict=False):
             result = system.infer(facts)
             assert all(
@@ -119,13 +124,24 @@ def beside(microseconds: float, peer: float) -> str:
 
 def single() -> Iterator[Row]:
     yield "`infer`: microseconds a case (times faster than the better of CLIPS and ZEN)"
-    yield "rules", "kind", "CLIPS", "ZEN", "SWI-Prolog", "neurules", "with 10% unknown"
+    yield (
+        "rules",
+        "kind",
+        "CLIPS",
+        "ZEN",
+        "SWI-Prolog",
+        "neurules",
+        "with 10% unknown",
+        "and with each status read",
+    )
     for size in SIZES:
         for kind in KINDS:
             times = a_case(kind, size)
             peers = [f"{times[name]:,.0f}" for name in ("CLIPS", "ZEN")]
             peers.append(f"{times['SWI-Prolog']:,.1f}" if "SWI-Prolog" in times else "not installed")
-            ours = [beside(times[name], best_peer(kind, size)) for name in ("neurules", "unknowns")]
+            ours = [
+                beside(times[name], best_peer(kind, size)) for name in ("neurules", "unknowns", "statuses")
+            ]
             yield f"{size:,}", kind, *peers, *ours
 
 

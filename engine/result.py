@@ -191,6 +191,30 @@ class _CompleteResult(Result):
         return super().status(name, value)
 
 
+class _EstimatedResult(Result):
+    """Each pass runs when it is first needed: the estimating one for values, the sound one for the rest."""
+
+    __slots__ = ("_inputs",)
+
+    def __init__(self, system: Evaluator, inputs: WorkingMemory, numbers: tuple[Any, ...]) -> None:
+        self._system, self._inputs, self._numbers = system, inputs, numbers
+        self._estimates = self._detail = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "memory":
+            raise AttributeError(f"'Result' object has no attribute '{name}'")
+        self.memory = self._system.program.settle(self._inputs.copy())
+        return self.memory
+
+    def __getitem__(self, name: str) -> Any:
+        if not (output := self._system.output_values.get(name)):
+            return super().__getitem__(name)
+        if self._estimates is None:
+            self._estimates = self._system.program.estimate_alone(self._inputs)
+        state, values = (self._estimates or self._estimated).states[output[0]], output[1]
+        return values[state] if state < len(values) else None
+
+
 def infer(system: Evaluator, facts: Mapping[str, Any], *, today: Day | None = None) -> Result:
     """One case. An absent key, None and NaN are unknown."""
     if today is not None and system.plan.has_today:
@@ -199,6 +223,8 @@ def infer(system: Evaluator, facts: Mapping[str, Any], *, today: Day | None = No
     if short_cut.run and type(facts) is dict and (values := short_cut.run(facts := facts.copy())):
         return _CompleteResult(system, facts, values)
     memory, numbers = system.reader.read(facts)
+    if memory.in_doubt and system.program.may_estimate_alone and not short_cut.is_pending:
+        return _EstimatedResult(system, memory, numbers)
     system.program.settle(memory)
     if short_cut.is_pending:
         short_cut.note(memory)

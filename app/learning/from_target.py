@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from joblib import Parallel, cpu_count, delayed
 from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedKFold
 
@@ -26,6 +27,7 @@ from neurules.tables.reading import find_column, read_for_learning
 
 Rows = NDArray[np.intp]
 
+CELLS_WORTH_A_PROCESS = 50_000
 ALWAYS_FEW_CLASSES = 20
 MOST_NUMBERED_CLASSES = 50
 
@@ -95,14 +97,20 @@ def learn_target(
     if not labelled.all():
         say(f"Left out {counted(frame.height - features.height, 'row')} with no '{target}'.")
     classes = _checked_classes(frame[target].drop_nulls())
-    splits = recipe.splits(classes.to_numpy())
+    splits, every_class = recipe.splits(classes.to_numpy()), np.unique(classes.to_numpy())
     with progress(f"Learning '{target}' from {counted(features.height, 'row')}") as step:
         step(0, len(splits) + 1)
+        jobs = (delayed(_held_out)(recipe, features, classes, *split, every_class) for split in splits)
+        is_large = features.height * features.width >= CELLS_WORTH_A_PROCESS
+        workers = max(1, min(len(splits), cpu_count())) if is_large else 1
+        # The folds start now, beside the main fit. No data goes to temporary files.
+        folds = Parallel(workers, return_as="generator", max_nbytes=None)(jobs)
         estimator, columns = recipe.fit(features, classes)
         held_out = np.full((len(classes), len(estimator.classes_)), np.nan)
-        for done, (train, test) in enumerate(splits, 1):
+        for done, (_, test) in enumerate(splits, 1):
             step(done, len(splits) + 1)
-            held_out[test] = _held_out(recipe, features, classes, train, test, estimator.classes_)
+            held_out[test] = next(folds)
+        list(folds)
     estimator.set_units(units)
     estimator.save(output)
 

@@ -12,7 +12,7 @@ from typing import Any
 from neurules.engine.checks.examples import Case, Finder
 from neurules.engine.explaining.wording import rule_name
 from neurules.engine.plan.keyed import Keyed, rows_of
-from neurules.engine.plan.search import Demand, gap_in
+from neurules.engine.plan.search import Demand, Possible, gap_in
 from neurules.engine.plan.slots import Clause, Decision, Test, mask_of, regions_in, sums_by_region
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.conditions import And, Or
@@ -91,7 +91,7 @@ class DecisionCheck:
                 alive.update(self.clauses[place].region for place in places)
                 continue
             twin = first_of.setdefault(frozenset(map(self._meaning, places)), rule)
-            dead = None if seen_first else self._dead(rule, places, twin)
+            dead = None if seen_first or self._fires_first(places) else self._dead(rule, places, twin)
             if dead:
                 yield dead
                 continue
@@ -103,6 +103,30 @@ class DecisionCheck:
                 yield Problem("always-fires", message, rule.place, self._extreme(places[0], highest=False))
         yield from self._gap()
         yield from self._never_concluded(alive)
+
+    @cached_property
+    def _none_holds(self) -> Possible | None:
+        """A case in which every clause fails, if they test only inputs."""
+        inputs = len(self.finder.plan.inputs)
+        if (
+            not self.tries_cases
+            or self.decision.weighted
+            or any(read >= inputs for read in self.decision.reads)
+        ):
+            return None
+        return self.finder.likely(gap_in(self.decision))
+
+    def _fires_first(self, places: list[int]) -> bool:
+        """Shows it by changing that case just enough. Among many inputs, random cases seldom do."""
+        tests, quiet = self.clauses[places[0]].tests, self._none_holds
+        if quiet is None or not all(mask for _, mask in tests):
+            return False
+        changed = {slot: mask & quiet[slot] or mask for slot, mask in tests}
+        touched = reduce(or_, (bits for slot in changed for bits in self._testing[slot].values()), 0)
+        return all(
+            any(not changed.get(slot, quiet[slot]) & mask for slot, mask in self.clauses[place].tests)
+            for place in regions_in(touched & (1 << places[0]) - 1)
+        )
 
     def _meaning(self, place: int) -> object:
         return frozenset(self._rows[place].tests), self._rows[place].region, self._rows[place].weighted

@@ -59,6 +59,10 @@ class Finder:
         self._left -= search.spent
         return found
 
+    def likely(self, demands: list[Demand]) -> Possible | None:
+        found = self._search(demands, self._start)
+        return found if isinstance(found, Possible) else None
+
     def impossible(self, demands: list[Demand]) -> bool:
         """Proved so, even for cases with unknown inputs."""
         self.undecided += self.exhausted

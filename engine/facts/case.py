@@ -39,6 +39,7 @@ class CaseReader:
             {key: state for key, state in book.items() if key is not None} for book in self._books
         ]
         rest = [slot for slot in plan.inputs if slot.variable.name not in self._quick]
+        self._had_gaps = False  # in the last case. It only picks the faster way to the same states
         self._rest_in_doubt = doubt_test(rest) if rest else None
         self._rest = self._blank[len(named) :]
         calculated = {
@@ -68,9 +69,10 @@ class CaseReader:
                 return self.read(as_dict(facts))
             self._schema.check_keys(facts, others)
         try:
-            states, in_doubt = [*map(getitem, self._listed, categories), *self._rest], False
-        except (KeyError, TypeError):
-            states, in_doubt = self._slowly(categories, others), True
+            books = self._books if (in_doubt := self._had_gaps and None in categories) else self._listed
+            states, self._had_gaps = [*map(getitem, books, categories), *self._rest], in_doubt
+        except (KeyError, TypeError, ValueError):
+            states, in_doubt, self._had_gaps = self._slowly(categories, others), True, True
         memory = WorkingMemory(states, {**self._ranges})
         for (slot, usual, low, high, cuts, calculated), number in zip(self._numbers, numbers):  # noqa: B905
             if (type(number) is usual or type(number) is int) and low <= number <= high:

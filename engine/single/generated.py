@@ -43,7 +43,7 @@ from neurules.engine.plan.slots import (
     WeightedSum,
     runs_in,
 )
-from neurules.engine.single.source import Source, Term
+from neurules.engine.single.coding import Code, CodeKit
 from neurules.engine.verdicts import stored
 from neurules.kb.conditions import TODAY
 from neurules.kb.types import DATE, TEXT, Number, Ordered
@@ -108,9 +108,9 @@ class _Writer:
 
     def __init__(self, plan: Plan, schema: Schema, reader: CaseReader) -> None:
         self._plan, self._schema, self._reader = plan, schema, reader
-        self._source = Source()
-        self._write, self._name = self._source.write, self._source.name
-        self._values: dict[int, Any] = {}  # a `Term`, or an exact constant
+        self._kit = CodeKit()
+        self._write, self._name = self._kit.write, self._kit.name
+        self._values: dict[int, Any] = {}  # a `Code`, or an exact constant
         self._put_off = _steps_with_one_use(plan)
 
     def function(self) -> Complete:
@@ -128,7 +128,7 @@ class _Writer:
                 self._work_out(slot)
         outputs = [f"{self._name(name)}: {self._output(name)}" for name in self._plan.base.outputs]
         self._write(f"return {{{', '.join(outputs)}}}")
-        generated: Complete = self._source.function("facts", (ArithmeticError, TypeError, KeyError))
+        generated: Complete = self._kit.function("facts", (ArithmeticError, TypeError, KeyError))
         return generated
 
     # Facts
@@ -190,9 +190,9 @@ class _Writer:
             scaled = f"({value} := {self._name(math.floor)}({fact} * {scale}.0 + 0.5))"
             is_exact = f"-1e9 < {fact} < 1e9 and {scaled} / {scale} == {fact}"
             line = f"if not ({is_exact}): {value} = {self._name(exact)}({fact}) * {scale}"
-        with self._source.or_none(value):
+        with self._kit.or_none(value):
             self._write(line)
-        self._values[slot.index] = Term(self._source, value, scale)
+        self._values[slot.index] = Code(self._kit, value, scale)
 
     def _value_of(self, index: int) -> Any:
         slot = self._plan.slots[index]
@@ -235,14 +235,14 @@ class _Writer:
             value = f"x{slot.index}" if type(slot) is Input else self._exact(slot.index)
             return f"{value} >= {self._name((slot.cuts or [])[edge])}"
         place, side = slot.edges[edge]
-        one, other, _ = self._source.aligned(self._values[slot.index], place)
+        one, other, _ = self._kit.aligned(self._values[slot.index], place)
         return f"{one} {'>=' if side == AT else '>'} {other}"
 
     def _exact(self, index: int) -> str:
         value = self._value_of(index)
         if self._plan.slots[index].type == TEXT:
-            return value.text if isinstance(value, Term) else self._name(value)
-        return self._source.fraction(value)
+            return value.text if isinstance(value, Code) else self._name(value)
+        return self._kit.fraction(value)
 
     def _sum(self, weighted: WeightedSum) -> str:
         tests = (
@@ -277,7 +277,7 @@ class _Writer:
                 self._settle(slot)
             case Points():
                 self._write(f"v{slot.index} = {self._sum(slot.weighted)}")
-                self._values[slot.index] = Term(self._source, f"v{slot.index}", slot.weighted.scale)
+                self._values[slot.index] = Code(self._kit, f"v{slot.index}", slot.weighted.scale)
             case Pick():
                 self._pick(slot)
             case Gated():
@@ -311,55 +311,53 @@ class _Writer:
         if slot.constant:
             self._values[slot.index] = slot.constant[0]
             return
-        with self._source.or_none(value := f"v{slot.index}"):
+        with self._kit.or_none(value := f"v{slot.index}"):
             term = self._operation(slot)
             self._write(f"{value} = {term.text}")
-        self._values[slot.index] = Term(self._source, value, term.scale)
+        self._values[slot.index] = Code(self._kit, value, term.scale)
 
     def _operation(self, slot: Operation) -> Any:
-        source, name = self._source, self._name
+        kit, name = self._kit, self._name
         if slot.constant:
             return slot.constant[0]
         if slot.operator == "text":
             read = self._plan.slots[slot.reads[0]]
-            return Term(source, f"{name([*map(text_of, read.values[:-1]), None])}[s{read.index}]")
+            return Code(kit, f"{name([*map(text_of, read.values[:-1]), None])}[s{read.index}]")
         if slot.operator in ON_TEXTS:
             one, other = map(self._exact, slot.reads)
-            return Term(source, f"{name(ON_TEXTS[slot.operator])}({one} + {name('')}, {other} + {name('')})")
+            return Code(kit, f"{name(ON_TEXTS[slot.operator])}({one} + {name('')}, {other} + {name('')})")
         operands = list(map(self._value_of, slot.reads))
         if slot.operator == "same":
             return operands[0]
-        if not any(isinstance(operand, Term) for operand in operands):  # constants that fail
-            return Term(source, name(None))
+        if not any(isinstance(operand, Code) for operand in operands):  # constants that fail
+            return Code(kit, name(None))
         if slot.operator not in ("+", "-", "*", "/"):  # the others use an operand more than once
-            operands = [
-                Term(source, source.kept(o.text), o.scale) if isinstance(o, Term) else o for o in operands
-            ]
-        term = source.term(AT_A_POINT[slot.operator](source, *operands))
-        return source.limited(term) if slot.growth >= MOST_GROWTH else term
+            operands = [Code(kit, kit.kept(o.text), o.scale) if isinstance(o, Code) else o for o in operands]
+        term = kit.term(AT_A_POINT[slot.operator](kit, *operands))
+        return kit.limited(term) if slot.growth >= MOST_GROWTH else term
 
     def _scaled(self, slot: Slot, values: Sequence[Any]) -> tuple[list[Any], int]:
         """Constants as objects and terms as source, all on one scale."""
         if slot.type == TEXT:
-            return [value.text if isinstance(value, Term) else value for value in values], 1
-        scale = math.lcm(*{v.scale if isinstance(v, Term) else int(v.denominator) for v in values})
-        return [value.at(scale) if isinstance(value, Term) else int(value * scale) for value in values], scale
+            return [value.text if isinstance(value, Code) else value for value in values], 1
+        scale = math.lcm(*{v.scale if isinstance(v, Code) else int(v.denominator) for v in values})
+        return [value.at(scale) if isinstance(value, Code) else int(value * scale) for value in values], scale
 
     def _pick(self, slot: Pick) -> None:
         which, count = f"s{slot.reads[0]}", len(slot.constants)
         formulas, blocks, value = [], [], f"v{slot.index}"
         for read in slot.reads[1:]:
-            with self._source.aside() as block:
+            with self._kit.aside() as block:
                 formulas.append(self._value_of(read))
             blocks.append(block)
         options, scale = self._scaled(slot, [*slot.constants, *formulas])
-        with self._source.or_none(value):
+        with self._kit.or_none(value):
             self._write(f"{value} = {self._name([*options[:count], *[None] * (len(formulas) + 2)])}[{which}]")
             for region, (formula, block) in enumerate(zip(formulas, blocks, strict=True), count):
-                option = options[region] if isinstance(formula, Term) else self._name(options[region])
+                option = options[region] if isinstance(formula, Code) else self._name(options[region])
                 self._write(f"if {which} == {region}:", *block, f"    {value} = {option}")
         self._write(*[f"n{slot.index} = {which} == {slot.hole + 1}"] * slot.may_not_conclude)
-        self._values[slot.index] = Term(self._source, value, scale)
+        self._values[slot.index] = Code(self._kit, value, scale)
 
     def _gated(self, slot: Gated) -> None:
         own, given, default = slot.index, slot.given, slot.default and slot.default[0]
@@ -370,7 +368,7 @@ class _Writer:
         (fact, *rest), scale = self._scaled(slot, [self._value_of(given), *[default] * bool(slot.default)])
         self._write(f"n{own} = not ({self._test(slot.gate)})", f"if not n{own} and x{given} is None: return")
         self._write(f"v{own} = {self._name(rest[0] if rest else None)} if n{own} else {fact}")
-        self._values[own] = Term(self._source, f"v{own}", scale)
+        self._values[own] = Code(self._kit, f"v{own}", scale)
 
     # Outputs
 
@@ -392,7 +390,7 @@ class _Writer:
         if slot.type == TEXT:
             value = f"{self._exact(slot.index)} + {self._name('')}"
         else:
-            term = self._source.term(self._value_of(slot.index))
+            term = self._kit.term(self._value_of(slot.index))
             text, scale = term.text, term.scale
             value = f"{self._name(partial(_value, slot, scale))}({text})"
             places = next((places for places in range(DIGITS) if not 10**places % scale), None)

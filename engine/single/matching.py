@@ -18,33 +18,31 @@ With unknowns there are two such integers: the conjunctions that are `alive`, an
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial, reduce
 from itertools import islice
 from operator import and_, getitem, lt, or_
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from neurules.engine.memory import Memo, WorkingMemory, getter
 from neurules.engine.plan.compiler import Plan
-from neurules.engine.plan.slots import Clause, Decision, regions_in, sums_by_region
+from neurules.engine.plan.slots import Clause, Decision, Share, Slot, regions_in, sums_by_region
 
 Table = list[int]
 
 
-class _Neurule(NamedTuple):
-    """Its bits within its field, and what its estimate is made of."""
-
-    bits: int
-    bias: int
-    shares: list[tuple[int, int, tuple[tuple[int, int], ...], Memo[int]]]  # slot, size, terms, estimates
+_Neurule = tuple[int, Callable[[list[int]], bool]]
+"""The bits of its field that are not its own, and whether its estimate from some states is above zero."""
 
 
 class _Field(NamedTuple):
     slot: int
     lowest: int  # the place of its fallback's bit
+    gap: int  # the same if the rules cover every case, so that it is never come to; else -1
     concluding: list[tuple[int, int]]  # the mask of each region, and the bits within the field that give it
     after: Memo[tuple[int, int, int]]  # for the decision's mask: its state, and what it leaves alive and sure
     informants: int  # the inputs of which one must be known for an estimate; 0 if none is ever made
+    neurules: list[_Neurule | None]  # by bit
 
 
 def _alive_and_sure(table: Table, mask: int) -> tuple[int, int]:
@@ -119,6 +117,10 @@ class Matcher:
         if self._has_neurules or read != self._read(sound.states):
             self._run_with_unknowns(memory, read, known)
 
+    def estimate_alone(self, memory: WorkingMemory, known: int) -> bool:
+        """With no sound pass before it. False if estimates fit no rule, as then that pass is needed."""
+        return self._run_with_unknowns(memory, self._read(memory.states), known)
+
     def _match(self, memory: WorkingMemory, read: tuple[int, ...]) -> tuple[int, int]:
         """The bits that what is read leaves alive, and sure. Both passes often start alike."""
         if memory.last_match is None or memory.last_match[:2] != (self, read):
@@ -133,28 +135,33 @@ class Matcher:
             memory.last_match = self, read, alive, sure & alive
         return memory.last_match[2:]
 
-    def _run_with_unknowns(self, memory: WorkingMemory, read: tuple[int, ...], known: int) -> None:
+    def _run_with_unknowns(self, memory: WorkingMemory, read: tuple[int, ...], known: int) -> bool:
         """`known` has the known inputs in the estimating pass, and is 0 in the sound one."""
         states, on_top, (alive, sure) = memory.states, self._on_top, self._match(memory, read)
-        for slot, lowest, concluding, after, informants in self._fields:
+        all_fit = True
+        for slot, lowest, gap, concluding, after, informants, neurules in self._fields:
             fired = sure.bit_length() - 1  # the first conjunction that holds, if only the fallback
-            if fired != lowest and alive >> fired == 1:  # a rule, with none undecided before it
-                _, states[slot], left = on_top[fired + 1]
-                alive &= left
-                sure &= left
-                continue
-            down_to_fired = alive >> fired
-            standing = down_to_fired << (fired - lowest)  # counted within the field
-            if known & informants:
-                standing = _after_estimates(standing, self._neurules[slot], states)
-            mask = 0
-            for region, bits in concluding:
-                if standing & bits:
-                    mask |= region
-            # Estimates that fit no rule leave what the sound pass found.
-            states[slot], perhaps, surely = after[mask or memory.mask(self._plan.slots[slot])]
-            alive &= perhaps
-            sure &= surely
+            top = alive.bit_length() - 1  # and the first that may
+            if top != fired or top == gap:
+                standing = alive >> fired << (fired - lowest)  # counted within the field
+                if known & informants:
+                    standing = _after_estimates(standing, neurules, states)
+                top = lowest + standing.bit_length() - 1
+                if standing.bit_count() > 1 or top == gap:
+                    mask = 0
+                    for region, bits in concluding:
+                        if standing & bits:
+                            mask |= region
+                    if not mask:  # estimates that fit no rule leave what the sound pass found
+                        mask, all_fit = memory.mask(self._plan.slots[slot]), False
+                    states[slot], perhaps, surely = after[mask]
+                    alive &= perhaps
+                    sure &= surely
+                    continue
+            _, states[slot], left = on_top[top + 1]
+            alive &= left
+            sure &= left
+        return all_fit
 
     @cached_property
     def _doubts(self) -> list[tuple[Table, int, Memo[tuple[int, int]]]]:
@@ -170,28 +177,49 @@ class Matcher:
         return _Field(
             decision.index,
             self._lowest[decision.index],
+            self._lowest[decision.index] if plan.is_covered(decision) else -1,
             bits_by_region(plan, decision, bits),
             Memo(lambda mask: (decision.state(mask), *_alive_and_sure(table, mask))),
             plan.behind[decision.index] if decision.weighted and not decision.strict else 0,
+            self._neurules.get(decision.index, []),
         )
 
     @cached_property
     def _neurules(self) -> dict[int, list[_Neurule | None]]:
         """For each decision with neurules, the neurule of each bit of its field."""
-        part = cache(
-            lambda share: (share.slot, self._plan.slots[share.slot].size, share.terms, Memo(share.estimate))
-        )
+        amounts = cache(lambda share: _amounts(share, self._plan.slots[share.slot]))
         found: dict[int, list[_Neurule | None]] = {}
         for decision in filter(lambda decision: decision.weighted, self._decisions):
-            by_bit = found[decision.index] = [None]
+            by_bit, field = found.setdefault(decision.index, [None]), (1 << (decision.width() or 0)) - 1
             for clause in reversed(decision.clauses):
                 count, neurule = len(clause.conjunctions()), None
                 if weighted := clause.weighted:
-                    neurule = _Neurule(
-                        (1 << count) - 1 << len(by_bit), weighted.bias, [*map(part, weighted.shares)]
-                    )
+                    tables = [(share.slot, amounts(share)) for share in weighted.shares]
+                    others = field ^ (1 << count) - 1 << len(by_bit)
+                    neurule = others, _above_zero(weighted.bias, tables)
                 by_bit += [neurule] * count
         return found
+
+
+def _amounts(share: Share, slot: Slot) -> Any:
+    """What a share adds to an estimate, by the state of its slot."""
+    if slot.size <= 6:
+        return [
+            share.estimate(slot.mask(state) or slot.full) for state in range(slot.size + (1 << slot.size))
+        ]
+    return Memo(lambda state: share.estimate(slot.mask(state)))
+
+
+def _above_zero(bias: int, tables: list[tuple[int, Any]]) -> Callable[[list[int]], bool]:
+    return _adder(len(tables))(-bias, *(part for pair in tables for part in pair))  # type: ignore[no-any-return]
+
+
+@cache
+def _adder(count: int) -> Any:
+    """Written out for this many terms, a sum takes a third of the time of a loop."""
+    parameters = "".join(f", slot{n}, table{n}" for n in range(count))
+    total = " + ".join(f"table{n}[states[slot{n}]]" for n in range(count)) or "0"
+    return eval(f"lambda least{parameters}: lambda states: {total} > least")
 
 
 def _after_estimates(standing: int, neurules: list[_Neurule | None], states: list[int]) -> int:
@@ -202,17 +230,9 @@ def _after_estimates(standing: int, neurules: list[_Neurule | None], states: lis
         if (neurule := neurules[top]) is None:
             undecided ^= 1 << top
             continue
-        bits, total, shares = neurule
-        for slot, size, terms, estimates in shares:
-            state = states[slot]
-            if state >= size:
-                total += estimates[state - size]
-                continue
-            for mask, factor in terms:
-                if mask >> state & 1:
-                    total += factor
-        if total > 0:
+        others, fires = neurule
+        if fires(states):
             return standing >> top << top
-        standing &= ~bits
-        undecided &= ~bits
+        standing &= others
+        undecided &= others
     return standing

@@ -46,6 +46,8 @@ class Program:
         self._runs = [stage.run for stage in self._stages]
         self._forecasts = {slot.index for slot in slots if type(slot) is Forecast}
         self._estimates = any(map(makes_estimates, slots))
+        self._matchers = [stage for stage in self._stages if type(stage) is Matcher]
+        self.may_estimate_alone = self._estimates and len(self._matchers) == len(self._stages)
 
     def settle(self, memory: WorkingMemory) -> WorkingMemory:
         """The sound pass. It fills `memory`, and returns it."""
@@ -68,6 +70,20 @@ class Program:
         if self._troubles and self._is_troubled(memory, estimated):
             return estimate_plainly(self._plan, self._slots, memory, known)
         return estimated
+
+    def estimate_alone(self, inputs: WorkingMemory) -> WorkingMemory | None:
+        """Estimates only narrow what the sound pass leaves open, so the values need no sound pass.
+
+        None in the rare case that they do.
+        """
+        memory = WorkingMemory(inputs.states.copy(), inputs.spans)
+        memory.unlisted = inputs.unlisted
+        known = known_inputs(self._plan, inputs)
+        for matcher in self._matchers:
+            if not matcher.estimate_alone(memory, known):
+                return None
+        inputs.last_match = memory.last_match
+        return memory
 
     @cached_property
     def _troubles(self) -> list[Slot]:

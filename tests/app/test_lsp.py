@@ -8,6 +8,9 @@ from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.client import LanguageClient
 
+from neurules.kb.errors import Source
+from neurules.lsp.documents import Document
+
 COMMON = 'input colour: one of red, green\n    ask "Which?"\n'
 MAIN = """include "common.rules"
 output go: yes/no default no
@@ -144,3 +147,14 @@ async def rename_across(folder):
 
 def test_rename_sees_changes_on_disk_every_workspace_folder_and_unsaved_files(tmp_path):
     asyncio.run(asyncio.wait_for(rename_across(tmp_path), 60))
+
+
+def test_an_authors_function_is_found_shown_and_offered():
+    text = 'input x: text\nfunction twice(x) = x + x\nlet a = twice(x) + "y"\nlet b = '
+    document = Document(Source("main.rules", text), None)
+    call = document.mention_at(text.index("twice(x) +"))
+    assert document.hover(call) == "function twice(x) = x + x"
+    assert document.definition(call).line == 2
+    assert [place.line for place in document.uses(call.variable, None)] == [2, 3]
+    assert [place.line for place in document.uses("x", None)] == [1, 3]
+    assert {"twice(", "add-days("} <= {found.text for found in document.completions(len(text))[1]}

@@ -288,3 +288,17 @@ def test_unlisted_values_and_ignored_facts_are_reported(run):
     finished = run("one of a open", "x,n\nb,5\na,5\n", rules=rules)
     assert read(finished) == ["no", "yes"]
     assert "x: 1 row had a value that is not listed: b\nn: ignored in 1 row" in finished.err
+
+
+def test_a_column_of_text_stays_text(run):
+    cells = ["007", "1e5", "12345678901234567890", "Null", "true", "NA", "N/A", "2026-01-02"]
+    rules = 'output let y = (if x is NA then "Namibia" else x)'
+    found = read(run("text", "\n".join(["x", *cells]), rules=rules))
+    assert found == [*cells[:5], "Namibia", "", cells[-1]]
+
+
+def test_a_date_after_today_is_one_bad_row(run):
+    table = "x\n2026-03-31\n2026-04-01\n"
+    assert read(run("date ..today", table, "--today", "2026-03-31")) == ["2026-03-31", "error"]
+    table = "x,today\n2026-04-01,2026-04-01\n2026-04-01,\n"
+    assert read(run("date ..today", table, "--today", "2026-03-31")) == ["2026-04-01", "error"]

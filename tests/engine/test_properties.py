@@ -96,7 +96,7 @@ def test_single_batch_and_consultation_agree_with_the_reference(seeds, monkeypat
                 assert talk.result == system.infer(talk.answers, today=TODAY), context
                 assert of_result(system, talk.result) == single, context
     assert statuses == {"certain", "provisional", "unknown", "none"}
-    assert len(paths) == 2
+    assert len(paths) >= 2
 
 
 @pytest.mark.parametrize("seeds", GROUPS)

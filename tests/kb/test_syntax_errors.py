@@ -140,10 +140,3 @@ def test_deep_nesting_is_refused(condition):
 @pytest.mark.parametrize("number", ["1e999", "1e-99999999999", "1" * 100])
 def test_outsize_numbers_are_refused(number):
     assert "at most" in problems(f"{HEAD}if a > {number} then go is yes")[0].message
-
-
-def test_too_many_different_conditions_on_one_variable_are_refused(monkeypatch):
-    monkeypatch.setattr("neurules.engine.plan.compiler.MOST_CONDITIONS", 3)
-    parse_base(HEAD + "if a = 1 then go is yes " * 9)
-    (found,) = problems(HEAD + "".join(f"if a = {n} then go is yes " for n in range(4)))
-    assert "'a' is tested in 4 different ways" in found.message

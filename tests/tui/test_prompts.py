@@ -121,3 +121,11 @@ def test_answers_outlive_a_kill_and_line_prompts_import_no_screen(consult):
     assert "neurules.tui.consultation.prompts" in said
     assert not [name for name in ("textual", "polars", "sklearn") if name in said]
     assert consult("--resume", "a.json", typed="50\n").stdout.startswith("advice: home (certain)")
+
+
+@pytest.mark.parametrize(
+    ("typed", "answer"),
+    [("list price = 3", "list price = 3"), ('"unknown"', "unknown"), ("unknown", None), ("/t = 007", "007")],
+)
+def test_what_is_typed_for_a_text_is_the_text(talk, typed, answer):
+    assert talk("input t: text output let y = t", typed + "\n")[0] == {"t": answer}

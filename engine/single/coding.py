@@ -17,60 +17,58 @@ LARGEST_SCALE = 2**96
 LONGEST_LITERAL = 2**200
 
 
-class Term:
+class Code:
     """The source of a number times `scale`, or of a truth.
 
     It gives an int where it can, which is much faster than a fraction, and else a fraction.
     """
 
-    def __init__(self, source: Source, text: str, scale: int = 1) -> None:
-        self.source, self.text, self.scale = source, text, scale
+    def __init__(self, kit: CodeKit, text: str, scale: int = 1) -> None:
+        self.kit, self.text, self.scale = kit, text, scale
 
     def at(self, scale: int) -> str:
-        return (
-            self.text if scale == self.scale else f"({self.text} * {self.source.name(scale // self.scale)})"
-        )
+        return self.text if scale == self.scale else f"({self.text} * {self.kit.name(scale // self.scale)})"
 
-    def _made(self, text: str, scale: int) -> Term:
-        term = Term(self.source, f"({text})", scale)
-        return term if scale < LARGEST_SCALE else Term(self.source, self.source.fraction(term))
+    def _made(self, text: str, scale: int) -> Code:
+        term = Code(self.kit, f"({text})", scale)
+        return term if scale < LARGEST_SCALE else Code(self.kit, self.kit.fraction(term))
 
-    def _joined(self, sign: str, other: Number) -> Term:
-        left, right, scale = self.source.aligned(self, other)
+    def _joined(self, sign: str, other: Number) -> Code:
+        left, right, scale = self.kit.aligned(self, other)
         return self._made(f"{left} {sign} {right}", scale)
 
-    def __add__(self, other: Number) -> Term:
+    def __add__(self, other: Number) -> Code:
         return self._joined("+", other)
 
-    def __sub__(self, other: Number) -> Term:
+    def __sub__(self, other: Number) -> Code:
         return self._joined("-", other)
 
-    def __rsub__(self, other: Number) -> Term:
-        return self.source.term(other) - self
+    def __rsub__(self, other: Number) -> Code:
+        return self.kit.term(other) - self
 
-    def __and__(self, other: Term) -> Term:
+    def __and__(self, other: Code) -> Code:
         return self._joined("and", other)
 
-    def __or__(self, other: Term) -> Term:
+    def __or__(self, other: Code) -> Code:
         return self._joined("or", other)
 
-    def __mul__(self, other: Number) -> Term:
-        if isinstance(other, Term):
+    def __mul__(self, other: Number) -> Code:
+        if isinstance(other, Code):
             return self._made(f"{self.text} * {other.text}", self.scale * other.scale)
         factor = other / self.scale
-        times = f" * {self.source.name(int(factor.numerator))}" * (factor.numerator != 1)
+        times = f" * {self.kit.name(int(factor.numerator))}" * (factor.numerator != 1)
         return self._made(self.text + times, int(factor.denominator))
 
-    def __neg__(self) -> Term:
+    def __neg__(self) -> Code:
         return self._made(f"-{self.text}", self.scale)
 
-    def __abs__(self) -> Term:
+    def __abs__(self) -> Code:
         return self._made(f"abs({self.text})", self.scale)
 
     __radd__, __rmul__ = __add__, __mul__
 
 
-class Source(Kit):
+class CodeKit(Kit):
     """The body of one function, and the objects that it names."""
 
     def __init__(self) -> None:
@@ -118,10 +116,10 @@ class Source(Kit):
         exec(compile("\n".join(lines), "<generated from a plan>", "exec"), self._objects)
         return self._objects["generated"]
 
-    def term(self, number: Number) -> Term:
-        if isinstance(number, Term):
+    def term(self, number: Number) -> Code:
+        if isinstance(number, Code):
             return number
-        return Term(self, self.name(int(number.numerator)), int(number.denominator))
+        return Code(self, self.name(int(number.numerator)), int(number.denominator))
 
     def kept(self, text: str) -> str:
         """A name for what is needed twice."""
@@ -138,65 +136,65 @@ class Source(Kit):
     def fraction(self, number: Number) -> str:
         return (
             f"mpq({number.text}, {self.name(number.scale)})"
-            if isinstance(number, Term)
+            if isinstance(number, Code)
             else self.name(number)
         )
 
-    def call(self, function: Callable[..., Any], *numbers: Number) -> Term:
-        return Term(self, self.kept(f"{self.name(function)}({', '.join(map(self.fraction, numbers))})"))
+    def call(self, function: Callable[..., Any], *numbers: Number) -> Code:
+        return Code(self, self.kept(f"{self.name(function)}({', '.join(map(self.fraction, numbers))})"))
 
-    def limited(self, term: Term) -> Term:
+    def limited(self, term: Code) -> Code:
         short = self.kept(term.text)
         long = f"{self.name(limited)}(mpq({short}, {term.scale})) * {term.scale}"
-        return Term(
+        return Code(
             self, f"({short} if type({short}) is int and {short}.bit_length() < 999 else {long})", term.scale
         )
 
-    def less(self, left: Number, right: Number) -> Term:
-        return Term(self, "({} < {})".format(*self.aligned(left, right)))
+    def less(self, left: Number, right: Number) -> Code:
+        return Code(self, "({} < {})".format(*self.aligned(left, right)))
 
-    def equal(self, left: Number, right: Number) -> Term:
-        return Term(self, "({} == {})".format(*self.aligned(left, right)))
+    def equal(self, left: Number, right: Number) -> Code:
+        return Code(self, "({} == {})".format(*self.aligned(left, right)))
 
-    def forbid(self, test: Term) -> None:
+    def forbid(self, test: Code) -> None:
         self.write(f"if {test.text}: raise ArithmeticError")
 
-    def where(self, test: Term, one: Number, other: Number) -> Term:
+    def where(self, test: Code, one: Number, other: Number) -> Code:
         chosen, otherwise, scale = self.aligned(one, other)
-        return Term(self, f"({chosen} if {test.text} else {otherwise})", scale)
+        return Code(self, f"({chosen} if {test.text} else {otherwise})", scale)
 
-    def _extreme(self, sign: str, left: Number, right: Number) -> Term:
+    def _extreme(self, sign: str, left: Number, right: Number) -> Code:
         *texts, scale = self.aligned(left, right)
-        return Term(self, "({0} if {0} {2} {1} else {1})".format(*map(self.kept, texts), sign), scale)
+        return Code(self, "({0} if {0} {2} {1} else {1})".format(*map(self.kept, texts), sign), scale)
 
-    def least(self, left: Number, right: Number) -> Term:
+    def least(self, left: Number, right: Number) -> Code:
         return self._extreme("<", left, right)
 
-    def most(self, left: Number, right: Number) -> Term:
+    def most(self, left: Number, right: Number) -> Code:
         return self._extreme(">", left, right)
 
     def divide(self, left: Number, right: Number) -> Number:
-        if not isinstance(right, Term) and right:
+        if not isinstance(right, Code) and right:
             return left * (1 / right)
         top, bottom = self.term(left), self.term(right)
-        return Term(self, f"mpq({top.text}, {bottom.text})", top.scale) * mpq(bottom.scale)
+        return Code(self, f"mpq({top.text}, {bottom.text})", top.scale) * mpq(bottom.scale)
 
-    def floor(self, number: Number) -> Term:
+    def floor(self, number: Number) -> Code:
         term = self.term(number)
-        return Term(self, f"({term.text} // {self.name(term.scale)})")
+        return Code(self, f"({term.text} // {self.name(term.scale)})")
 
-    def signed(self, size: Term, like: Term) -> Term:
-        return Term(self, "(-{0} if {1} < 0 else {0})".format(self.kept(size.text), like.text), size.scale)
+    def signed(self, size: Code, like: Code) -> Code:
+        return Code(self, "(-{0} if {1} < 0 else {0})".format(self.kept(size.text), like.text), size.scale)
 
-    def snapped(self, number: Term) -> Term:
+    def snapped(self, number: Code) -> Code:
         return self.call(EXACT.snapped, number)
 
-    def smooth(self, exactly: Callable[..., Number], in_floats: Callable[..., Any], *numbers: Number) -> Term:
+    def smooth(self, exactly: Callable[..., Number], in_floats: Callable[..., Any], *numbers: Number) -> Code:
         return self.call(exactly, *numbers)
 
-    def month_and_day(self, date: Number) -> tuple[Term, Term]:
+    def month_and_day(self, date: Number) -> tuple[Code, Code]:
         both = self.kept(f"{self.name(month_and_day)}({self.floor(date).text})")
-        return Term(self, f"{both}[0]"), Term(self, f"{both}[1]")
+        return Code(self, f"{both}[0]"), Code(self, f"{both}[1]")
 
-    def last_day(self, month: Number) -> Term:
+    def last_day(self, month: Number) -> Code:
         return self.call(EXACT.last_day, month)
