@@ -31,6 +31,7 @@ from neurules.engine.plan.slots import (
     Slot,
     Test,
 )
+from neurules.kb.functions import BY_ZERO, FUNCTIONS
 
 FAULT, OTHER_INPUT = -1, -2
 Causes = dict[int, int]
@@ -78,7 +79,8 @@ def faulty(slot: Slot, known: Knowledge) -> int:
     rows = known.every ^ reduce(or_, map(known.unsettled, slot.reads), 0)
     if type(slot) is Operation:
         rows |= reduce(or_, map(known.lacking, slot.reads), 0)
-        rows |= known.zero(slot.reads[-1]) if slot.operator in ("/", "mod") else 0
+        divides = slot.operator in FUNCTIONS and FUNCTIONS[slot.operator].fails == BY_ZERO
+        rows |= known.zero(slot.reads[-1]) if divides else 0
     return rows & unsettled
 
 

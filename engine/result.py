@@ -194,17 +194,18 @@ class _CompleteResult(Result):
 class _EstimatedResult(Result):
     """Each pass runs when it is first needed: the estimating one for values, the sound one for the rest."""
 
-    __slots__ = ("_inputs",)
+    __slots__ = ("_inputs", "_sound")
 
     def __init__(self, system: Evaluator, inputs: WorkingMemory, numbers: tuple[Any, ...]) -> None:
         self._system, self._inputs, self._numbers = system, inputs, numbers
         self._estimates = self._detail = None
+        self._sound: WorkingMemory | None = None
 
-    def __getattr__(self, name: str) -> Any:
-        if name != "memory":
-            raise AttributeError(f"'Result' object has no attribute '{name}'")
-        self.memory = self._system.program.settle(self._inputs.copy())
-        return self.memory
+    @property
+    def memory(self) -> WorkingMemory:  # type: ignore[override]
+        if self._sound is None:
+            self._sound = self._system.program.settle(self._inputs.copy())
+        return self._sound
 
     def __getitem__(self, name: str) -> Any:
         if not (output := self._system.output_values.get(name)):

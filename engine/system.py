@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from neurules.engine.batch.few import FewResults, few_records
+from neurules.engine.batch.few import FewResults, TooSlowError, few_records
 from neurules.engine.batch.result import BatchResult
 from neurules.engine.consulting.consultation import Consultation
 from neurules.engine.evaluator import Evaluator
@@ -16,7 +16,7 @@ from neurules.engine.result import infer
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.errors import FactError, listing
 
-MOST_ROWS_ONE_BY_ONE = 400
+MOST_ROWS_ONE_BY_ONE = 600
 
 
 class System(Evaluator):
@@ -38,8 +38,8 @@ class System(Evaluator):
         ):
             try:
                 return FewResults(self, table, records, today)
-            except FactError:
-                pass  # the whole batch names the row
+            except (FactError, TooSlowError):
+                pass  # the whole batch names the row of a bad fact
         return BatchResult(self, table, unknown, today)
 
     def consult(self, facts: Mapping[str, Any] | None = None, *, today: Day | None = None) -> Consultation:

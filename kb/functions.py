@@ -34,13 +34,15 @@ class Whole(Enum):
 class Function:
     """`monotonic` says whether it rises or falls with each operand. It is empty if it can turn.
 
-    `fails` says where it gives unknown, and is empty if it never does.
+    `fails` says where it gives unknown, and is empty if it never does. It is `exact` if fractions give a
+    fraction, of a length like theirs.
     """
 
     takes: str
     signatures: dict[tuple[Type | str, ...], Type]
     whole: Whole
     monotonic: tuple[int, ...]
+    exact: bool
     fails: str
 
     def parameters(self, count: int) -> list[tuple[list[Type | str], Type]]:
@@ -78,36 +80,48 @@ def _fits(parameter: Type | str, given: Type, operand: Expression | None) -> boo
 
 N, D, T = NUMBER, DATE, TEXT
 ALWAYS, NEVER, IF_OPERANDS_ARE, UNLESS_PLACES_ARE_KEPT = Whole
-TURNS = ()
-_TOO_LARGE, _BY_ZERO = "a result too large for a number", "a division by zero"
+TURNS, EXACT, ROUNDED = (), True, False
+_TOO_LARGE, BY_ZERO = "a result too large for a number", "a division by zero"
 _EXTREME = Function(
-    "two or more numbers, or dates", {(N, N, MORE): N, (D, D, MORE): D}, IF_OPERANDS_ARE, (RISES,), ""
+    "two or more numbers, or dates", {(N, N, MORE): N, (D, D, MORE): D}, IF_OPERANDS_ARE, (RISES,), EXACT, ""
 )
 _ROUNDING = Function(
     f"a number, and may take how many decimals to keep, up to {MOST_PLACES}",
     {(N,): N, (N, PLACES): N},
     UNLESS_PLACES_ARE_KEPT,
     (RISES,),
+    EXACT,
     "",
 )
-_TIME_BETWEEN = Function("two dates, the earlier first", {(D, D): N}, ALWAYS, (FALLS, RISES), "")
+_TIME_BETWEEN = Function("two dates, the earlier first", {(D, D): N}, ALWAYS, (FALLS, RISES), EXACT, "")
 _TIME_AFTER = Function(
-    "a date and a whole number", {(D, COUNT): D}, ALWAYS, (RISES,), "a date outside the years 1 to 9999"
+    "a date and a whole number",
+    {(D, COUNT): D},
+    ALWAYS,
+    (RISES,),
+    EXACT,
+    "a date outside the years 1 to 9999",
 )
-_PART_OF_A_DATE = Function("one date", {(D,): N}, ALWAYS, TURNS, "")
+_PART_OF_A_DATE = Function("one date", {(D,): N}, ALWAYS, TURNS, EXACT, "")
 
 FUNCTIONS = {
-    "+": Function("two numbers, or two texts", {(N, N): N, (T, T): T}, IF_OPERANDS_ARE, (RISES,), _TOO_LARGE),
-    "-": Function("numbers", {(N, N): N}, IF_OPERANDS_ARE, (RISES, FALLS), _TOO_LARGE),
-    "*": Function("numbers", {(N, N): N}, IF_OPERANDS_ARE, TURNS, _TOO_LARGE),
-    "/": Function("numbers", {(N, N): N}, NEVER, TURNS, _BY_ZERO),
-    "^": Function("numbers", {(N, N): N}, NEVER, TURNS, "a power that does not exist or is too large"),
-    "abs": Function("one number", {(N,): N}, IF_OPERANDS_ARE, TURNS, ""),
-    "mod": Function("two numbers", {(N, N): N}, IF_OPERANDS_ARE, TURNS, _BY_ZERO),
-    "sqrt": Function("one number", {(N,): N}, NEVER, (RISES,), "the root of a negative number"),
-    "exp": Function("one number", {(N,): N}, NEVER, (RISES,), _TOO_LARGE),
-    "ln": Function("one number", {(N,): N}, NEVER, (RISES,), "the logarithm of a number that is not above 0"),
-    "year": Function("one date", {(D,): N}, ALWAYS, (RISES,), ""),
+    "+": Function(
+        "two numbers, or two texts", {(N, N): N, (T, T): T}, IF_OPERANDS_ARE, (RISES,), EXACT, _TOO_LARGE
+    ),
+    "-": Function("numbers", {(N, N): N}, IF_OPERANDS_ARE, (RISES, FALLS), EXACT, _TOO_LARGE),
+    "*": Function("numbers", {(N, N): N}, IF_OPERANDS_ARE, TURNS, EXACT, _TOO_LARGE),
+    "/": Function("numbers", {(N, N): N}, NEVER, TURNS, EXACT, BY_ZERO),
+    "^": Function(
+        "numbers", {(N, N): N}, NEVER, TURNS, ROUNDED, "a power that does not exist or is too large"
+    ),
+    "abs": Function("one number", {(N,): N}, IF_OPERANDS_ARE, TURNS, EXACT, ""),
+    "mod": Function("two numbers", {(N, N): N}, IF_OPERANDS_ARE, TURNS, EXACT, BY_ZERO),
+    "sqrt": Function("one number", {(N,): N}, NEVER, (RISES,), ROUNDED, "the root of a negative number"),
+    "exp": Function("one number", {(N,): N}, NEVER, (RISES,), ROUNDED, _TOO_LARGE),
+    "ln": Function(
+        "one number", {(N,): N}, NEVER, (RISES,), ROUNDED, "the logarithm of a number that is not above 0"
+    ),
+    "year": Function("one date", {(D,): N}, ALWAYS, (RISES,), EXACT, ""),
     **dict.fromkeys(("max", "min"), _EXTREME),
     **dict.fromkeys(("round", "floor", "ceil"), _ROUNDING),
     **dict.fromkeys(("days", "months", "years"), _TIME_BETWEEN),

@@ -235,7 +235,7 @@ class ByNumbers(_BySpan):
         self.doubtful = self.unsettled = self._unknown | wide
 
     def _rows(self, flags: Any) -> int:
-        return pack(flags) if flags.ndim else self.every * bool(flags)
+        return pack(flags) if flags.ndim else self.every if flags else 0
 
     def _below(self, edge: int, upper_end: bool) -> NDArray[np.bool_]:
         return self.numbers.below(self.slot.edges[edge], upper_end)  # type: ignore[no-any-return]

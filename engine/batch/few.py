@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import sys
-from operator import itemgetter
+from operator import countOf
 from typing import Any
 
 import numpy as np
@@ -14,17 +14,20 @@ from neurules.engine.batch.result import BatchResult
 from neurules.engine.evaluator import Evaluator
 from neurules.engine.facts.columns import Coded, coded_cells, library_of
 from neurules.engine.facts.schema import Schema
-from neurules.engine.facts.values import Day
-from neurules.engine.result import infer
+from neurules.engine.facts.values import Day, is_unknown
+from neurules.engine.result import Result, infer
 from neurules.engine.verdicts import STATUSES
+from neurules.kb.conditions import TODAY
 
+SAMPLE = 16
+MOST_SLOW_ROWS = 25  # in which formulas take the two passes, as facts are missing
 _PLAIN = {"float64", "int64", "bool", "str", "string", "object"}  # of pandas
 
 
 def few_records(schema: Schema, table: Any, most: int) -> list[dict[str, Any]] | None:
     """The rows of a short table, if it is plain enough for them to mean just what its columns do."""
     if type(table) is list:
-        return table if len(table) <= most and all(type(record) is dict for record in table) else None
+        return table if len(table) <= most and countOf(map(type, table), dict) == len(table) else None
     library = (
         library_of(table) if hasattr(type(table), "iter_rows") or hasattr(type(table), "itertuples") else ""
     )
@@ -49,6 +52,10 @@ def few_records(schema: Schema, table: Any, most: int) -> list[dict[str, Any]] |
     return [dict(zip(names, row, strict=True)) for row in rows] if is_plain else None
 
 
+class TooSlowError(Exception):
+    """The first rows show that columns will be faster."""
+
+
 class FewResults(BatchResult):
     """What only columns can tell is worked out from them when first needed."""
 
@@ -58,8 +65,13 @@ class FewResults(BatchResult):
         self._system, self._today = system, today
         if system.plan.has_today and today is None:  # one day for all, and for whatever is asked later
             day = datetime.date.today()
-            records = [{**record, "today": record.get("today") or day} for record in records]
-        self._results = [infer(system, record, today=today) for record in records]
+            records = [{**one, TODAY: day} if is_unknown(one.get(TODAY)) else {**one} for one in records]
+        self._results = results = [infer(system, record, today=today) for record in records[:SAMPLE]]
+        if len(records) > SAMPLE:
+            slow = countOf(map(type, results), Result) * system.plan.has_formulas
+            if slow * len(records) > MOST_SLOW_ROWS * SAMPLE:
+                raise TooSlowError
+            results += [infer(system, record, today=today) for record in records[SAMPLE:]]
         self._records = [*map(dict.copy, records)] if records is table else records
         self._index = getattr(table, "index", None) if hasattr(type(table), "iloc") else None
 
@@ -75,7 +87,7 @@ class FewResults(BatchResult):
         return len(self._results)
 
     def __getitem__(self, name: str) -> NDArray[np.object_]:
-        return np.fromiter(map(itemgetter(name), self._results), object, len(self._results))
+        return np.array([result[name] for result in self._results], object)
 
     def status(self, name: str, value: str | None = None) -> NDArray[np.object_]:
         return np.array([result.status(name, value).value for result in self._results], object)

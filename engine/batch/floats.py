@@ -11,6 +11,7 @@ import datetime
 import math
 import sys
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,11 @@ _SIZES = np.array([float(f"1e{DIGITS - power}") for power in range(22, FEWEST_PL
 Array = Any  # of floats, or one float for all rows
 Flags = Any
 Grid = Any
+
+
+def some(flags: Flags) -> bool:
+    """Mostly there is one flag for all rows, which says no."""
+    return flags is not np.False_ and bool(flags.any())
 
 
 def finer(one: Grid, other: Grid, combine: Callable[[Any, Any], Any] = np.multiply) -> Grid:
@@ -75,8 +81,11 @@ class Floats:
 
     @staticmethod
     def of(number: Number) -> Floats:
-        if isinstance(number, Floats):
-            return number
+        return number if isinstance(number, Floats) else Floats._of_constant(number)
+
+    @staticmethod
+    @lru_cache(maxsize=1024, typed=True)
+    def _of_constant(number: Exact) -> Floats:
         if is_end(number):
             return Floats(np.float64(number), 0.0, 1, has_ends=True)
         if number and not SMALLEST < abs(number) < LARGEST_ERROR:
@@ -204,13 +213,21 @@ class ColumnKit(Kit):
         """Where a number that is this far from something may be on it."""
         bounds = number.errors * ROUNDOFF
         ties = gaps <= bounds
-        if ties.any() and np.any(is_fine := bounds * number.grid >= 0.25):
+        if some(ties) and np.any(is_fine := bounds * number.grid >= 0.25):
             self.unsure = self.unsure | (ties & is_fine)
         return ties
 
     def compare(self, left: Number, right: Number) -> tuple[Flags, Flags]:
         """Where the left is the less, and where they are equal."""
         one, other = Floats.of(left), Floats.of(right)
+        grid, top = finer(one.grid, other.grid), _highest(one, other)
+        if (
+            top is not None
+            and not np.ndim(other.values)
+            and _is_coarse(one.errors + other.errors + 2 * top, grid)
+        ):
+            less = one.values < other.values - 0.5 / grid
+            return less, less ^ (one.values < other.values + 0.5 / grid)
         gaps = Floats(one.values - other.values, one.errors + other.errors, finer(one.grid, other.grid))
         ties = self._ties(gaps.sizes, gaps)
         if one.has_ends and other.has_ends:

@@ -12,7 +12,7 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from neurules.engine.batch.floats import LARGEST_ERROR, UNKNOWN, ColumnKit, Flags, Floats, finer
+from neurules.engine.batch.floats import LARGEST_ERROR, UNKNOWN, ColumnKit, Flags, Floats, finer, some
 from neurules.engine.plan.arithmetic import AT_A_POINT, Number, calculate, hull, over_spans
 from neurules.engine.plan.exact import LARGEST, Exact, Span, exact, shown
 from neurules.engine.plan.slots import AT, Edge
@@ -47,7 +47,7 @@ class Numbers:
 
         with np.errstate(all="ignore"):
             numbers = Numbers(len(facts), Floats.of_facts(facts), exactly)
-        if unknown and (gaps := np.isnan(facts)).any():
+        if unknown and some(gaps := np.isnan(facts)):
             numbers.low, numbers.high = (ColumnKit().where(gaps, end, numbers.low) for end in unknown)
             numbers.wide = gaps & (unknown[0] is not unknown[1])
         return numbers._mend(numbers._is_huge())
@@ -82,7 +82,7 @@ class Numbers:
     @cached_property
     def unknown(self) -> Flags:
         unknown = np.isnan(Floats.of(self.low).values)
-        return unknown if unknown.any() else np.False_
+        return unknown if some(unknown) else np.False_
 
     @cached_property
     def unsettled(self) -> Flags:
@@ -109,7 +109,7 @@ class Numbers:
 
     def _mend(self, unsure: Flags) -> Numbers:
         """A number that no float can hold has no value to show, and so counts as wide."""
-        if unsure.any():
+        if some(unsure):
             rows = np.flatnonzero(np.broadcast_to(unsure, self.count))
             spans = self.spans(rows.tolist())
             self.wide = np.array(np.broadcast_to(self.wide, self.count))
@@ -118,7 +118,7 @@ class Numbers:
             ]
             low = Floats.of(self.low).mended(rows, [span and span[0] for span in spans], self.count)
             highs = [span and span[1] for span in spans]
-            self.high = Floats.of(self.high).mended(rows, highs, self.count) if self.wide.any() else low
+            self.high = Floats.of(self.high).mended(rows, highs, self.count) if some(self.wide) else low
             self.low = low
         return self
 
@@ -159,7 +159,7 @@ class Numbers:
         return values
 
     def _rows(self, flags: Flags) -> list[int]:
-        return np.flatnonzero(np.broadcast_to(flags, self.count)).tolist() if flags.any() else []
+        return np.flatnonzero(np.broadcast_to(flags, self.count)).tolist() if some(flags) else []
 
 
 def table_of(constants: Sequence[Exact]) -> Floats:
@@ -173,25 +173,27 @@ def table_of(constants: Sequence[Exact]) -> Floats:
 def operated(name: str, operands: Sequence[Numbers]) -> Numbers:
     count, kit = operands[0].count, ColumnKit()
     result = Numbers(count, UNKNOWN, lambda row, spans: calculate(name, spans), operands)
-    unknown, wide = (reduce(or_, [getattr(o, flags) for o in operands]) for flags in ("unknown", "wide"))
+    unknown, wide = reduce(or_, [o.unknown for o in operands]), reduce(or_, [o.wide for o in operands])
     if not any(isinstance(operand.low, Floats) for operand in operands):  # constants that fail
         return result
     try:
         with np.errstate(all="ignore", under="raise"):
             low = Floats.of(AT_A_POINT[name](kit, *(operand.low for operand in operands)))
             failed = unknown | kit.failed
-            result.low = result.high = kit.where(failed, UNKNOWN, low) if failed.any() else low
+            result.low = result.high = kit.where(failed, UNKNOWN, low) if some(failed) else low
             unsure = kit.unsure | result._is_huge()
-            if not (wide.any() or unsure.any()):
-                result.unknown = failed if failed.any() else np.False_
-            if len(rows := np.flatnonzero(np.broadcast_to(wide & ~unknown, count)) if wide.any() else ()):
+            if not (some(wide) or some(unsure)):
+                result.unknown = failed if some(failed) else np.False_
+            if len(rows := np.flatnonzero(np.broadcast_to(wide & ~unknown, count)) if some(wide) else ()):
                 kit = ColumnKit()
                 ends = over_spans(kit, name, [operand._taking(rows) for operand in operands])  # type: ignore[arg-type]
                 unsure = (unsure & ~wide) | result._widen(rows, kit, *ends)  # type: ignore[arg-type]
     except FloatingPointError:
         unsure = np.True_
+    if not some(unsure):
+        return result
     with np.errstate(all="ignore"):
-        return result._mend(unsure & ~unknown if unsure.any() else unsure)
+        return result._mend(unsure & ~unknown)
 
 
 def picked(count: int, options: Sequence[tuple[Flags, Numbers]], several: Flags) -> Numbers:
@@ -207,9 +209,9 @@ def picked(count: int, options: Sequence[tuple[Flags, Numbers]], several: Flags)
             result.low = result.high = (
                 kit.where(chosen, numbers.low, result.low) if place else Floats.of(numbers.low)
             )
-            wide = wide | (chosen & numbers.wide) if numbers.wide.any() else wide
-            unknown = unknown | (chosen & numbers.unknown) if numbers.unknown.any() else unknown
-        if not wide.any():
+            wide = wide | (chosen & numbers.wide) if some(numbers.wide) else wide
+            unknown = unknown | (chosen & numbers.unknown) if some(numbers.unknown) else unknown
+        if not some(wide):
             return result._mend(result._is_huge())
         rows, low, high = np.flatnonzero(wide), Floats.of(math.inf), Floats.of(-math.inf)
         for chosen, numbers in options:

@@ -91,7 +91,11 @@ class DecisionCheck:
                 alive.update(self.clauses[place].region for place in places)
                 continue
             twin = first_of.setdefault(frozenset(map(self._meaning, places)), rule)
-            dead = None if seen_first or self._fires_first(places) else self._dead(rule, places, twin)
+            dead = (
+                None
+                if seen_first or (self.tries_cases and self._fires_first(places))
+                else self._dead(rule, places, twin)
+            )
             if dead:
                 yield dead
                 continue
@@ -108,21 +112,19 @@ class DecisionCheck:
     def _none_holds(self) -> Possible | None:
         """A case in which every clause fails, if they test only inputs."""
         inputs = len(self.finder.plan.inputs)
-        if (
-            not self.tries_cases
-            or self.decision.weighted
-            or any(read >= inputs for read in self.decision.reads)
-        ):
+        if self.decision.weighted or any(read >= inputs for read in self.decision.reads):
             return None
         return self.finder.likely(gap_in(self.decision))
 
     def _fires_first(self, places: list[int]) -> bool:
         """Shows it by changing that case just enough. Among many inputs, random cases seldom do."""
-        tests, quiet = self.clauses[places[0]].tests, self._none_holds
-        if quiet is None or not all(mask for _, mask in tests):
+        tests = self._rows[places[0]].tests
+        touched = reduce(or_, (bits for slot, _ in tests for bits in self._testing[slot].values()), 0)
+        if touched.bit_count() > MOST_RIVALS_TRIED or not all(mask for _, mask in tests):
+            return False
+        if (quiet := self._none_holds) is None:
             return False
         changed = {slot: mask & quiet[slot] or mask for slot, mask in tests}
-        touched = reduce(or_, (bits for slot in changed for bits in self._testing[slot].values()), 0)
         return all(
             any(not changed.get(slot, quiet[slot]) & mask for slot, mask in self.clauses[place].tests)
             for place in regions_in(touched & (1 << places[0]) - 1)

@@ -169,6 +169,10 @@ class Plan:
         return decision.open_ended and decision.index in self.covered
 
     @cached_property
+    def has_formulas(self) -> bool:
+        return any(type(slot) is Operation for slot in self.needed)
+
+    @cached_property
     def gated_inputs(self) -> list[Gated]:
         return [slot for slot in self.slots if type(slot) is Gated]
 
@@ -473,14 +477,14 @@ class Plan:
         if type(condition) is Not:
             return self.logic(condition.operand, not negated)
         logic = self._atom(condition)  # type: ignore[arg-type]
-        if type(logic) is Test and not self._is_built:
+        if type(logic) is Test and self.slots[logic.slot].size > MOST_CONDITIONS and not self._is_built:
             self._limit_conditions(self.slots[logic.slot])
         return known.setdefault(id(condition), self._negation(logic) if negated else logic)
 
     def _limit_conditions(self, slot: Slot) -> None:
         """The masks of a slot take memory by the square of their number, unless they are `Keyed`."""
         self._masks[slot.index] += 1
-        if min(self._masks[slot.index], slot.size) > MOST_CONDITIONS:
+        if self._masks[slot.index] > MOST_CONDITIONS:
             message = (
                 f"'{slot.subject or 'A formula'}' is tested in too many different ways. Only a table that is "
                 f"keyed by the exact values of an input may have over {MOST_CONDITIONS:,}."

@@ -275,7 +275,7 @@ def _step(operator: str, operands: list[Slot], result: Type) -> Slot:
     step = Operation(type=result, operator=operator, reads=reads, **_inherited(operands), **_UNCUT)
     step.is_copy, step.constant = False, calculate(operator, spans) if all(spans) else None
     step.growth = min(sum(operand.growth for operand in operands), MOST_GROWTH)
-    if operator in ("^", "exp", "ln", "sqrt"):
+    if operator in FUNCTIONS and not FUNCTIONS[operator].exact:
         step.growth, step.is_rounded = (
             MOST_GROWTH,
             step.is_rounded or operator != "^" or not operands[1].type.whole,

@@ -38,7 +38,6 @@ _Neurule = tuple[int, Callable[[list[int]], bool]]
 class _Field(NamedTuple):
     slot: int
     lowest: int  # the place of its fallback's bit
-    gap: int  # the same if the rules cover every case, so that it is never come to; else -1
     concluding: list[tuple[int, int]]  # the mask of each region, and the bits within the field that give it
     after: Memo[tuple[int, int, int]]  # for the decision's mask: its state, and what it leaves alive and sure
     informants: int  # the inputs of which one must be known for an estimate; 0 if none is ever made
@@ -137,17 +136,18 @@ class Matcher:
 
     def _run_with_unknowns(self, memory: WorkingMemory, read: tuple[int, ...], known: int) -> bool:
         """`known` has the known inputs in the estimating pass, and is 0 in the sound one."""
-        states, on_top, (alive, sure) = memory.states, self._on_top, self._match(memory, read)
-        all_fit = True
-        for slot, lowest, gap, concluding, after, informants, neurules in self._fields:
-            fired = sure.bit_length() - 1  # the first conjunction that holds, if only the fallback
-            top = alive.bit_length() - 1  # and the first that may
-            if top != fired or top == gap:
-                standing = alive >> fired << (fired - lowest)  # counted within the field
+        states, (alive, sure) = memory.states, self._match(memory, read)
+        on_top, fields, gaps, all_fit = self._on_top, self._fields, self._gaps, True
+        while alive:
+            top = alive.bit_length()  # of the first conjunction that may hold
+            fired = sure.bit_length()  # and of the first that does, if only the fallback
+            if top != fired or top in gaps:
+                slot, lowest, concluding, after, informants, neurules = fields[top]
+                down_to_fired = alive >> fired - 1
+                standing = down_to_fired << fired - 1 - lowest  # counted within the field
                 if known & informants:
                     standing = _after_estimates(standing, neurules, states)
-                top = lowest + standing.bit_length() - 1
-                if standing.bit_count() > 1 or top == gap:
+                if standing & (standing - 1) or (top := lowest + standing.bit_length()) in gaps:
                     mask = 0
                     for region, bits in concluding:
                         if standing & bits:
@@ -158,7 +158,7 @@ class Matcher:
                     alive &= perhaps
                     sure &= surely
                     continue
-            _, states[slot], left = on_top[top + 1]
+            slot, states[slot], left = on_top[top]
             alive &= left
             sure &= left
         return all_fit
@@ -169,7 +169,14 @@ class Matcher:
 
     @cached_property
     def _fields(self) -> list[_Field]:
-        return list(map(self._field, self._decisions))
+        """By bit length."""
+        fields = [(self._field(decision), decision.width() or 0) for decision in reversed(self._decisions)]
+        return [fields[0][0], *(field for field, width in fields for _ in range(width))]
+
+    @cached_property
+    def _gaps(self) -> frozenset[int]:
+        """The bit lengths of the fallbacks that covering rules never come to."""
+        return frozenset(self._lowest[d.index] + 1 for d in self._decisions if self._plan.is_covered(d))
 
     def _field(self, decision: Decision) -> _Field:
         plan, table = self._plan, self._own_tables[decision.index]
@@ -177,7 +184,6 @@ class Matcher:
         return _Field(
             decision.index,
             self._lowest[decision.index],
-            self._lowest[decision.index] if plan.is_covered(decision) else -1,
             bits_by_region(plan, decision, bits),
             Memo(lambda mask: (decision.state(mask), *_alive_and_sure(table, mask))),
             plan.behind[decision.index] if decision.weighted and not decision.strict else 0,

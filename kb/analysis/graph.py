@@ -95,7 +95,8 @@ class DependencyGraph:
             for key, atom in distinct.items():
                 if key not in read_by:
                     self.atoms[key], read_by[key] = atom, list(self.read_by(atom))
-                    self._note(atom)
+                    if type(atom) is Comparison:
+                        self._note(atom)
             self._link(subject, dict.fromkeys(read for key in distinct for read in read_by[key]))
 
     def _add_rule(self, subject: Subject, rule: AnyRule, conclusion: Conclusion, reads: list[Atom]) -> None:

@@ -80,9 +80,8 @@ class Scanner:
                 return token
             if text[start] == '"':
                 token = self._quoted(start, expected)
-            else:
-                token = self._date_range(start, expected) or self._word(start, expected)
-                token = token or self._figure(start, expected)
+            elif "DATES" not in expected or not (token := self._date_range(start)):
+                token = self._word(start, expected) or self._figure(start, expected)
                 token = token or self._other(start, expected)
             if token.type in _WORDS:
                 token.value = composed(token.value)
@@ -144,8 +143,8 @@ class Scanner:
         kind = "NAME" if "NAME" in expected else "VALUE" if "VALUE" in expected else "STRING"
         return Token(kind, unquoted(match[0]), start, match.end())
 
-    def _date_range(self, start: int, expected: Container[str]) -> Token | None:
-        if "DATES" not in expected or not (match := _dates(self.text, start)):
+    def _date_range(self, start: int) -> Token | None:
+        if not (match := _dates(self.text, start)):
             return None
         ends = tuple(end if end in (None, TODAY) else read_date(end) for end in match.groups())
         return Token("DATES", ends, start, start + len(match[0].rstrip()))
