@@ -19,6 +19,7 @@ from neurules.tables.options import TableOptions
 BLOCK_CHARACTERS = 2**23
 SEPARATORS = "\t;|,"  # a comma last, because it is also a decimal mark
 _END_OF_FILE = "\ufffe"
+csv.field_size_limit(2**31 - 1)  # a cell of text may have any length
 
 
 def read_delimited(text: TextIO, name: str, options: TableOptions, names: Spellings) -> tuple[Grid, str]:

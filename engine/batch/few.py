@@ -20,7 +20,7 @@ from neurules.engine.verdicts import STATUSES
 from neurules.kb.conditions import TODAY
 
 SAMPLE = 16
-MOST_SLOW_ROWS = 25  # in which formulas take the two passes, as facts are missing
+MOST_SLOW_ROWS = 15  # in which formulas take the two passes, as facts are missing
 _PLAIN = {"float64", "int64", "bool", "str", "string", "object"}  # of pandas
 
 

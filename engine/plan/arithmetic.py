@@ -269,13 +269,13 @@ ON_TEXTS: dict[str, Callable[[str, str], Any]] = {
 
 def calculate(name: str, operands: Sequence[Span | None]) -> Span | None:
     """One operation on exact spans. None is unknown: it may be anything, or fail."""
+    if not all(operands):
+        return None
     points = [span[0] for span in operands if span and span[0] is span[1]]
     try:
         if len(points) == len(operands):
             value = ON_TEXTS[name](*points) if name in ON_TEXTS else limited(AT_A_POINT[name](EXACT, *points))
             return value, value
-        if not all(operands):
-            return None
         ends = over_spans(EXACT, name, operands)  # type: ignore[arg-type]
         low, high = (float(end) if is_end(end) else limited(end) for end in ends)
     except ArithmeticError:

@@ -260,7 +260,7 @@ class Pick(_Slot):
 
     constants: tuple[Any, ...]
 
-    @property
+    @cached_property
     def hole(self) -> int:
         return len(self.constants) + len(self.reads) - 1
 

@@ -57,6 +57,8 @@ class Steps:
     def __init__(self, plan: Plan, slots: Sequence[Slot]) -> None:
         self._plan = plan
         self._slots = plan.slots
+        # What each step last gave. Ranges recur from case to case, and most facts within a consultation.
+        self._last: dict[int, tuple[list[Span | None], Span | None]] = {}
         self._has_doubt = doubt_test(slots)
         self._constants = {
             s.index: s.constant for s in slots if type(s) is Operation and s.constant and s.size == 1
@@ -127,7 +129,10 @@ class Steps:
             value = plain_value(self._slots[slot.reads[0]], memory)
             spans[slot.index] = None if value is None else (text_of(value),) * 2
         else:  # a step on the way, which nothing compares
-            spans[slot.index] = calculate(slot.operator, [*map(spans.get, slot.reads)])
+            operands, last = [*map(spans.get, slot.reads)], self._last.get(slot.index)
+            if last is None or last[0] != operands:
+                last = self._last[slot.index] = operands, calculate(slot.operator, operands)
+            spans[slot.index] = last[1]
 
     def _points(self, slot: Points, memory: WorkingMemory) -> None:
         low, high = slot.weighted.bounds({read: memory.mask(self._slots[read]) for read in slot.reads})
@@ -135,12 +140,16 @@ class Steps:
         self._store(slot, memory, (least, least if low == high else mpq(high, slot.weighted.scale)))
 
     def _pick(self, slot: Pick, memory: WorkingMemory) -> None:
-        constants, regions = slot.constants, memory.mask(self._slots[slot.reads[0]])
+        constants, state = slot.constants, memory.states[slot.reads[0]]
+        if state < slot.hole:
+            formula = state - len(constants)
+            span = (constants[state],) * 2 if formula < 0 else memory.spans.get(slot.reads[formula + 1])
+            memory.spans[slot.index], memory.states[slot.index] = span, slot.state(slot.mask_of_span(span))
+            return
+        regions = memory.mask(self._slots[slot.reads[0]])
         spans = [memory.spans.get(read) for _, read in slot.formulas(regions)]
         mask = reduce(or_, map(slot.mask_of_span, spans), 0)
-        if (state := memory.states[slot.reads[0]]) < len(constants):
-            spans, mask = [(constants[state],) * 2], slot.mask_of_span((constants[state],) * 2)
-        elif among := regions & (1 << len(constants)) - 1:
+        if among := regions & (1 << len(constants)) - 1:
             spans += [(constants[end.bit_length() - 1],) * 2 for end in (among & -among, among)]
             mask |= sum(1 << region for region, places in slot.by_region if among & places)
         if lacking := regions >> slot.hole:

@@ -100,9 +100,9 @@ class TypeCheck:
             sides = name[:cut], name[cut + 1 :]
             if all(side in self.declarations or is_number(side) for side in sides):
                 return f" Names may hold hyphens, so to subtract write '{sides[0]} - {sides[1]}' with spaces."
-        if any(name in choices for choices in self._choices.values()):
-            return f" If the text is meant, write it in quotes: {quoted(name)}."
         declare = f" Declare it, as in 'input {spell_name(name)}: yes/no'."
+        if TEXT in self._types.values() or any(name in choices for choices in self._choices.values()):
+            declare += f" A text in a formula goes in quotes: {quoted(name)}."
         return did_you_mean(name, self.declarations) or declare
 
     def _is_like(self, name: str, other: str) -> bool:

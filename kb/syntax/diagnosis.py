@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Mapping
 from itertools import pairwise
 
+from neurules.kb.conditions import TEXT_TESTS
 from neurules.kb.errors import did_you_mean
 from neurules.kb.spelling import is_name, is_number, is_value
 from neurules.kb.syntax.scanner import END, OPENING, ParseError, Token
@@ -92,8 +93,10 @@ def _broken_statement(text: str, taken: list[Token], found: Token, expected: Col
         return "A choice needs its 'else' part: write '(if C then A else B)'."
     if last.type == "DEFINE":
         return "Write 'function name(a, b) = ...', with the bracket touching the name."
-    if types[0] in ("DEFINE", "SCORE") and word in ("because", "unit"):
-        return f"'{word}' goes on a 'let', and not here. Write it as a comment, after #."
+    if word in TEXT_TESTS or ("TEXT_TEST" in types and word == ")" and "COMMA" in expected):
+        return "A test of text is written like a function of two texts, as in 'contains(name, \"x\")'."
+    if "TABLE" in types and before == "THEN" and last.type == "VALUE" and word[:1] in tuple("+-*/^("):
+        return f"A formula as a result starts with '=': write 'then = {text[last.start : last.end]} ...'."
     if last.type in ("_DATE_TYPE", "DATES") and same_line and not is_name(word):
         return "Each end of a date's range is a date or 'today', as in 'date 1900-01-01..today'."
     if last.value == "not" and before == "IS":

@@ -302,3 +302,8 @@ def test_a_date_after_today_is_one_bad_row(run):
     assert read(run("date ..today", table, "--today", "2026-03-31")) == ["2026-03-31", "error"]
     table = "x,today\n2026-04-01,2026-04-01\n2026-04-01,\n"
     assert read(run("date ..today", table, "--today", "2026-03-31")) == ["2026-04-01", "error"]
+
+
+def test_a_cell_of_text_may_have_any_length(run):
+    long = "y " * 100_000 + "z"
+    assert read(run("text", f"x\n{long}\nb\n")) == [long, "b"]
