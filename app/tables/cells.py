@@ -30,6 +30,7 @@ from neurules.tables.guarding import unguarded
 from neurules.tables.numbers import NumberReader, texts_among
 from neurules.tables.options import TableOptions
 
+UNSEEN = " \t\r\n\0\xa0\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"  # at the ends of a cell
 is_error = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|##+)|Err:\d+").fullmatch
 
 
@@ -154,8 +155,10 @@ class CellReader:
 
     def _cell(self, variable: Variable, cell: Any) -> Any:
         if variable.type == TEXT:
-            text = str(read_value(variable, str(cell) if isinstance(cell, Formatted) else cell)).strip()
-            return None if text in MARKERS and text not in self._askable.get(variable.name, ()) else text
+            text = str(read_value(variable, str(cell) if isinstance(cell, Formatted) else cell))
+            text = text.strip(UNSEEN)
+            is_marker = text in MARKERS and text not in self._askable.get(variable.name, ())
+            return None if is_marker else text or None
         if isinstance(cell, Formatted):
             cell = _listed(variable, str(cell)) or cell.number
         if variable.type.several:

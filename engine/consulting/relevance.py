@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from heapq import heapify, heappop, heappush
-from itertools import compress, dropwhile
-from operator import ne
+from itertools import compress, dropwhile, takewhile
+from operator import ne, or_
 from typing import NamedTuple
 
 from neurules.engine.memory import WorkingMemory, getter
@@ -119,7 +120,7 @@ class Relevance:
 
     def open_clauses(self, decision: Decision, possible: Sequence[int]) -> list[OpenClause]:
         """The undecided clauses that can still change a decision."""
-        return self._open(decision, self._up_to_date(decision, possible).prospects)
+        return self._open(decision, self._up_to_date(decision, possible).prospects, possible)
 
     def _up_to_date(self, decision: Decision, possible: Sequence[int]) -> _Remembered:
         if type(decision.clauses) is Keyed:
@@ -127,7 +128,7 @@ class Relevance:
                 decision.clauses.__getitem__, decision.clauses.sample(possible[decision.clauses.key])
             )
             prospects = [_prospect(clause, possible) for clause in clauses]
-            return _Remembered((), prospects, self._weighed(decision, prospects))
+            return _Remembered((), prospects, self._weighed(decision, prospects, possible))
         seen, before = getter(decision.reads)(possible), self._remembered.get(decision.index)
         if before is None:
             prospects = [_prospect(clause, possible) for clause in decision.clauses]
@@ -139,7 +140,7 @@ class Relevance:
             for place in {place for read in changed for place in readers[read]}:
                 prospects[place] = _prospect(decision.clauses[place], possible)
         now = self._remembered[decision.index] = _Remembered(
-            seen, prospects, self._weighed(decision, prospects)
+            seen, prospects, self._weighed(decision, prospects, possible)
         )
         return now
 
@@ -152,7 +153,9 @@ class Relevance:
             self._readers[decision.index] = readers
         return self._readers[decision.index]
 
-    def _open(self, decision: Decision, prospects: list[OpenClause | None]) -> list[OpenClause]:
+    def _open(
+        self, decision: Decision, prospects: list[OpenClause | None], possible: Sequence[int]
+    ) -> list[OpenClause]:
         standing: list[OpenClause] = []
         last = decision.fallback
         for prospect in filter(None, prospects):
@@ -163,7 +166,11 @@ class Relevance:
         else:
             # Covering rules leave no other way out. Estimates of neurules can, so those stay open.
             if standing and not decision.weighted and self._plan.is_covered(decision):
-                last = standing[-1][0].region
+                last = (
+                    decision.fallback
+                    if _can_rule_out_the_last(standing, possible)
+                    else standing[-1][0].region
+                )
         while standing and standing[-1][0].region == last:
             standing.pop()
         if standing and self._plan.may_be_absent:  # a rule for "don't know" works wherever it stands
@@ -171,17 +178,31 @@ class Relevance:
             standing += [p for p in list(later)[1:] if p and p[2] and p[0].absences]
         return standing
 
-    def _weighed(self, decision: Decision, prospects: list[OpenClause | None]) -> Pulls:
+    def _weighed(
+        self, decision: Decision, prospects: list[OpenClause | None], possible: Sequence[int]
+    ) -> Pulls:
         """Weighs each slot by the chance that the rule which fires tests it."""
         weights: dict[int, float] = defaultdict(float)
         reached, exclusive = 1.0, not decision.weighted and self._plan.is_covered(decision)
-        for _, chance, pulls in self._open(decision, prospects):
+        for _, chance, pulls in self._open(decision, prospects, possible):
             for slot, pull in pulls:
                 weights[slot] += reached * chance * pull + FAINTEST
             reached *= 1 if exclusive else 1 - chance
         heaviest = max(weights.values(), default=1.0)
         # Squared, so that one slot that is surely needed outweighs several that may be.
         return [(slot, (weight / heaviest) ** 2) for slot, weight in weights.items()]
+
+
+def _can_rule_out_the_last(standing: list[OpenClause], possible: Sequence[int]) -> bool:
+    """Whether a slot that only they read can fail all the last clauses that share a region."""
+    region = standing[-1][0].region
+    last = list(takewhile(lambda prospect: prospect[0].region == region, reversed(standing)))
+    earlier = {slot for _, _, pulls in standing[: -len(last)] for slot, _ in pulls}
+    return any(
+        possible[slot] & ~reduce(or_, (dict(clause.tests).get(slot, -1) for clause, _, _ in last))
+        for slot, _ in last[0][2]
+        if slot not in earlier
+    )
 
 
 def _reads(slot: Slot, possible: Sequence[int]) -> Iterator[int]:

@@ -292,6 +292,7 @@ def test_unlisted_values_and_ignored_facts_are_reported(run):
 
 def test_a_column_of_text_stays_text(run):
     cells = ["007", "1e5", "12345678901234567890", "Null", "true", "NA", "N/A", "2026-01-02"]
+    assert read(run("text", "x\n\xa0E10\u200b \n")) == ["E10"]
     rules = 'output let y = (if x is NA then "Namibia" else x)'
     found = read(run("text", "\n".join(["x", *cells]), rules=rules))
     assert found == [*cells[:5], "Namibia", "", cells[-1]]
