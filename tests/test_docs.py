@@ -56,7 +56,7 @@ def test_the_language_reference_adds_up_to_a_sound_and_tested_base():
         "\n".join(text for language, text in blocks("docs/language.md") if language == "rules")
     )
     assert find_faults(system) == []
-    assert [outcome.failures for outcome in run_tests(system).outcomes] == [[], []]
+    assert [outcome.failures for outcome in run_tests(system).outcomes] == [[], [], []]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
