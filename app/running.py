@@ -55,9 +55,7 @@ class Run:
         self._expected = {key: headings[key] for key in outputs if key in headings}
         self._require_columns(set(table.header) - set(headings.values()))
         variables = {heading: inputs[key] for key, heading in self._inputs.items()}
-        named = {
-            name: set(slot.named_texts()) for name, slot in system.schema.slots.items() if slot.type == TEXT
-        }
+        named = {name: slot.named_texts for name, slot in system.schema.slots.items() if slot.type == TEXT}
         self._facts = CellReader(variables, table, options, {**system.schema.askable, **named})
         self._answers = CellReader(
             {heading: outputs[key] for key, heading in self._expected.items()}, table, options

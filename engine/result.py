@@ -38,9 +38,9 @@ class Result(Mapping[str, Any]):
         if output := self._system.output_values.get(name):
             slot, values = output
             state = self.memory.states[slot]
-            if state < len(values) or (state := self._estimated.states[slot]) < len(values):
-                return values[state]
-            return None
+            if state >= len(values):
+                state = (self._estimates or self._estimated).states[slot]
+            return values[state] if state < len(values) else None
         slots, estimated = self._system.slots_of(name), self._memories(name)[1]
         if not slots[0].subject or slots[0].subject.value is None:
             return plain_value(slots[0], estimated)

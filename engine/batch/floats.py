@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurules.engine.plan.arithmetic import FIRST_MONTH, LAST_DAY, LAST_MONTH, Kit, Number
-from neurules.engine.plan.exact import DIGITS, FEWEST_PLACES, Exact, is_end
+from neurules.engine.plan.exact import DIGITS, SCALES, SIZES, Exact, is_end
 
 ROUNDOFF = 2.0**-53 * 1.001  # of one operation, with room for the rounding of the bounds themselves
 LARGEST_ERROR = 1e300
@@ -29,8 +29,6 @@ SAMPLE = 100
 MOST_STRAYS = 0.02  # the share of facts that may lie off the grid of the rest
 LIBRARY_ROUNDOFFS = 8  # numpy's `exp`, `log` and `power` are within four units of the last place
 UNIX_EPOCH = datetime.date(1970, 1, 1).toordinal()
-_SCALES = np.array([float(10**power) for power in range(22, FEWEST_PLACES - 1, -1)])
-_SIZES = np.array([float(f"1e{DIGITS - power}") for power in range(22, FEWEST_PLACES, -1)])
 
 Array = Any  # of floats, or one float for all rows
 Flags = Any
@@ -344,7 +342,7 @@ class ColumnKit(Kit):
                 return values + 0.0
             bounds = np.where(on_grid, np.abs(values) * ROUNDOFF, bounds)
         sizes = np.abs(values)
-        scales = _SCALES.take(np.searchsorted(_SIZES, sizes, side="right"))
+        scales = np.take(SCALES, np.searchsorted(SIZES, sizes, side="right"))
         scaled = sizes * scales
         digits, least = np.rint(scaled), 10.0 ** (DIGITS - 1)
         slack = np.abs(scaled - digits) + bounds * scales + scaled * sys.float_info.epsilon

@@ -120,7 +120,7 @@ class WhatIf:
         else:
             slot = self._system.schema.slots.get(name)
             values = (
-                slot.named_texts() if slot and slot.type == TEXT else self._system.inputs[name].type.offered
+                slot.named_texts if slot and slot.type == TEXT else self._system.inputs[name].type.offered
             )
             yield from ((v, v, "were") for v in values if v != text_of(said))
 

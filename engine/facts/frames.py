@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import datetime
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from itertools import chain
@@ -190,12 +191,32 @@ def _read_column(schema: Schema, reader: CaseReader, key: str, data: Any, cases:
     elif isinstance(column, Coded) and column.is_as_listed:
         slot = schema.slots[key]
         _store(cases, slot, coded, [*range(len(variable.choices)), slot.size])
+    elif variable.type == TEXT and _are_plain(texts := coded.cells[:-1]) and coded.cells[-1] is None:
+        slot = schema.slots[key]
+        named = slot.named_texts
+        _store(
+            cases,
+            slot,
+            coded,
+            [*(named.get(t) or bisect_right(slot.cuts or (), t) for t in texts), slot.size],
+        )
+        cases.texts[slot.index] = np.array(coded.cells, object)
     else:
         slot = schema.slots[key]
         read = _each_cell(coded, partial(reader.state_of, slot), reader.state_of(slot, None))
         _store(cases, slot, coded, [min(state, slot.size) for state, _ in read])
         if variable.type == TEXT or any(text is not None for _, text in read):
             cases.texts[slot.index] = np.array([text for _, text in read], object)
+
+
+def _are_plain(cells: Sequence[Any]) -> bool:
+    """Whether all are texts that need no closer look."""
+    return (
+        bool(cells)
+        and set(map(type, cells)) == {str}
+        and all(map(str.isascii, cells))
+        and all(map(str.strip, cells))
+    )
 
 
 _TRUTH_STATES: dict[Any, int] = {True: TRUE, False: FALSE, None: 2}

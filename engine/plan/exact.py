@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import sys
+from bisect import bisect_right
 from decimal import Decimal
 from typing import Any
 
@@ -22,6 +23,11 @@ ZERO, HALF, ONE, TEN = mpq(0), mpq(1, 2), mpq(1), mpq(10)
 LARGEST = mpq(sys.float_info.max)
 DIGITS, FEWEST_PLACES = 13, 2
 LONG = 10**16  # from here on a float has no decimals
+SIZES = [float(f"1e{DIGITS - places}") for places in range(22, FEWEST_PLACES, -1)]
+SCALES = [
+    float(10**places) for places in range(22, FEWEST_PLACES - 1, -1)
+]  # that show a number below each size
+_FEWEST = 10 ** (DIGITS - 1)
 MOST_BITS = 2**17
 MOST_GROWTH = 60  # a fact takes at most 2,100 bits
 HIGHEST_ROOT = 64
@@ -47,11 +53,15 @@ def shown(number: Exact) -> float:
     near = float(number)
     if not 100 % number.denominator and abs(near) < LONG:
         return near
+    scale = SCALES[bisect_right(SIZES, abs(near))]
+    scaled = min(abs(near), LONG) * scale
+    if _FEWEST < (digits := round(scaled)) < 10 * _FEWEST and abs(scaled - digits) < 0.49:  # not near a tie
+        return math.copysign(digits / scale, near)
     size = abs(number)
     exponent = math.floor(math.log10(abs(near) or sys.float_info.min))
     exponent += (size >= TEN ** (exponent + 1)) - (size < TEN**exponent)
-    scale = TEN ** max(DIGITS - 1 - exponent, FEWEST_PLACES if size < LONG else -exponent)
-    return math.copysign(as_float(min(math.floor(size * scale + HALF) / scale, LARGEST)), near) + 0.0
+    power = TEN ** max(DIGITS - 1 - exponent, FEWEST_PLACES if size < LONG else -exponent)
+    return math.copysign(as_float(min(math.floor(size * power + HALF) / power, LARGEST)), near) + 0.0
 
 
 def limited(number: Exact) -> Exact:

@@ -182,9 +182,12 @@ class Input(_Slot):
     def unknown(self) -> int:
         return self.size + self.full
 
-    def named_texts(self) -> list[str]:
-        """Of a text: those that rules compare it with."""
-        return [text for text, side in self.edges if side == AT and text.strip()]
+    @cached_property
+    def named_texts(self) -> dict[str, int]:
+        """Of a text: those that rules compare it with, and the region of each."""
+        return {
+            text: region for region, (text, side) in enumerate(self.edges, 1) if side == AT and text.strip()
+        }
 
 
 @dataclass(eq=False, kw_only=True)

@@ -294,7 +294,8 @@ class _Writer:
         region = (
             f"s{key.index}" if key.cuts is None else f"{name(bisect_right)}({name(key.cuts)}, x{key.index})"
         )
-        self._write(f"{state} = {name(keyed.at_once)}.get(key := {region})", f"if {state} is None:")
+        at_once = name([*map(keyed.at_once.get, range(key.size))])
+        self._write(f"{state} = {at_once}[key := {region}]", f"if {state} is None:")
         if len(keyed.other_tests) > FREE_TESTS:
             self._write("    return")
             return

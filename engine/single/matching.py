@@ -20,13 +20,24 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial, reduce
-from itertools import islice
+from itertools import chain, islice
 from operator import and_, getitem, lt, or_
 from typing import Any, NamedTuple
 
 from neurules.engine.memory import Memo, WorkingMemory, getter
 from neurules.engine.plan.compiler import Plan
-from neurules.engine.plan.slots import Clause, Decision, Share, Slot, regions_in, sums_by_region
+from neurules.engine.plan.slots import (
+    Clause,
+    Decision,
+    Input,
+    Share,
+    Slot,
+    WeightedSum,
+    regions_in,
+    sums_by_region,
+)
+
+MOST_REGIONS_LISTED = 6  # of a slot, for a table to list every mask
 
 Table = list[int]
 
@@ -122,7 +133,8 @@ class Matcher:
 
     def _match(self, memory: WorkingMemory, read: tuple[int, ...]) -> tuple[int, int]:
         """The bits that what is read leaves alive, and sure. Both passes often start alike."""
-        if memory.last_match is None or memory.last_match[:2] != (self, read):
+        last = memory.last_match
+        if last is None or last[0] is not self or last[1] != read:
             alive = sure = self._everything
             for (table, size, by_mask), state in zip(self._doubts, read):  # noqa: B905
                 if state < size:
@@ -131,8 +143,8 @@ class Matcher:
                     perhaps, surely = by_mask[state - size]
                     alive &= perhaps
                     sure &= surely
-            memory.last_match = self, read, alive, sure & alive
-        return memory.last_match[2:]
+            last = memory.last_match = self, read, alive, sure & alive
+        return last[2], last[3]
 
     def _run_with_unknowns(self, memory: WorkingMemory, read: tuple[int, ...], known: int) -> bool:
         """`known` has the known inputs in the estimating pass, and is 0 in the sound one."""
@@ -200,32 +212,43 @@ class Matcher:
             for clause in reversed(decision.clauses):
                 count, neurule = len(clause.conjunctions()), None
                 if weighted := clause.weighted:
-                    tables = [(share.slot, amounts(share)) for share in weighted.shares]
                     others = field ^ (1 << count) - 1 << len(by_bit)
-                    neurule = others, _above_zero(weighted.bias, tables)
+                    neurule = others, _above_zero(weighted, self._plan.slots, amounts)
                 by_bit += [neurule] * count
         return found
 
 
 def _amounts(share: Share, slot: Slot) -> Any:
     """What a share adds to an estimate, by the state of its slot."""
-    if slot.size <= 6:
+    if slot.size <= MOST_REGIONS_LISTED:
         return [
             share.estimate(slot.mask(state) or slot.full) for state in range(slot.size + (1 << slot.size))
         ]
     return Memo(lambda state: share.estimate(slot.mask(state)))
 
 
-def _above_zero(bias: int, tables: list[tuple[int, Any]]) -> Callable[[list[int]], bool]:
-    return _adder(len(tables))(-bias, *(part for pair in tables for part in pair))  # type: ignore[no-any-return]
+def _above_zero(weighted: WeightedSum, slots: Sequence[Slot], amounts: Callable[[Share], Any]) -> Any:
+    """A lone condition on an input with many regions needs no table."""
+    tabled, lone = [], []
+    for share in weighted.shares:
+        slot = slots[share.slot]
+        if type(slot) is Input and slot.size > MOST_REGIONS_LISTED and len(share.terms) == 1:
+            lone.append((share.slot, slot.size, *share.terms[0], share.estimate(slot.full)))
+        else:
+            tabled.append((share.slot, amounts(share)))
+    return _adder(len(tabled), len(lone))(-weighted.bias, *chain(*tabled, *lone))
 
 
 @cache
-def _adder(count: int) -> Any:
+def _adder(tabled: int, lone: int) -> Any:
     """Written out for this many terms, a sum takes a third of the time of a loop."""
-    parameters = "".join(f", slot{n}, table{n}" for n in range(count))
-    total = " + ".join(f"table{n}[states[slot{n}]]" for n in range(count)) or "0"
-    return eval(f"lambda least{parameters}: lambda states: {total} > least")
+    forms = [("slot#, table#", "table#[states[slot#]]")] * tabled
+    of_one = "(half# if (s := states[slot#]) >= size# else factor# if mask# >> s & 1 else 0)"
+    forms += [("slot#, size#, mask#, factor#, half#", of_one)] * lone
+    parameters, terms = ([form[side].replace("#", str(n)) for n, form in enumerate(forms)] for side in (0, 1))
+    return eval(
+        f"lambda {', '.join(['least', *parameters])}: lambda states: {' + '.join(terms) or 0} > least"
+    )
 
 
 def _after_estimates(standing: int, neurules: list[_Neurule | None], states: list[int]) -> int:
