@@ -40,6 +40,7 @@ from neurules.kb.conditions import (
 )
 from neurules.kb.errors import listing
 from neurules.kb.functions import FUNCTIONS
+from neurules.kb.garbage import collector_paused
 from neurules.kb.statements import (
     AnyRule,
     Assignment,
@@ -58,6 +59,7 @@ MOST_RULES_SHOWN = 100  # for one variable
 _TRUTHS = {True: "true", False: "false", None: "undecided"}
 
 
+@collector_paused()
 def how(case: Reasoning, name: str, slots: Sequence[Slot]) -> Explanation:
     """`slots` has one slot, or those of the values of an `any of` variable."""
     writer = _Writer(case)
