@@ -11,7 +11,7 @@ SELDOM = 200_000  # objects between collections; Python's 700 has it go through 
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Loading or explaining makes many objects that last, and searching them for garbage can double the time."""
+    """Loading and explaining make many lasting objects. Searching them for garbage can double the time."""
     was_running = gc.isenabled()
     gc.disable()
     try:
