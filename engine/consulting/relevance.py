@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import reduce
 from heapq import heapify, heappop, heappush
 from itertools import compress, dropwhile, takewhile
-from operator import ne, or_
+from operator import ne
 from typing import NamedTuple
 
 from neurules.engine.memory import WorkingMemory, getter
@@ -20,6 +19,7 @@ Pulls = list[tuple[int, float]]
 OpenClause = tuple[Clause, float, Pulls]
 """A clause that has not failed, its chance of holding, and the slots that leave it undecided."""
 
+MOST_CLAUSES_SPLIT = 6  # past this, it is taken that they can all fail
 FAINTEST = 1e-12  # a pull may be faint, but must not vanish down a long chain
 
 
@@ -194,15 +194,28 @@ class Relevance:
 
 
 def _can_rule_out_the_last(standing: list[OpenClause], possible: Sequence[int]) -> bool:
-    """Whether a slot that only they read can fail all the last clauses that share a region."""
+    """Whether the slots that only they read can fail all the last clauses that share a region."""
     region = standing[-1][0].region
     last = list(takewhile(lambda prospect: prospect[0].region == region, reversed(standing)))
     earlier = {slot for _, _, pulls in standing[: -len(last)] for slot, _ in pulls}
-    return any(
-        possible[slot] & ~reduce(or_, (dict(clause.tests).get(slot, -1) for clause, _, _ in last))
-        for slot, _ in last[0][2]
-        if slot not in earlier
+    own = [
+        {slot: mask for slot, mask in clause.tests if slot not in earlier and possible[slot] & ~mask}
+        for clause, _, _ in last
+    ]
+    if not all(own):
+        return False
+    return len(own) > MOST_CLAUSES_SPLIT or _can_all_fail(
+        own, {s: possible[s] for tests in own for s in tests}
     )
+
+
+def _can_all_fail(clauses: list[dict[int, int]], possible: dict[int, int]) -> bool:
+    """Each clause has the mask that it needs of each slot."""
+    alive = [tests for tests in clauses if all(possible[slot] & mask for slot, mask in tests.items())]
+    if not alive:
+        return True
+    failing = ((slot, possible[slot] & ~mask) for slot, mask in alive[0].items())
+    return any(regions and _can_all_fail(alive[1:], possible | {slot: regions}) for slot, regions in failing)
 
 
 def _reads(slot: Slot, possible: Sequence[int]) -> Iterator[int]:

@@ -106,12 +106,12 @@ def test_how_and_why_not_name_the_rules_and_facts():
     assert "R2 (y is flu) fired" in str(result.why_not("y", "well"))
 
 
-def test_an_input_that_only_the_last_of_covering_rules_reads_is_asked_when_it_could_settle_the_result():
+def test_inputs_that_only_the_last_of_covering_rules_read_are_asked_when_they_could_settle_the_result():
     system = neurules.loads("""input a: yes/no  input b: yes/no  output y: one of p, q
     if a is yes then y is p  derived not-a: yes/no default no  if a is no then not-a is yes
-    if not-a is yes then y is p  if b is yes then y is q""")
+    if not-a is yes then y is p  if b is yes then y is q  input c: yes/no  if c is yes then y is q""")
     talk = system.consult()
     while question := talk.next_question():
-        talk.answer(question.variable, {"a": None, "b": "no"}[question.variable])
-    assert talk.result == system.infer({"b": "no"})
+        talk.answer(question.variable, {"a": None, "b": "no", "c": "no"}[question.variable])
+    assert talk.result == system.infer({"b": "no", "c": "no"})
     assert talk.result["y"] == "p"
