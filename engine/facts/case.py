@@ -10,7 +10,7 @@ from operator import getitem
 from typing import Any
 
 from neurules.engine.facts.schema import Schema, as_dict, spelled_key
-from neurules.engine.facts.values import check_day, read_several, read_value
+from neurules.engine.facts.values import check_day, read_fact, read_several, read_value
 from neurules.engine.memory import WorkingMemory, doubt_test, getter
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.exact import exact
@@ -130,8 +130,7 @@ class CaseReader:
             memory.states[slot.index], unlisted = self.state_of(slot, given)
             if unlisted is not None:
                 memory.unlisted = {**memory.unlisted, slot.variable.name: unlisted}
-        elif (value := read_value(slot.variable, given)) is not None:
-            fact = slot.type.encode(value) if isinstance(slot.type, Ordered) else value
+        elif (fact := read_fact(slot.variable, given)) is not None:
             memory.spans[slot.index] = (exact(fact) if slot.type.ordered else fact,) * 2
             memory.states[slot.index] = bisect_right(slot.cuts, fact)
 

@@ -14,7 +14,7 @@ from neurules.kb.conditions import TODAY
 from neurules.kb.errors import FactError
 from neurules.kb.spelling import composed
 from neurules.kb.statements import Variable
-from neurules.kb.types import DATE, YES_NO, MisfitError, spelled
+from neurules.kb.types import DATE, YES_NO, MisfitError, Ordered, spelled
 
 SEPARATOR = ";"
 NOTHING = "none"
@@ -60,6 +60,12 @@ def read_value(variable: Variable, given: Any) -> Any:
         shown = shown[:LONGEST_QUOTED] + "..." * (len(shown) > LONGEST_QUOTED)
         message = f"'{variable.name}' cannot be {shown}: it is {variable.type.allowed()}. {str(hint).strip()}"
         raise FactError(message.rstrip()) from None
+
+
+def read_fact(variable: Variable, given: Any) -> Any:
+    """A number, date or text as the engine holds a fact: a float, or the text. None is unknown."""
+    value = read_value(variable, given)
+    return variable.type.encode(value) if value is not None and isinstance(variable.type, Ordered) else value
 
 
 def beyond_today(variable: Variable, days: Any, todays: Any) -> Any:

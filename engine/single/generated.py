@@ -18,7 +18,7 @@ from gmpy2 import mpq
 
 from neurules.engine.facts.case import CaseReader, safe_bounds
 from neurules.engine.facts.schema import Schema
-from neurules.engine.facts.values import check_day, read_several, read_value, text_of
+from neurules.engine.facts.values import check_day, read_fact, read_several, text_of
 from neurules.engine.plan.arithmetic import AT_A_POINT, ON_TEXTS
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.exact import DIGITS, LARGEST, MOST_GROWTH, exact
@@ -73,11 +73,6 @@ def is_worth_generating(plan: Plan) -> bool:
 
 def generate(plan: Plan, schema: Schema, reader: CaseReader) -> Complete:
     return _Writer(plan, schema, reader).function()
-
-
-def _fact(slot: Input, given: Any) -> Any:
-    value = read_value(slot.variable, given)
-    return slot.type.encode(value) if value is not None and isinstance(slot.type, Ordered) else value
 
 
 def _value(slot: Slot, scale: int, scaled: Any) -> Any:
@@ -178,7 +173,7 @@ class _Writer:
                 if own.name == DATE.name:
                     kinds, convert = f"type({{0}}) is {name(datetime.date)}", ".toordinal()"
                 usual = f"{kinds.format(fact)} and {low} <= {fact}{convert} <= {high}"
-            slowly = f"{name(partial(_fact, slot))}({fact})"
+            slowly = f"{name(partial(read_fact, slot.variable))}({fact})"
             write(f"if {usual}: {f'{fact} = {fact}{convert}' if convert else 'pass'}")
             write(f"elif ({fact} := {slowly}) is None: {'return' if is_needed else 'pass'}")
 

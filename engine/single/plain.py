@@ -71,6 +71,6 @@ def _decide(plan: Plan, decision: Decision, memory: WorkingMemory, doubts: Doubt
         if sure:
             break
     else:
-        mask |= (not plan.is_covered(decision)) << decision.fallback
+        mask = plan.outcome(decision, mask, may_all_fail=True)
     if mask:  # estimates that fit no rule leave what the sound pass found
         memory.states[decision.index] = decision.state(mask)

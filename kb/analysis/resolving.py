@@ -28,19 +28,17 @@ LARGEST_FORMULA = 50_000  # parts, with its functions written out
 Arguments = Mapping[str, Expression]
 
 
-class _UnresolvedError(ValueError):
-    pass
-
-
 def resolved(
     statements: Iterable[Statement], excused: Container[str]
 ) -> tuple[list[Statement], list[Problem]]:
     """A statement with a fault is left as it was."""
     statements, problems = list(statements), []
-    resolver = _Resolver(statements, excused) if any(s.is_open for s in statements) else None
-    for place, statement in enumerate(statements if resolver else ()):
+    if not any(statement.is_open for statement in statements):
+        return statements, []
+    resolver = _Resolver(statements, excused)
+    for place, statement in enumerate(statements):
         try:
-            statements[place] = resolver.statement(statement) if resolver and statement.is_open else statement
+            statements[place] = resolver.statement(statement) if statement.is_open else statement
         except ValueError as error:
             problems.append(Problem("type", str(error), statement.place))
     return statements, problems
@@ -71,7 +69,7 @@ class _Resolver:
             return part
         self._left -= 1
         if self._calling and (self._left < 0 or depth > DEEPEST_FORMULA):
-            raise _UnresolvedError(
+            raise ValueError(
                 "With its functions written out, this formula is too long. Name a part of it with 'let'."
             )
         match part:
@@ -89,12 +87,10 @@ class _Resolver:
     def _call(self, definition: Definition, given: tuple[Expression, ...], depth: int) -> Call:
         name, parameters = definition.name, definition.parameters
         if len(given) != len(parameters):
-            raise _UnresolvedError(
-                f"{name}() takes {counted(len(parameters), 'value')}: {', '.join(parameters)}."
-            )
+            raise ValueError(f"{name}() takes {counted(len(parameters), 'value')}: {', '.join(parameters)}.")
         if name in self._calling:
             chain = ", which calls ".join(f"{one}()" for one in [*self._calling[1:], name])
-            raise _UnresolvedError(f"A function cannot call itself: {self._calling[0]}() calls {chain}.")
+            raise ValueError(f"A function cannot call itself: {self._calling[0]}() calls {chain}.")
         self._calling.append(name)
         body = self._part(definition.body, dict(zip(parameters, given, strict=True)), depth + 1)
         self._calling.pop()
@@ -106,7 +102,7 @@ def _about(fact: Is | In | IsUnknown | Probability, argument: Expression) -> obj
     if isinstance(argument, Name):
         return replace(fact, variable=argument.name)
     if isinstance(fact, IsUnknown | Probability):
-        raise _UnresolvedError(f"The function needs a variable for '{fact.variable}', and not a formula.")
+        raise ValueError(f"The function needs a variable for '{fact.variable}', and not a formula.")
 
     def equal(value: str, operator: str = "=") -> Comparison:
         read = read_number if is_number(value) else read_date if is_date(value) else str
