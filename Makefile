@@ -10,7 +10,7 @@ LINKED := $(VENV)/linked-$(shell find app kb engine learners tui examples -type 
 .PHONY: demo test lint format check wheel benchmark
 
 demo: $(VENV)/runtime $(LINKED)
-	$(BIN)/neurules consult examples/lenses.rules
+	$(BIN)/neurules consult examples/food-help.rules
 
 test: $(VENV)/dev $(LINKED)
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4

@@ -1,7 +1,7 @@
 from . import learners as learners
 from .engine.batch.result import BatchResult as BatchResult
+from .engine.consulting.asking import Question as Question
 from .engine.consulting.consultation import Consultation as Consultation
-from .engine.consulting.consultation import Question as Question
 from .engine.explaining.explanation import Explanation as Explanation
 from .engine.result import Result as Result
 from .engine.system import System as System

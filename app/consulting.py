@@ -108,7 +108,7 @@ class FileHost(Host):
             if self.talk.next_question() is None:
                 from neurules.tui.consultation.prompts import result_in_lines
 
-                show(result_in_lines(self.talk))
+                show(result_in_lines(self.talk.view()))
         finally:
             if self.store and self.store.is_written:
                 file, verb = self.store.path, "go on" if self.talk.next_question() else "reopen them"

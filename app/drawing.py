@@ -9,6 +9,7 @@ from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.explaining.outline import caption, is_given
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.base import KnowledgeBase
+from neurules.kb.statements import Role
 
 
 def tree_lines(root: Explanation) -> Iterator[str]:
@@ -24,7 +25,7 @@ def tree_lines(root: Explanation) -> Iterator[str]:
 
 def _nodes(base: KnowledgeBase) -> Iterator[tuple[str, Subject, str]]:
     for number, subject in enumerate(base.graph.edges):
-        goal = subject.name in base.outputs and not subject.model
+        goal = getattr(base.declarations.get(subject.name), "role", None) is Role.OUTPUT and not subject.model
         yield f"n{number}", subject, "input" if is_given(base, subject) else "output" if goal else "derived"
 
 

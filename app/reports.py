@@ -8,8 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from neurules.engine.consulting.as_test import as_test
-from neurules.engine.consulting.consultation import Consultation, question_text
-from neurules.engine.consulting.view import MEANINGS, answer_in_words, verdict
+from neurules.engine.consulting.consultation import Consultation
+from neurules.engine.consulting.view import MEANINGS
 from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.explaining.what_if import WhatIf
 from neurules.engine.explaining.wording import value_text
@@ -23,46 +23,54 @@ _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?=\s|$)")
 
 
 def as_markdown(talk: Consultation, base: str) -> str:
-    system, result = talk.system, talk.result
-    what_if = WhatIf(system, talk.answers, talk.today)
-    unfinished = " It is not finished." * (talk.next_question() is not None)
+    system, result, view = talk.system, talk.result, talk.view()
+    what_if = WhatIf(system, result)
+    unfinished = " It is not finished." * (view.question is not None)
     lines = [f"# {_escaped(system.title or base)}", ""]
     lines += [f"A consultation of {_escaped(base)} on {talk.today}.{unfinished}", ""]
     lines += ["## Result", ""]
-    for name in system.outputs:
-        lines.append(f"- **{_escaped(verdict(system, result, name))}** {MEANINGS[result.status(name)]}")
-        lines += [f"  - {_escaped(advice)}" for advice in result.advice(name)]
+    for outcome in map(view.outcome, result.names):
+        lines.append(f"- **{_escaped(str(outcome))}**")
+        lines += [f"  - {_escaped(advice)}" for advice in outcome.advice]
+        lines += _bullets(result.reasons(outcome.name))[1:]
     if settling := what_if.settling():
         lines += _bullets(settling)
-    lines += ["", "## Answers", "", "| Input | Question | Answer |", "|---|---|---|"]
-    for name in talk.answers:
-        cells = name, question_text(system.inputs[name]), answer_in_words(talk, name)
-        lines.append(f"| {' | '.join(map(_escaped, cells))} |")
-    lines += ["", "## How", ""]
-    lines += [line for name in system.outputs for line in _bullets(result.how(name))]
+    statuses = dict.fromkeys(map(result.status, result.names))
+    lines += ["", " ".join(f"**{status}**: {MEANINGS[status]}" for status in statuses)]
     changes = what_if.changes()
     lines += ["", f"## {changes.text}", ""]
     lines += [line for change in changes.children for line in _bullets(change)]
+    lines += ["", "## Answers", "", "| Input | Question | Answer |", "|---|---|---|"]
+    for name, label, words in view.answers:
+        lines.append(f"| {' | '.join(map(_escaped, (label, view.asked(name), words)))} |")
+    lines += ["", "## The whole reasoning", ""]
+    lines += [line for name in result.names for line in _bullets(result.how(name))]
+    lines += ["", f"The checksum of the rules is {system.checksum}."]
     return "\n".join(lines) + "\n"
 
 
 def as_json(talk: Consultation, base: str) -> str:
     system, result = talk.system, talk.result
-    what_if = WhatIf(system, talk.answers, talk.today)
-    outputs = result.to_dict()
-    for name, output in outputs.items():
-        output["advice"] = result.advice(name)
+    what_if, view, outputs = WhatIf(system, result), talk.view(), {}
+    for name in result.names:
+        outcome = view.outcome(name)
+        output = outputs[name] = {
+            "value": system.type_of(name).to_json(result[name]),
+            "status": outcome.status.value,
+        }
+        output |= {"label": outcome.label, "words": outcome.words, "advice": outcome.advice}
         if chances := result.probabilities(name):
             output["probabilities"] = {value_text(value): chance for value, chance in chances.items()}
-        output["how"] = result.how(name).to_dict()
+        output |= {"summary": result.summary(name), "how": result.how(name).to_dict()}
     settling = what_if.settling()
     report = {
         "version": REPORT_VERSION,
         "title": system.title or base,
         "base": base,
+        "checksum": system.checksum,
         "today": talk.today.isoformat(),
         "finished": talk.next_question() is None,
-        "answers": {name: system.inputs[name].type.to_json(said) for name, said in talk.answers.items()},
+        "answers": {name: system.type_of(name).to_json(said) for name, said in talk.answers.items()},
         "outputs": outputs,
         "missing": result.missing,
         "unlisted": result.unlisted,
@@ -76,7 +84,7 @@ def as_json(talk: Consultation, base: str) -> str:
 WRITERS: dict[str, Callable[[Consultation, str], str]] = {
     ".md": as_markdown,
     ".json": as_json,
-    ".rules": lambda talk, base: as_test(talk),
+    ".rules": lambda talk, base: as_test(talk, noted=True),
 }
 
 

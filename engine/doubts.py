@@ -10,14 +10,16 @@ A set of rows is an integer with a bit for each, so the same code serves a batch
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 from operator import or_
 from typing import NamedTuple, Protocol, assert_never
 
+from neurules.engine.memory import Lazy
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.slots import (
     Absence,
+    Aggregate,
     Chance,
     Clause,
     Decision,
@@ -94,6 +96,31 @@ class Doubts:
         self._causes: dict[int, Causes] = defaultdict(dict)
         self.judged: dict[int, list[Judged]] = {}
 
+    def within(
+        self, home: str, known: Knowledge, sound: Knowledge, spread: Callable[[int], int] = int
+    ) -> Doubts:
+        """Those of the members of a list. `spread` gives the rows of the members of some cases."""
+
+        def at_first(slot: int) -> Causes:
+            is_own = self._plan.slots[slot].home == home
+            return {} if is_own else {cause: spread(rows) for cause, rows in self._causes[slot].items()}
+
+        inner = Doubts(self._plan, known, sound)
+        inner._causes = Lazy(at_first)
+        return inner
+
+    def brought_to(self, total: Aggregate) -> Causes:
+        """What these members add to the doubt of a total. No rule of the case speaks of their inputs."""
+        known, brought = self._known, dict[int, int]()
+        counted = known.test(total.where)[1] if total.where else known.every
+        causes = self._of_tests([total.where] if total.where else [])
+        _gather(causes, self._causes[total.term], counted)
+        _gather(causes, {FAULT: known.lacking(total.term)}, counted)
+        for cause, rows in causes.items():
+            is_own = cause >= 0 and self._plan.slots[cause].home
+            _gather(brought, {OTHER_INPUT if is_own else cause: rows}, known.every)
+        return brought
+
     def spoiled(self, forecast: Forecast) -> int:
         """The rows where a model would have to marginalise a fault."""
         return reduce(or_, (self._causes[read].get(FAULT, 0) for read in forecast.reads), 0)
@@ -120,14 +147,17 @@ class Doubts:
         self.judged[decision.index] = verdicts[::-1]
         return self.judged[decision.index]
 
-    def note(self, slot: Slot) -> None:
+    def note(self, slot: Slot, brought: Mapping[int, int] = {}) -> None:
+        """`brought` is for a total: what its members bring to it."""
         known, causes = self._known, self._causes[slot.index]
         unsettled = known.unsettled(slot.index)
         if unsettled:
             for found, rows in self._behind(slot):
                 _gather(causes, found, rows & unsettled)
+            _gather(causes, brought, unsettled)
         _gather(causes, {FAULT: known.every}, faulty(slot, known))
-        _gather(causes, {OTHER_INPUT: unsettled}, ~reduce(or_, causes.values(), 0))
+        otherwise = FAULT if type(slot) is Aggregate else OTHER_INPUT  # a total can overflow
+        _gather(causes, {otherwise: unsettled}, ~reduce(or_, causes.values(), 0))
 
     def _behind(self, slot: Slot) -> Iterable[tuple[Causes, int]]:
         """The causes that a slot takes over, each set with the rows in which it does."""
@@ -138,6 +168,8 @@ class Doubts:
             case Decision():
                 for clause, rows in self._open_clauses(slot):
                     yield self._of_tests(clause.all_tests()), rows
+            case Aggregate():
+                yield causes[slot.reads[0]], known.every
             case Points():
                 yield self._of_tests(slot.weighted.tests()), known.every
             case Gated():
@@ -182,7 +214,7 @@ class Doubts:
         return {cause: rows for cause, rows in causes.items() if cause >= 0}
 
 
-def _gather(causes: Causes, more: Causes, within: int) -> None:
+def _gather(causes: Causes, more: Mapping[int, int], within: int) -> None:
     for cause, rows in more.items() if within else ():
         if rows & within:
             causes[cause] = causes.get(cause, 0) | (rows & within)

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from neurules.engine.consulting.relevance import Relevance
+from neurules.engine.consulting.sections import Part, parts_of
 from neurules.engine.facts.case import CaseReader
 from neurules.engine.facts.schema import Schema, spelled_key
 from neurules.engine.facts.values import text_of
@@ -18,10 +19,12 @@ from neurules.engine.plan.slots import Forecast, Input, Slot
 from neurules.engine.single.generated import Complete, generate, is_worth_generating
 from neurules.engine.single.program import Program
 from neurules.kb.analysis.graph import Subject
+from neurules.kb.analysis.lists import member_key
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import Name
 from neurules.kb.errors import UnknownNameError, did_you_mean, listing
 from neurules.kb.garbage import collector_paused
+from neurules.kb.spelling import home_of, numbered, short
 from neurules.kb.statements import Declaration, Variable
 from neurules.kb.types import Type
 
@@ -40,7 +43,7 @@ class ShortCut:
     def note(self, memory: WorkingMemory) -> None:
         system = self._system
         self.is_pending = self._is_worth_it
-        self._seen += self.is_pending and all(map(memory.is_settled, system.plan.goals))
+        self._seen += self.is_pending and memory.has_settled(system.plan.goals)
         if self.is_pending and self._seen >= WARM_UP:
             self.is_pending = False
             self.run = generate(system.plan, system.schema, system.reader)
@@ -61,6 +64,7 @@ class Evaluator:
     short_cut: ShortCut
     outputs: tuple[str, ...]
     output_names: frozenset[str]
+    member_outputs: dict[str, tuple[str, ...]]  # of each list that has any
     output_values: dict[str, tuple[int, tuple[Any, ...]]]  # for named values: the slot, and its values
 
     @collector_paused()
@@ -76,10 +80,11 @@ class Evaluator:
             short_cut=ShortCut(self),
             outputs=base.outputs,
             output_names=frozenset(base.outputs),
+            member_outputs={home: names for home in base.lists if (names := base.outputs_of(home))},
             output_values={
                 goal.subject.name: (goal.index, goal.values)
                 for goal in plan.goals
-                if goal.subject and goal.subject.value is None and goal.type.choices
+                if goal.subject and goal.subject.value is None and goal.type.choices and not goal.home
             },
         )
 
@@ -94,7 +99,7 @@ class Evaluator:
 
     @cached_property
     def checksum(self) -> str:
-        """Of the text of the rule file and of those that it includes."""
+        """Of the text of the rule file and its includes. That text has the checksum of each model."""
         sources = dict.fromkeys(statement.place.source for statement in self.base.statements)
         return hashlib.sha256("".join(source.text for source in sources).encode(errors="replace")).hexdigest()
 
@@ -105,6 +110,10 @@ class Evaluator:
         if len(worked_out) + len(self.plan.inputs) == len(self.plan.slots):
             return self.program
         return Program(self.plan, self.plan.slots)
+
+    @cached_property
+    def parts(self) -> dict[str, Part]:
+        return parts_of(self.base)
 
     def relevance(self) -> Relevance:
         """A new one, which starts from what matters while nothing is known."""
@@ -117,10 +126,26 @@ class Evaluator:
         return relevance
 
     def declared(self, name: str) -> Declaration:
+        """`person.age` and `person.2.age` have the same declaration."""
+        return self._find(name)[0]
+
+    def address(self, name: str) -> tuple[Declaration, int]:
+        """Of a name that has one value in a case: its declaration, and the member's number or else 0."""
+        declared, number = self._find(name)
+        if home_of(declared.name) and not number:
+            raise UnknownNameError(f"Say which member's is meant, from 1: '{numbered(declared.name, 1)}'.")
+        return declared, number
+
+    def _find(self, name: str) -> tuple[Declaration, int]:
         declarations = self.plan.declarations
         if found := declarations.get(name) or declarations.get(spelled_key(name)):
-            return found
-        raise UnknownNameError(f"There is no variable '{name}'.{did_you_mean(name, declarations)}")
+            return found, 0
+        key = member_key(spelled_key(name), self.base.lists)
+        if key and (found := declarations.get(f"{key[0]}.{key[2]}")):
+            return found, key[1]
+        known = {numbered(other, key[1] if key else 1): short(other) for other in declarations}
+        meant = next((full for full, own in known.items() if own == name), name)
+        raise UnknownNameError(f"There is no variable '{name}'.{did_you_mean(meant, known)}")
 
     def type_of(self, name: str) -> Type:
         return self.base.types.of(Name(self.declared(name).name))

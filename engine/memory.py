@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from functools import cache
 from operator import ge, itemgetter
 from typing import Any, Generic, TypeVar
 
@@ -19,6 +20,9 @@ class WorkingMemory:
 
     `wanted` has the forecasts that are worth making, and `last_match` saves a matcher some work. `unlisted`
     has the unlisted values of open inputs, and `judged` the truth of each clause where doubt was traced.
+
+    `members` has a memory for each member of each list, which holds the slots of the case too. Members of
+    which nothing is given share one.
     """
 
     # Most cases need none of these, and a memory is made for every case.
@@ -27,6 +31,7 @@ class WorkingMemory:
     judged: Mapping[int, Sequence[tuple[int, int, int]]] = {}
     predictions: Mapping[int, Prediction] = {}  # replaced, never changed
     wanted: Container[int] = ()
+    members: Mapping[str, Sequence[WorkingMemory]] = {}
     last_match: tuple[object, tuple[int, ...], int, int] | None = None
 
     def __init__(self, states: list[int], spans: dict[int, Span | None]) -> None:
@@ -37,7 +42,34 @@ class WorkingMemory:
         twin = WorkingMemory(self.states.copy(), self.spans.copy())
         twin.predictions, twin.wanted, twin.last_match = self.predictions, self.wanted, self.last_match
         twin.unlisted = self.unlisted
+        if self.members:
+            twin.members = self.changed_members(WorkingMemory.copy)
         return twin
+
+    def changed_members(
+        self, change: Callable[[WorkingMemory], WorkingMemory]
+    ) -> dict[str, list[WorkingMemory]]:
+        return {home: list(map(cache(change), members)) for home, members in self.members.items()}
+
+    def paired_members(
+        self, other: WorkingMemory, home: str
+    ) -> Iterable[tuple[WorkingMemory, WorkingMemory]]:
+        """Each distinct memory of a member, with the same member's in another pass."""
+        return dict(zip(self.members[home], other.members[home], strict=True)).items()
+
+    def follow(self, case: WorkingMemory, own: Sequence[int]) -> None:
+        """As a member's memory, takes over what is known of the case, and keeps its `own` slots."""
+        states, earlier = case.states.copy(), self.states
+        for slot in own:
+            states[slot] = earlier[slot]
+        self.states, self.wanted = states, case.wanted
+        self.spans.update(case.spans)
+
+    def has_settled(self, slots: Iterable[Slot]) -> bool:
+        """Whether they all have one value, for every member."""
+        if not self.members:
+            return all(map(self.is_settled, slots))
+        return all(one.is_settled(slot) for slot in slots for one in self.members.get(slot.home, [self]))
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "last_match": None}
@@ -73,6 +105,16 @@ class Memo(dict[int, V], Generic[V]):
             self.clear()
         value = self[key] = self._work_out(key)
         return value
+
+
+class Lazy(dict[int, V], Generic[V]):
+    """Works out an entry when it is first looked up, and keeps it."""
+
+    def __init__(self, work_out: Callable[[int], V]) -> None:
+        self._work_out = work_out
+
+    def __missing__(self, key: int) -> V:
+        return self.setdefault(key, self._work_out(key))
 
 
 def getter(keys: Sequence[Any]) -> Callable[[Any], tuple[Any, ...]]:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from neurules.engine.memory import WorkingMemory
-from neurules.engine.plan.exact import LARGEST, Exact, as_float, shown
+from neurules.engine.plan.exact import LARGEST, Exact, Span, as_float, shown
 from neurules.engine.plan.slots import Input, Slot
 from neurules.kb.types import DATE, Date
 
@@ -47,7 +47,10 @@ def stored(slot: Slot, value: Exact) -> Any:
 
 def interval_of(slot: Slot, memory: WorkingMemory) -> tuple[Any, Any] | None:
     """The lowest and highest that a number or date can be, if anything bounds it."""
-    span = memory.spans.get(slot.index) or (slot.span if isinstance(slot, Input) else None)
+    return span_shown(slot, memory.spans.get(slot.index) or (slot.span if isinstance(slot, Input) else None))
+
+
+def span_shown(slot: Slot, span: Span | None) -> tuple[Any, Any] | None:
     if not (span and slot.type.ordered):
         return None
     low, high = (stored(slot, end) if abs(end) <= LARGEST else as_float(end) for end in span)

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from neurules.kb.analysis.graph import DependencyGraph
+from neurules.kb.analysis.lists import opens_list
 from neurules.kb.analysis.resolving import resolved
 from neurules.kb.analysis.typecheck import TypeCheck
 from neurules.kb.analysis.validation import Validation
 from neurules.kb.errors import Problem, RuleFileError
+from neurules.kb.spelling import home_of, short
 from neurules.kb.statements import (
     AnyRule,
     Comment,
@@ -22,7 +24,9 @@ from neurules.kb.statements import (
     Role,
     Statement,
     Title,
+    Variable,
 )
+from neurules.kb.types import TEXT
 
 S = TypeVar("S", bound=Statement)
 
@@ -77,8 +81,25 @@ class KnowledgeBase:
         return next((title.text for title in self.all(Title)), "")
 
     @cached_property
+    def lists(self) -> dict[str, Variable]:
+        return {name: declared for name, declared in self.declarations.items() if opens_list(declared)}
+
+    @cached_property
+    def naming(self) -> dict[str, str]:
+        """The input that names the members of a list: a text called `name`, or else one marked `first`."""
+        texts = [v for v in self.all(Variable) if home_of(v.name) and v.role is Role.INPUT and v.type == TEXT]
+        fitting = [v for v in texts if short(v.name) == "name"] + [v for v in texts if v.first]
+        return {home_of(variable.name): variable.name for variable in reversed(fitting)}
+
+    @cached_property
     def outputs(self) -> tuple[str, ...]:
-        return tuple(name for name, declared in self.declarations.items() if declared.role is Role.OUTPUT)
+        """Those of the case itself."""
+        return self.outputs_of("")
+
+    def outputs_of(self, home: str) -> tuple[str, ...]:
+        """Those that each member of a list has."""
+        named = self.declarations.items()
+        return tuple(name for name, one in named if one.role is Role.OUTPUT and home_of(name) == home)
 
     @property
     def files(self) -> set[Path]:

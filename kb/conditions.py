@@ -11,6 +11,9 @@ from typing import Any, TypeVar
 TODAY = "today"
 STARTS_WITH = "starts-with"
 TEXT_TESTS = (STARTS_WITH, "ends-with", "contains")
+COUNT, SUM, SOME, EVERY = "count", "sum", "some", "every"
+EXTREMES = ("min", "max")
+
 T = TypeVar("T")
 
 
@@ -60,8 +63,21 @@ class Choice:
     options: tuple[Expression, ...]
 
 
+@dataclass(frozen=True, slots=True)
+class Total:
+    """`sum(L: F where C)` and its like, over the members of the list `over`.
+
+    `some(L: C)` and `every(L: C)` count the members that meet C, and those that fail it. See `quantified`.
+    """
+
+    function: str
+    over: str
+    formula: Expression | None
+    where: Condition | None
+
+
 Constant = Decimal | datetime.date | str
-Expression = Constant | Name | Probability | Call | Negative | Arithmetic | Choice
+Expression = Constant | Name | Probability | Call | Negative | Arithmetic | Choice | Total
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +133,11 @@ ALWAYS = And(())
 _COMPOUND = frozenset((Not, And, Or))
 
 
+def quantified(function: str, over: str, condition: Condition) -> Comparison:
+    """`some` or `every`, as a comparison of its count."""
+    return Comparison(Total(function, over, None, condition), ">" if function == SOME else "<=", Decimal(0))
+
+
 def atoms(condition: Condition) -> Sequence[Atom]:
     """The simple conditions inside a condition, from the left."""
     if type(condition) is And or type(condition) is Or:
@@ -127,12 +148,16 @@ def atoms(condition: Condition) -> Sequence[Atom]:
 
 
 def leaves(expression: Expression) -> Iterator[Name | Probability | Atom]:
-    """The names and probabilities that an expression reads, and the atoms of its choices."""
+    """The names and probabilities that an expression reads, and the atoms of its choices and totals."""
     match expression:
         case Name() | Probability():
             yield expression
         case Negative(operand) | Call(_, _, operand) if operand is not None:
             yield from leaves(operand)
+        case Total(_, over, formula, where):
+            yield Name(over)
+            yield from atoms(where) if where else ()
+            yield from () if formula is None else leaves(formula)
         case Call(_, operands) | Arithmetic(operands) | Choice(_, operands):
             for condition in getattr(expression, "conditions", ()):
                 yield from atoms(condition)
@@ -143,7 +168,7 @@ def leaves(expression: Expression) -> Iterator[Name | Probability | Atom]:
 def fold(expression: Expression, leaf: Callable[[Any], T], apply: Callable[[str, list[T]], T]) -> T:
     """Works through a formula from its leaves, applying each function or operator by its name.
 
-    A choice counts as a leaf.
+    A choice or a total counts as a leaf.
     """
     match expression:
         case Negative(operand):

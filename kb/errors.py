@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 MOST_LISTED = 12
+MOST_FAULTS = 50  # in the text of an error
 WIDEST_EXCERPT = 100
 CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _CONTROL = re.compile(rf"{CONTROL}|[\ud800-\udfff]")
@@ -95,7 +96,18 @@ class RuleFileError(NeurulesError):
 
 
 class FactError(NeurulesError, ValueError):
-    """A fact does not fit the declarations."""
+    """Facts do not fit the declarations. `faults` has the message for each bad one, by its name."""
+
+    def __init__(self, message: str, name: object = None) -> None:
+        super().__init__(message)
+        self.faults: dict[str, str] = {} if name is None else {str(name): message}
+
+    @classmethod
+    def of(cls, faults: dict[str, str]) -> FactError:
+        rest = len(faults) - MOST_FAULTS
+        error = cls("\n".join([*faults.values()][:MOST_FAULTS]) + f"\nAnd {rest:,} more." * (rest > 0))
+        error.faults = faults
+        return error
 
 
 class UnknownNameError(NeurulesError, KeyError):

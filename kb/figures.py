@@ -50,6 +50,22 @@ _PLAIN_SIGNS = str.maketrans(
     | {"\u2019": "'", "\u200e": "", "\u200f": ""}
 )
 _MONEY = "[$\u00a2-\u00a5\u20a0-\u20c0]"
+_CURRENCIES = (
+    "USD",
+    "EUR",
+    "GBP",
+    "CHF",
+    "CAD",
+    "AUD",
+    "NZD",
+    "SEK",
+    "NOK",
+    "DKK",
+    "PLN",
+    "INR",
+    "CNY",
+    "ZAR",
+)
 _PREFIX = rf"[A-Z]{{0,3}}{_MONEY}|[A-Z]{{3}}(?= )|%"
 _SUFFIX = rf"[A-Z]{{0,3}}{_MONEY}|[%‰]|(?:[^\W\d_]|°)(?:[^\W\d_]|[°/]){{0,11}}[23]?\.?"
 _amount = re.compile(
@@ -110,6 +126,13 @@ def usual_unit(unit: str) -> str:
     return _UNITS.get(word) or _UNITS.get(singular) or singular
 
 
+def money_in(unit: str) -> tuple[str, str] | None:
+    """What stands before and after an amount of money: `$` and ` a month`, or nothing and ` CHF`."""
+    if match := re.fullmatch(rf"([A-Z]{{0,3}}{_MONEY})(.*)", unit.strip()):
+        return match[1], match[2]
+    return ("", f" {unit}") if unit[:3] in _CURRENCIES and not unit[3:4].isalpha() else None
+
+
 def is_known_unit(text: str) -> bool:
     return usual_unit(text) in _UNITS
 
@@ -153,7 +176,7 @@ def figure_in(text: str, unit: str = "") -> Figure | None:
         for pattern, plain in ((_WITH_POINT, _FROM_POINT), (_WITH_COMMA, _FROM_COMMA))
     )
     if (
-        point is not None and "," in digits and match["prefix"] in ("$", "£")
+        point is not None and "," in digits and (match["prefix"] or unit[:1]) in ("$", "£")
     ):  # nobody writes $1,234 for $1.23
         comma = None
     return None if point is None and comma is None else Figure(point, comma, "".join(units[:1]))

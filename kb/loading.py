@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from neurules.kb.base import KnowledgeBase
-from neurules.kb.errors import FileError, Problem, Source, did_you_mean
+from neurules.kb.errors import FileError, Problem, RuleFileError, Source, did_you_mean
 from neurules.kb.files import StrPath
 from neurules.kb.garbage import collector_paused
 from neurules.kb.statements import Include, Title
@@ -18,6 +20,9 @@ SUFFIX = ".rules"
 UNNAMED = "<rules>"
 LARGEST_FILE = 64 * 2**20
 DEEPEST_INCLUDE = 32
+NEAREST_FOLDERS = 3  # a file's own, and those above it
+
+_includes = re.compile(r'include\s*"').search
 
 Reader = Callable[[Path], Source]
 
@@ -68,6 +73,40 @@ def gather(source: Source, read: Reader = read_source) -> Parsed:
     gathering = _Gathering(read, {Path(source.name).resolve()})
     gathering.add(source, {Path(source.name).resolve(): source.name})
     return gathering.parsed
+
+
+def gather_in_context(source: Source, read: Reader = read_source) -> Parsed:
+    """For an editor: a file that does not load alone is gathered with a file nearby that includes it."""
+    own, alone = Path(source.name).resolve(), gather(source, read)
+    others = []
+    for path in (
+        path for folder in own.parents[:NEAREST_FOLDERS] for path in sorted(folder.glob(f"*{SUFFIX}"))
+    ):
+        with suppress(FileError):
+            if path.resolve() != own and path.is_file() and _includes((other := read(path)).text):
+                others.append(other)
+    try:
+        if any(own.name in other.text for other in others):
+            checked(alone)
+    except RuleFileError:
+        wholes = (gather(other, lambda p: source if p.resolve() == own else read(p)) for other in others)
+        with_it = (w for w in wholes if any(s.place.source is source for s in w.statements))
+        return max(with_it, key=lambda whole: len(whole.statements), default=alone)
+    return alone
+
+
+def included_by(path: Path) -> Iterator[Path]:
+    """A rule file and those that it includes, each once."""
+    paths = {path.resolve(): path}
+
+    def noting(other: Path) -> Source:
+        source = read_source(other)
+        paths.setdefault(other.resolve(), other)
+        return source
+
+    with suppress(FileError):  # whoever reads the file says so
+        gather(read_source(path), noting)
+    return iter(paths.values())
 
 
 @dataclass

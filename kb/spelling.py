@@ -20,9 +20,11 @@ NAME = rf"(?![0-9]){_LETTER}++(?:-{_LETTER}++)*+"
 VALUE = rf"[+-]?\.?{_LETTER}++(?:(?:[-.]|(?<=[0-9][eE])\+){_LETTER}++)*+"
 NUMBER = r"[+-]?(?:[0-9]++(?:\.[0-9]++)?+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?+"
 DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
+ADDRESS = rf"{NAME}(?:\.[0-9]++\.{NAME})?"  # a name, or one like `person.2.age`
 STRING = r'"(?:[^"\\\n]|\\.)*+"'
 
 is_name = re.compile(NAME).fullmatch
+_is_address = re.compile(ADDRESS).fullmatch
 is_value = re.compile(VALUE).fullmatch
 is_number = re.compile(NUMBER).fullmatch
 is_date = re.compile(DATE).fullmatch
@@ -31,6 +33,35 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
 _ESCAPED = {character: "\\" + letter for letter, character in _ESCAPES.items()}
 _ESCAPE = re.compile(r'\\(?:u(?![dD][89a-fA-F])([0-9a-fA-F]{4})|([nrt"\\]))')
 _NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff]')
+
+
+class MemberName(str):
+    """The full name of what each member of a list has, as in `person.age`. Rules spell it `age`."""
+
+    home: str
+    short: str
+
+    def __new__(cls, home: str, short: str) -> MemberName:
+        name = super().__new__(cls, f"{home}.{short}")
+        name.home, name.short = home, short
+        return name
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return MemberName, (self.home, self.short)
+
+
+def home_of(name: str) -> str:
+    """The list that a declared name belongs to. Empty for one of the case."""
+    return name.home if type(name) is MemberName else ""
+
+
+def short(name: str) -> str:
+    return name.short if type(name) is MemberName else name
+
+
+def numbered(name: str, number: int) -> str:
+    """A declared name as one member has it, counted from 1: `person.2.age`."""
+    return f"{name.home}.{number}.{name.short}" if type(name) is MemberName and number else name
 
 
 def composed(text: str) -> str:
@@ -52,7 +83,8 @@ def unquoted(written: str) -> str:
 
 
 def spell_name(name: str) -> str:
-    return name if is_name(name) and name != "not" else quoted(name)
+    name = short(name)
+    return name if _is_address(name) and name != "not" else quoted(name)
 
 
 def spell_value(value: str, *, in_table: bool = False) -> str:

@@ -19,7 +19,7 @@ class Role(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Statement:
-    """One `is_open` until loading has settled the author's functions and `quoted_names` in its formulas."""
+    """One `is_open` until loading has settled its functions, totals and `quoted_names`."""
 
     place: Place = field(default=NOWHERE, compare=False, repr=False, kw_only=True)
     is_open: bool = field(default=False, compare=False, repr=False, kw_only=True)
@@ -29,6 +29,13 @@ class Statement:
 @dataclass(frozen=True, slots=True)
 class Title(Statement):
     text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Section(Statement):
+    """Opens a section of the interview, which holds the inputs declared after it."""
+
+    title: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +52,8 @@ class Comment(Statement):
 
 @dataclass(frozen=True, slots=True)
 class Variable(Statement):
+    """One of the type `Members` is an `each`, which opens a list."""
+
     role: Role
     name: str
     type: Type
@@ -57,6 +66,8 @@ class Variable(Statement):
     help: str = ""
     advice: tuple[tuple[str, str], ...] = ()
     only_if: Condition | None = None
+    label: str = ""
+    labels: tuple[tuple[str, str], ...] = ()  # of values
 
     @property
     def choices(self) -> tuple[str, ...]:
@@ -68,12 +79,18 @@ class Variable(Statement):
 
 
 @dataclass(frozen=True, slots=True)
+class End(Statement):
+    """Ends a list."""
+
+
+@dataclass(frozen=True, slots=True)
 class Let(Statement):
     name: str
     expression: Expression
     role: Role = Role.DERIVED
     unit: str = ""
     because: str = ""
+    label: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +115,9 @@ class Score(Statement):
     name: str
     terms: tuple[Term, ...]
     role: Role = Role.DERIVED
+    unit: str = ""
+    because: str = ""
+    label: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Literal
 
 from neurules.kb.conditions import TODAY, Constant
 from neurules.kb.errors import FactError, did_you_mean, listing
-from neurules.kb.figures import DecimalMark, converted, figure_in
+from neurules.kb.figures import DecimalMark, converted, figure_in, usual_unit
 from neurules.kb.spelling import (
     LARGEST_WHOLE,
     TOO_LONG,
@@ -33,6 +33,7 @@ TRUTHS = dict.fromkeys((YES, "y", "true", "t", "1", "1.0"), True)
 TRUTHS |= dict.fromkeys((NO, "n", "false", "f", "0", "0.0"), False)
 TRUTH_PAIRS = ({YES, NO}, {"y", "n"}, {"true", "false"}, {"t", "f"}, {"1", "0"})
 SOMETHING_ELSE = "something else"
+MOST_MEMBERS = 100_000  # of one list, in one case
 
 
 class MisfitError(ValueError):
@@ -244,7 +245,7 @@ class Number(Ordered):
 
     def parse(self, text: str, unit: str, today: datetime.date) -> Any:
         figure = figure_in(text, unit)
-        if figure and figure.reads_two_ways and "," in text:
+        if figure and figure.reads_two_ways and ("," in text or usual_unit(unit) == "€"):
             raise FactError(f"'{text}' may be {figure.ways()}. Type one of those.")
         amount = figure and converted(figure.amount(DecimalMark.POINT), figure.unit, unit)
         return text if amount is None else amount
@@ -272,6 +273,39 @@ class Number(Ordered):
 
     def decode(self, stored: Any) -> int | float:
         return int(stored) if float(stored).is_integer() and abs(stored) <= LARGEST_WHOLE else float(stored)
+
+
+@dataclass(frozen=True)
+class Members(Number):
+    """A list, which is held as the number of its members."""
+
+    name = "list"
+    whole: bool = True
+
+    def words(self) -> list[str]:
+        return Ordered.words(self)
+
+    def allowed(self) -> str:
+        low, high = self._ends()
+        size = low if low == high else f"{low or 0} to {high}" if high else f"{low} or more"
+        return f"a list of {size} members" if size else "a list of members"
+
+    def prompt(self, unit: str) -> str:
+        return f"A whole number{self._range('at least', 'at most')}"
+
+    def accept(self, given: Any) -> int:
+        if (count := super().accept(given)) > MOST_MEMBERS:
+            raise MisfitError(f"A list may have {MOST_MEMBERS:,} members at most.")
+        return int(count)
+
+    def bounds(self) -> tuple[float, float]:
+        return float(self.low or 0), super().bounds()[1]
+
+    @property
+    def fixed(self) -> int | None:
+        """The number of members, if the range allows but one."""
+        low, high = self.bounds()
+        return int(low) if low == high else None
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import datetime
 import random
+from contextlib import contextmanager
 
 TODAY = datetime.date(2026, 3, 31)
 DAYS = [
@@ -13,18 +14,20 @@ DAYS = [
 SIGNS = ["<", "<=", ">", ">=", "=", "!="]
 TEXTS = ["a", "ab", "abc", "b", "Éb"]
 MONEY = [0.01, 1 / 3, 12.5, 365, 876, 12500.06, 1234567.89, 9999999999.99]
+POOLS = ["domains", "members", "categories", "numbers", "dates", "texts", "functions"]
 FIGURES = [0, 0.1, 0.2, 0.3, 1, 1.5, 2, 3]
 
 
 class RandomBase:
     """`domains` has each input's values. Without `arithmetic`, numbers are only compared with constants."""
 
-    def __init__(self, seed, arithmetic=True, inputs=6):
+    def __init__(self, seed, arithmetic=True, inputs=6, lists=0):
         self.random = random.Random(seed)
         self.arithmetic = arithmetic
         self.lines, self.domains, self.members = [], {}, {}
         self.categories, self.numbers, self.dates = {}, [], ["today"]
         self.texts, self.functions = [], []
+        self.lists, self.own, self.outer, self.may_total = {}, {}, None, True
         kinds = [self.add_category, self.add_yes_no, self.add_number, self.add_whole, self.add_several]
         for index in range(inputs):
             self.pick(
@@ -37,10 +40,58 @@ class RandomBase:
             + [self.decide_several, self.score, self.table]
             + [self.let, self.let, self.decide_number, self.price_list, self.work_out] * arithmetic
         )
+        for name in "lk"[:lists]:
+            sizes, written = self.pick(
+                [([0, 1, 2, 3], ""), ([1, 2, 3], "1..3"), ([1, 2], "1.."), ([2], "2..2")]
+            )
+            self.own[name] = {pool: type(getattr(self, pool))() for pool in POOLS}
+            with self.each(name, written):
+                for index in range(3):
+                    self.pick([*kinds, self.add_date, self.add_text] if index else kinds[2:4])(
+                        f"{name}{index}"
+                    )
+            self.lists[name] = sizes
         count = self.random.randint(1, 5)
         for index in range(count):
+            if self.lists and self.chance(0.6):
+                with self.each(name := self.pick(self.lists)):
+                    self.pick(steps)(f"{name}y{index}", self.pick(["output", "derived", "derived"]))
             self.pick(steps)(f"y{index}", "output" if index == count - 1 or self.chance(0.4) else "derived")
         self.text = "\n".join(self.lines)
+
+    @contextmanager
+    def seeing(self, name):
+        """With the names of the case and of one list to draw on. New ones join that list."""
+        before, outer = {pool: getattr(self, pool) for pool in POOLS}, self.outer
+        self.outer = case = outer or before
+        for pool, own in self.own[name].items():
+            setattr(self, pool, case[pool] | own if isinstance(own, dict) else case[pool] + own * 2)
+        yield
+        for pool, own in self.own[name].items():
+            new = [one for one in getattr(self, pool) if one not in case[pool] and one not in own]
+            own.update({k: getattr(self, pool)[k] for k in new}) if isinstance(own, dict) else own.extend(new)
+            setattr(self, pool, before[pool])
+        self.outer = outer
+
+    @contextmanager
+    def each(self, name, sizes=""):
+        self.lines.append(f"each {name} {sizes}")
+        with self.seeing(name):
+            yield
+        self.lines.append("end")
+
+    def total(self, forms):
+        name, self.may_total = self.pick(self.lists), False
+        with self.seeing(name):
+            where = f" where {self.condition(self.chance(0.3), 0)}" * self.chance(0.6)
+            text = self.pick(forms).format(
+                L=name, F=self.expression(self.chance(0.4)), D=self.date(0), C=self.condition(1, 0), W=where
+            )
+        self.may_total = True
+        return text
+
+    def has_total(self, probability):
+        return self.lists and self.may_total and self.chance(probability)
 
     def pick(self, options):
         return self.random.choice(list(options))
@@ -111,12 +162,16 @@ class RandomBase:
         return f"({''.join(branches)}{option(depth)})"
 
     def expression(self, depth=2):
+        if self.has_total(0.3):
+            return self.total(
+                ["count({L}{W})", *(f"{f}({{L}}: {{F}}{{W}})" for f in ("sum", "sum", "min", "max"))]
+            )
         if not depth or self.chance(0.3):
             return self.pick(self.numbers) if self.chance(0.7) else str(self.pick(FIGURES))
         if self.chance(0.1):
             return self.choice(self.expression, depth - 1)
         a, b = self.expression(depth - 1), self.expression(depth - 1)
-        if self.chance(0.1):
+        if self.may_total and self.chance(0.1):
             return f"{self.function()}({a}, {b})"
         if self.chance(0.12):
             ends = f"{self.pick(['days', 'months', 'years'])}({self.date(depth - 1)}, {self.date(depth - 1)})"
@@ -144,12 +199,15 @@ class RandomBase:
     def function(self):
         if not self.functions or self.chance(0.5):
             outer, self.numbers = self.numbers, [*self.numbers[:1], "p", "q"]
-            body, self.numbers = self.expression(1), outer
+            self.may_total = False
+            body, self.numbers, self.may_total = self.expression(1), outer, True
             self.functions.append(f"f{len(self.lines)}")
             self.lines.append(f"function {self.functions[-1]}(p, q) = {body}")
         return self.pick(self.functions)
 
     def date(self, depth=1):
+        if self.has_total(0.1):
+            return self.total(["min({L}: {D}{W})", "max({L}: {D}{W})"])
         if not depth or self.chance(0.4):
             return self.pick(self.dates) if self.chance(0.7) else str(self.pick(DAYS))
         start, count = self.date(depth - 1), self.pick([-1, 1, 13, self.expression(0)])
@@ -175,6 +233,8 @@ class RandomBase:
         )
 
     def atom(self, depth=1):
+        if self.has_total(0.25):
+            return self.total(["some({L}: {C})", "every({L}: {C})", "sum({L}: {F}{W}) > 2", "{L} is unknown"])
         if self.texts and self.chance(0.15):
             return self.text_test(depth)
         roll = self.random.random()
@@ -304,14 +364,34 @@ class RandomBase:
         self.categories[name] = ["a", "b"]
 
     def case(self, unknown=0.0):
-        return self.hide({name: self.pick(domain) for name, domain in self.domains.items()}, unknown)
+        facts = {name: self.pick(domain) for name, domain in self.domains.items()}
+        for name, sizes in self.lists.items():
+            domains = self.own[name]["domains"].items()
+            facts[name] = [{k: self.pick(domain) for k, domain in domains} for _ in range(self.pick(sizes))]
+        return self.hide(facts, unknown)
 
     def hide(self, facts, unknown):
-        return {
-            name: {member: true for member, true in value.items() if not self.chance(unknown)}
-            if isinstance(value, dict)
-            else None
-            if self.chance(unknown)
-            else value
-            for name, value in facts.items()
-        }
+        return {name: self.hidden(value, unknown) for name, value in facts.items()}
+
+    def hidden(self, value, unknown):
+        if isinstance(value, dict):
+            return {member: true for member, true in value.items() if not self.chance(unknown)}
+        if isinstance(value, list) and not self.chance(unknown / 2):
+            return [{} if self.chance(unknown / 3) else self.hide(member, unknown) for member in value]
+        return None if isinstance(value, list) or self.chance(unknown) else value
+
+
+def made_from(seed):
+    """Every third base has lists."""
+    lists = 0 if seed % 3 != 1 else 1 + (seed % 12 == 1)
+    return RandomBase(seed, inputs=3 if lists else 6, lists=lists)
+
+
+def flat(facts):
+    """With a list as its size, and its members' facts under names like `l.2.l0`."""
+    found = {}
+    for name, given in facts.items():
+        found[name] = len(given) if type(given) is list else given
+        for number, member in enumerate(given if type(given) is list else (), 1):
+            found |= {f"{name}.{number}.{key}": fact for key, fact in member.items()}
+    return found

@@ -29,6 +29,7 @@ from neurules.kb.conditions import (
     Negative,
     Not,
     Or,
+    Total,
 )
 from neurules.kb.statements import Let, Neurule, Role, Score
 
@@ -168,11 +169,97 @@ def step_of(expression):
 
 
 class Pass:
-    """The sound pass, or with `sound` given, the estimating pass."""
+    """The sound pass, or with `sound` given, the estimating pass.
 
-    def __init__(self, base, facts, covered, sound=None):
-        self.base, self.facts, self.covered, self.sound = base, facts, covered, sound
-        self.known, self.open_causes = {}, {}
+    A member's pass is one over the facts of the `case` and its own together, which leaves totals to the case.
+    """
+
+    def __init__(self, base, facts, covered, sound=None, case=None):
+        self.base, self.covered, self.sound, self.case = base, covered, sound, case or self
+        self.known, self.open_causes, self.members = {}, {}, {}
+        self.facts = facts = dict(facts)
+        lists = {} if case else {name: facts.get(name) for name in base.lists}
+        for name, given in lists.items():
+            declared = base.lists[name].type
+            if given is None and declared.high is not None and declared.low == declared.high:
+                lists[name] = given = [{}] * int(declared.low)
+            facts[name] = None if given is None else len(given)
+        for name, given in lists.items():
+            self.members[name] = [
+                Pass(
+                    base,
+                    facts | {f"{name}.{k}": v for k, v in own.items()},
+                    covered,
+                    sound and sound.members[name][at],
+                    self,
+                )
+                for at, own in enumerate([{}] if given is None else given)
+            ]
+
+    # Totals. An unknown list is some number of members of whom nothing is known.
+
+    def term(self, total):
+        """What one member adds to a sum or count."""
+        term = Decimal(1) if total.formula is None else total.formula
+        where = Not(total.where) if total.function == "every" else total.where
+        return term if where is None else Choice((where,), (term, Decimal(0)))
+
+    def taking_part(self, total):
+        """The members that may count towards a min or max, each with whether it is sure to."""
+        truths = ((one, total.where is None or one.truth(total.where)) for one in self.members[total.over])
+        return [(one, truth) for one, truth in truths if truth is not False]
+
+    def how_many(self, total):
+        return Total("count", total.over, None, total.where)
+
+    def extreme(self, total):
+        spans = [(one.span(total.formula), sure) for one, sure in self.taking_part(total)]
+        if not any(sure for _, sure in spans) or not all(span for span, _ in spans):
+            return None
+        pick = {"min": min, "max": max}[total.function]
+        ends = [
+            pick(span[end] for span, sure in spans if sure or all_count)
+            for end in (0, 1)
+            for all_count in (0, 1)
+        ]
+        return min(ends), max(ends)
+
+    def total(self, total):
+        if total.function in ("min", "max"):
+            return self.extreme(total) if self.total(self.how_many(total))[0] else None
+        spans = [one.span(self.term(total)) for one in self.members[total.over]]
+        if not all(spans):
+            return None
+        span = tuple(sum((span[end] for span in spans), Fraction(0)) for end in (0, 1))
+        size = self.base.lists[total.over].type
+        sizes = exact(size.low or 0), math.inf if size.high is None else exact(size.high)
+        return span if self.facts[total.over] is not None else applied("*", [span, sizes], True)
+
+    def is_extreme(self, declared):
+        formula = declared.expression if isinstance(declared, Let) else declared
+        return isinstance(formula, Total) and formula.function in ("min", "max") and formula
+
+    def is_empty(self, declared):
+        return (total := self.is_extreme(declared)) and not self.case.total(self.how_many(total))[1]
+
+    def total_doubt(self, total):
+        if self.is_empty(total):
+            return {FAULT}
+        causes, own = set(), self.doubt(Subject(total.over))
+        if self.is_extreme(total):
+            causes = (
+                set() if self.total(self.how_many(total))[0] else self.formula_doubt(self.how_many(total))
+            )
+            if (span := self.extreme(total)) and span[0] == span[1]:
+                return causes
+            for one, _ in self.taking_part(total):
+                own |= one.operand_doubt(total.formula) | (
+                    one.causes(one.simple(total.where)) if total.where else set()
+                )
+        else:
+            own = own.union(*(one.operand_doubt(self.term(total)) for one in self.members[total.over]))
+        of_members = {cause for cause in own if isinstance(cause, Subject) and "." in cause.name}
+        return causes | ((own - of_members | {ESTIMATE} if of_members else own) or {FAULT})
 
     # What a subject can still be
 
@@ -314,7 +401,7 @@ class Pass:
             return self.doubt(Subject(key.name)) if isinstance(key, Name) else self.formula_doubt(key)
         declared = self.base.declarations.get(key.name)
         concluded = not self.is_input(key) and not isinstance(declared, Let | Score)
-        if concluded and self.values(key) == {HOLE}:
+        if (concluded and self.values(key) == {HOLE}) or self.is_empty(declared):
             return {FAULT}
         if self.outcome(key)[0]:
             return set()
@@ -336,6 +423,8 @@ class Pass:
         span = self.span(expression)
         if span and span[0] == span[1]:
             return set()
+        if isinstance(expression, Total):
+            return self.case.total_doubt(expression)
         if isinstance(expression, Choice):
             options, causes = self.choose(expression)
             return causes.union(*map(self.operand_doubt, options))
@@ -353,6 +442,8 @@ class Pass:
                 return exact(expression), exact(expression)
             case str():
                 return expression, expression
+            case Total():
+                return self.case.total(expression)
             case Choice():
                 return hull(list(map(self.span, self.choose(expression)[0])))
             case Call(_, _, body) if body is not None:
@@ -394,7 +485,7 @@ class Pass:
                 return self.is_constant(body)
             case Negative() | Arithmetic() | Call():
                 return all(map(self.is_constant, step_of(expression)[1]))
-        return not isinstance(expression, Choice)
+        return not isinstance(expression, Choice | Total)
 
     def constant(self, expression):
         """The value of an expression that reads no variable."""
@@ -408,6 +499,8 @@ class Pass:
                 if isinstance(declared, Let):
                     return self.is_whole(declared.expression)
                 return not isinstance(declared, Score) and (not declared or declared.type.whole)
+            case Total(_, _, formula):
+                return formula is None or self.is_whole(formula)
             case Choice(_, options):
                 return all(map(self.is_whole, options))
             case Call(_, _, body) if body is not None:
@@ -444,6 +537,8 @@ class Pass:
             values = self.values(Subject(key.name))
             lacking = {None} if values & {None, HOLE} else set()
             spans = [None if value == HOLE else self.span(value) for value in values - {None}]
+        elif (total := self.is_extreme(declared)) and not self.case.total(self.how_many(total))[0]:
+            lacking = {None}
         elif isinstance(key, Name) and (applies := self.applies(key.name)) is not True:
             lacking = {declared.default and self.held(declared.name, declared.default)}
             spans = [] if applies is False else [self.allowed(declared)]
@@ -576,6 +671,10 @@ class Pass:
                 return True, None
         elif not isinstance(declared, Let | Score) and self.values(subject) in ({None}, {HOLE}):
             return True, None
+        if self.is_empty(declared):
+            return True, None
+        if subject.name in self.base.lists:
+            return self.facts[subject.name] is not None, self.facts[subject.name]
         span = self.span(Name(subject.name))
         if not span or span[0] != span[1]:
             return False, None
@@ -618,12 +717,20 @@ def evaluate(base, facts, covered=()):
     """The value and status of each output, or of each value of an `any of` one, by subject."""
     sound = Pass(base, facts, covered)
     estimating = Pass(base, facts, covered, sound)
-    verdicts = {}
-    for subject in (subject for name in base.outputs for subject in base.graph.subjects(name)):
-        settled, value = sound.outcome(subject)
-        if settled:
-            verdicts[subject] = value, "none" if value is None else "certain"
-        else:
-            settled, value = estimating.outcome(subject)
-            verdicts[subject] = (value, "provisional") if settled and value is not None else (None, "unknown")
+    verdicts = dict(pair for name in base.outputs for pair in verdicts_of(name, sound, estimating, name))
+    for home, members in sound.members.items():
+        for at, member in enumerate(members if sound.facts[home] is not None else ()):
+            for name in base.outputs_of(home):
+                shown = name.replace(".", f".{at + 1}.")
+                verdicts.update(verdicts_of(name, member, estimating.members[home][at], shown))
     return verdicts
+
+
+def verdicts_of(name, sound, estimating, shown):
+    for subject in sound.base.graph.subjects(name):
+        settled, value = sound.outcome(subject)
+        verdict = value, "none" if value is None else "certain"
+        if not settled:
+            settled, value = estimating.outcome(subject)
+            verdict = (value, "provisional") if settled and value is not None else (None, "unknown")
+        yield Subject(shown, subject.value), verdict

@@ -30,6 +30,7 @@ _KIND_STYLES = {
     "why not": "bold",
     "settle": "bold",
     "goal": "bold",
+    "waiting": "$text-warning",
     "because": "italic $text-accent",
     "source": MUTED,
     "note": MUTED,

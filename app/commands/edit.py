@@ -20,7 +20,7 @@ def edit(
     """Write rules in the workbench, which checks and tests them as you type."""
     from neurules.bundled import examples
     from neurules.consulting import has_screen
-    from neurules.loading import loads
+    from neurules.loading import loads_in_context
     from neurules.tui.shell import Shell
     from neurules.tui.workbench.draft import Draft
     from neurules.tui.workbench.page import WorkbenchPage
@@ -32,7 +32,7 @@ def edit(
     if str(base) in examples() and not base.exists():
         raise FileError(f"To edit an example, first copy it here: neurules examples {base}")
     with starting_up():
-        page = WorkbenchPage(Draft(base), loads)
+        page = WorkbenchPage(Draft(base), loads_in_context)
     if hasattr(signal, "SIGHUP"):  # the terminal was closed
         signal.signal(signal.SIGHUP, lambda number, frame: sys.exit(128 + number))
     try:

@@ -15,13 +15,13 @@ def fmt(
         bool, typer.Option("--check", help="Change nothing; exit with 1 if a file would.")
     ] = False,
 ) -> None:
-    """Lay out rule files in the usual way. Every comment is kept."""
+    """Lay out rule files, and those that they include, in the usual way. Every comment is kept."""
     from neurules.kb.files import write_text
-    from neurules.kb.loading import read_source
+    from neurules.kb.loading import included_by, read_source
     from neurules.kb.syntax.formatter import format_source
 
     failed = False
-    for base in bases:
+    for base in {path.resolve(): path for given in bases for path in included_by(given)}.values():
         try:
             source = read_source(base)
             formatted = format_source(source)

@@ -14,15 +14,17 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import from_fs_path, to_fs_path
 
 import neurules
-from neurules.engine.checks.findings import example_text
-from neurules.kb.errors import NeurulesError, Place, Problem, Source
+from neurules.engine.checks.findings import example_text, find_faults
+from neurules.engine.system import System
+from neurules.kb.editing import Document
+from neurules.kb.errors import NeurulesError, Place, Problem, RuleFileError, Source
 from neurules.kb.functions import BUILT_IN
-from neurules.kb.loading import SUFFIX, read_source, source_of
-from neurules.kb.spelling import STRING, composed, is_name, spell_name, spell_value, unquoted
+from neurules.kb.loading import SUFFIX, checked, read_source, source_of
+from neurules.kb.spelling import STRING, composed, is_name, short, spell_name, spell_value, unquoted
 from neurules.kb.statements import Definition, ModelRule
 from neurules.kb.syntax.formatter import format_source
 from neurules.kb.syntax.mentions import CALL, Mention
-from neurules.lsp.documents import Document
+from neurules.loading import open_model
 
 PAUSE = 0.15  # seconds without a key before the file is checked
 REQUEST_FAILED = -32803
@@ -119,10 +121,12 @@ class RuleServer(LanguageServer):
                 if other and twin and Path(twin.place.source.name).resolve() == home:
                     yield other
 
-    def uses(self, documents: list[Document], mention: Mention) -> list[lsp.Location]:
-        places = (place for document in documents for place in document.uses(mention.variable, mention.value))
+    def uses(self, documents: list[Document], mention: Mention) -> list[Place]:
+        places = [place for document in documents for place in document.uses(mention.variable, mention.value)]
+        if mention.value is None:
+            places += [place for document in documents for place in document.shown_in_texts(mention.variable)]
         distinct = {(Path(place.source.name).resolve(), place.start): place for place in places}
-        return [self.location_of(place) for place in distinct.values()]
+        return list(distinct.values())
 
     def diagnostic(self, document: Document, problem: Problem, fatal: bool) -> lsp.Diagnostic:
         place, message = problem.place, "\n".join(filter(None, (problem.message, example_text(problem))))
@@ -149,15 +153,24 @@ def changed(params: lsp.DidOpenTextDocumentParams | lsp.DidChangeTextDocumentPar
 _checks: set[asyncio.Task[None]] = set()
 
 
+def problems_in(document: Document) -> tuple[list[Problem], bool]:
+    """The faults, and whether they stop the file from loading."""
+    try:
+        return find_faults(System(checked(document.parsed), open_model)), False
+    except RuleFileError as error:
+        return list(error.problems), True
+
+
 async def _check_all(edit: int, first: str) -> None:
     await asyncio.sleep(PAUSE)
     for uri in sorted(server.workspace.text_documents, key=lambda uri: uri != first):
         if server.edits != edit or uri not in server.workspace.text_documents:
             return
         document = server.document(uri)
-        problems, fatal = await asyncio.to_thread(document.problems)
+        problems, fatal = await asyncio.to_thread(problems_in, document)
         if server.edits == edit:
-            diagnostics = [server.diagnostic(document, problem, fatal) for problem in problems]
+            own = [p for p in problems if fatal or p.place.source is document.source or not document.is_part]
+            diagnostics = [server.diagnostic(document, problem, fatal) for problem in own]
             server.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, diagnostics))
 
 
@@ -202,7 +215,8 @@ def definition(params: lsp.DefinitionParams) -> lsp.Location | None:
 @server.feature(lsp.TEXT_DOCUMENT_REFERENCES)
 def references(params: lsp.ReferenceParams) -> list[lsp.Location]:
     document, mention = server.mention(params.text_document.uri, params.position)
-    return server.uses(list(server.sharing(document, mention)), mention) if mention else []
+    places = server.uses(list(server.sharing(document, mention)), mention) if mention else []
+    return list(map(server.location_of, places))
 
 
 @server.feature(lsp.TEXT_DOCUMENT_RENAME)
@@ -217,8 +231,13 @@ def rename(params: lsp.RenameParams) -> lsp.WorkspaceEdit | None:
             raise JsonRpcException(refusal, REQUEST_FAILED)
     changes: dict[str, list[lsp.TextEdit]] = {}
     spelled = spell_name(new) if mention.value is None else spell_value(new, in_table=True)
-    for location in server.uses(documents, mention):
-        changes.setdefault(location.uri, []).append(lsp.TextEdit(location.range, spelled))
+    for place in server.uses(documents, mention):
+        location, (source, start, end) = server.location_of(place), place
+        # Inside a text or a name like `person.2.age`, it is only a part.
+        is_part = source.text[start - 1 : start] in ("{", ".") or source.text[end : end + 1] == "."
+        if is_part and not is_name(new):
+            raise JsonRpcException(f"'{new}' needs quotes, which cannot stand at {place}.", REQUEST_FAILED)
+        changes.setdefault(location.uri, []).append(lsp.TextEdit(location.range, new if is_part else spelled))
     return lsp.WorkspaceEdit(changes=dict(changes))
 
 
@@ -238,7 +257,7 @@ def _refusal(document: Document, mention: Mention, new: str) -> str:
         return "" if is_free else f"'{new}' cannot be the name of this function."
     parameters = (name for definition in document.base.all(Definition) for name in definition.parameters)
     texts = (text for statement in document.base.statements for text in statement.quoted_names)
-    if not new or new in ({*document.declared, *parameters, *texts} if value is None else listed):
+    if not new or new in ({*map(short, document.declared), *parameters, *texts} if value is None else listed):
         return f"'{new}' is taken already."
     models = (rule for rule in document.base.rules if isinstance(rule, ModelRule))
     if value is not None and any(name in (model.variable, *model.inputs) for model in models):

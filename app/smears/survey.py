@@ -23,7 +23,7 @@ from neurules.learners.cells import Cell, cells_in, measure, read_image
 from neurules.learners.cells.images import Pixels
 from neurules.learners.cells.overlay import draw_overlay
 from neurules.learners.features import unused_name
-from neurules.running import spelled_results
+from neurules.running.sheet import spelled_results
 from neurules.smears.image_lists import OVERLAY_SUFFIX, ListedImage
 
 Row = dict[str, Any]
@@ -165,7 +165,7 @@ class Survey:
         batch = system.infer_batch(
             [{name: row[name] for name in read} for row in measured], unknown=self._unmeasured
         )
-        results = spelled_results(system, batch).rows(named=True)
+        results = spelled_results(batch.to_polars(), system.type_of).rows(named=True)
         return [
             {"image": printable(image.name)}
             | dict(zip(("xmin", "ymin", "xmax", "ymax"), cell.box, strict=True))

@@ -40,6 +40,7 @@ class Faults:
 
     codes: NDArray[np.intp]
     messages: list[str | None] = field(default_factory=lambda: [None])
+    quiet: set[int] = field(default_factory=set)
 
     @classmethod
     def of(cls, block: Block) -> Faults:
@@ -64,13 +65,18 @@ class Faults:
             self.codes = np.where(self.codes, self.codes, lookup[coded.codes])
         return Coded(values, coded.codes)
 
-    def note(self, row: int, heading: str, error: FactError) -> None:
+    def note(self, row: int, message: str, *, quietly: bool = False) -> None:
+        """One that is noted `quietly` follows from a fault in another table, and is not listed."""
         if not self.codes[row]:
             self.codes[row] = len(self.messages)
-            self.messages.append(f"column '{heading}': {error}")
+            self.quiet.update([len(self.messages)] * quietly)
+            self.messages.append(message)
+
+    def filter(self, wanted: NDArray[np.bool_]) -> Faults:
+        return Faults(self.codes[wanted], self.messages, self.quiet)
 
     def listed(self, block: Block, table: TableFile) -> Iterator[str]:
-        for row in np.flatnonzero(self.codes):
+        for row in (row for row in np.flatnonzero(self.codes) if self.codes[row] not in self.quiet):
             yield f"{table.name}, row {block.numbers[int(row)]}, {self.messages[self.codes[row]]}"
 
 

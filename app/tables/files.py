@@ -50,6 +50,9 @@ class Block:
     numbers: pl.Series
     surplus: pl.Series
 
+    def select(self, title: str) -> Block:
+        return Block(self.cells[[title]], self.numbers, self.surplus)
+
     def filter(self, wanted: pl.Series) -> Block:
         return Block(self.cells.filter(wanted), self.numbers.filter(wanted), self.surplus.filter(wanted))
 

@@ -57,18 +57,23 @@ def words_of(variables: Iterable[Variable]) -> set[str]:
     return {word for variable in variables for word in (*variable.choices, variable.unit) if word}
 
 
-def _whole(table: TableFile) -> Block:
-    blocks = list(table.blocks)
-    if not sum(block.cells.height for block in blocks):
-        raise DataError(f"{table.name} has a header but no rows.")
+def whole_block(table: TableFile, blocks: Iterable[Block] | None = None, header: Sequence[str] = ()) -> Block:
+    """The table's blocks as one, or else these, which have this header."""
+    if not (blocks := list(table.blocks if blocks is None else blocks)):
+        nothing = pl.DataFrame(schema=dict.fromkeys(header or table.header, pl.String))
+        return Block(nothing, pl.Series(dtype=pl.Int64), pl.Series(dtype=pl.String))
     columns = []
     for parts in zip(*(block.cells for block in blocks), strict=True):
         if len(parts) > 1 and {part.dtype for part in parts} != {parts[0].dtype} - {pl.Object}:
             parts = (column_of(parts[0].name, [cell for part in parts for cell in part.to_list()]),)
         columns.append(pl.concat(parts))
-    whole = Block(
-        pl.DataFrame(columns), pl.concat(b.numbers for b in blocks), pl.concat(b.surplus for b in blocks)
-    )
+    numbers, surplus = pl.concat(b.numbers for b in blocks), pl.concat(b.surplus for b in blocks)
+    return Block(pl.DataFrame(columns), numbers, surplus)
+
+
+def _whole(table: TableFile) -> Block:
+    if not (whole := whole_block(table)).cells.height:
+        raise DataError(f"{table.name} has a header but no rows.")
     for fault in Faults.of(whole).listed(whole, table):
         raise DataError(fault)
     return whole

@@ -15,7 +15,8 @@ from neurules.engine.evaluator import Evaluator
 from neurules.engine.facts.columns import Coded, coded_cells, library_of
 from neurules.engine.facts.schema import Schema
 from neurules.engine.facts.values import Day, is_unknown
-from neurules.engine.result import Result, infer
+from neurules.engine.inferring import infer
+from neurules.engine.result import Result
 from neurules.engine.verdicts import STATUSES
 from neurules.kb.conditions import TODAY
 

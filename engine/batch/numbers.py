@@ -50,7 +50,7 @@ class Numbers:
         if unknown and some(gaps := np.isnan(facts)):
             numbers.low, numbers.high = (ColumnKit().where(gaps, end, numbers.low) for end in unknown)
             numbers.wide = gaps & (unknown[0] is not unknown[1])
-        return numbers._mend(numbers._is_huge())
+        return numbers.mend(numbers.is_huge())
 
     @staticmethod
     def of_ratios(low: NDArray[Any], high: NDArray[Any], scale: int, kind: type) -> Numbers:
@@ -65,7 +65,7 @@ class Numbers:
         floats = [Floats(end, np.abs(end), Floats.of(mpq(1, scale)).grid) for end in ends]
         numbers = Numbers(len(low), floats[0], exactly)
         numbers.high, numbers.wide = floats[-1], np.False_ if low is high else low != high
-        return numbers._mend(numbers._is_huge())
+        return numbers.mend(numbers.is_huge())
 
     @staticmethod
     def of_places(constants: Sequence[Exact], table: Floats, low: Indices, high: Indices) -> Numbers:
@@ -88,6 +88,13 @@ class Numbers:
     def unsettled(self) -> Flags:
         return np.broadcast_to(self.unknown | self.wide, self.count)
 
+    def spread(self, rows: Indices) -> Numbers:
+        """A column with some of these rows, each as often as it is named."""
+        numbers = Numbers(len(rows), UNKNOWN, lambda row, _: self.spans([int(rows[row])])[0])
+        numbers.low, numbers.high = self._taking(rows)
+        numbers.wide = self.wide[rows] if np.ndim(self.wide) else self.wide
+        return numbers
+
     def spans(self, rows: list[int]) -> list[Span | None]:
         """The exact spans of some rows."""
         stack = [self]
@@ -100,14 +107,14 @@ class Numbers:
             known |= {r: column._exactly(r, [read[r] for read in reads]) for r in rows if r not in known}
         return list(map(self._spans.__getitem__, rows))
 
-    def _is_huge(self) -> Flags:
+    def is_huge(self) -> Flags:
         ends = map(Floats.of, (self.low,) if self.low is self.high else (self.low, self.high))
         loose = (end for end in ends if end.top is None)
         return reduce(
             or_, (~(np.less(end.errors, LARGEST_ERROR) | np.isnan(end.values)) for end in loose), np.False_
         )
 
-    def _mend(self, unsure: Flags) -> Numbers:
+    def mend(self, unsure: Flags) -> Numbers:
         """A number that no float can hold has no value to show, and so counts as wide."""
         if some(unsure):
             rows = np.flatnonzero(np.broadcast_to(unsure, self.count))
@@ -181,7 +188,7 @@ def operated(name: str, operands: Sequence[Numbers]) -> Numbers:
             low = Floats.of(AT_A_POINT[name](kit, *(operand.low for operand in operands)))
             failed = unknown | kit.failed
             result.low = result.high = kit.where(failed, UNKNOWN, low) if some(failed) else low
-            unsure = kit.unsure | result._is_huge()
+            unsure = kit.unsure | result.is_huge()
             if not (some(wide) or some(unsure)):
                 result.unknown = failed if some(failed) else np.False_
             if len(rows := np.flatnonzero(np.broadcast_to(wide & ~unknown, count)) if some(wide) else ()):
@@ -193,7 +200,7 @@ def operated(name: str, operands: Sequence[Numbers]) -> Numbers:
     if not some(unsure):
         return result
     with np.errstate(all="ignore"):
-        return result._mend(unsure & ~unknown)
+        return result.mend(unsure & ~unknown)
 
 
 def picked(count: int, options: Sequence[tuple[Flags, Numbers]], several: Flags) -> Numbers:
@@ -212,11 +219,11 @@ def picked(count: int, options: Sequence[tuple[Flags, Numbers]], several: Flags)
             wide = wide | (chosen & numbers.wide) if some(numbers.wide) else wide
             unknown = unknown | (chosen & numbers.unknown) if some(numbers.unknown) else unknown
         if not some(wide):
-            return result._mend(result._is_huge())
+            return result.mend(result.is_huge())
         rows, low, high = np.flatnonzero(wide), Floats.of(math.inf), Floats.of(-math.inf)
         for chosen, numbers in options:
             least, most = numbers._taking(rows)
             low = kit.where(chosen[rows], kit.least(low, least), low)
             high = kit.where(chosen[rows], kit.most(high, most), high)
         kit.forbid(np.broadcast_to(unknown, count)[rows])
-        return result._mend(result._is_huge() | result._widen(rows, kit, low, high))
+        return result.mend(result.is_huge() | result._widen(rows, kit, low, high))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import and_, or_
 from typing import Any, assert_never
@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 from neurules.engine.batch.bitsets import ByGate, ByNumbers, ByRegion, Rows, pack, unpack
 from neurules.engine.batch.formulas import operation_rows, pick_rows
 from neurules.engine.batch.indexing import keyed_rows
-from neurules.engine.batch.numbers import Numbers
+from neurules.engine.batch.members import EXACT_IN_FLOATS, ByOwner, Groups, total_rows
+from neurules.engine.batch.numbers import Numbers, operated
 from neurules.engine.doubts import Doubts
+from neurules.engine.memory import Lazy
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.exact import ONE, ZERO
 from neurules.engine.plan.forecasts import expected_costs, predict
@@ -25,6 +27,7 @@ from neurules.engine.plan.slots import (
     PAST,
     TRUE,
     Absence,
+    Aggregate,
     Chance,
     Clause,
     Decision,
@@ -41,8 +44,8 @@ from neurules.engine.plan.slots import (
     WeightedSum,
     makes_estimates,
 )
+from neurules.kb.conditions import SUM
 
-EXACT_IN_FLOATS = 2**53
 SURE, POSSIBLE, HALVES = range(3)
 MOST_FLAGS = 1024  # unpacked tests kept, at a byte a row
 
@@ -54,9 +57,19 @@ def _either(one: tuple[int, int], other: tuple[int, int]) -> tuple[int, int]:
 
 
 class Pass:
-    """The sound pass, or given that, the estimating pass. `rows` has what is known of each slot."""
+    """The sound pass, or given that, the estimating pass. `rows` has what is known of each slot.
 
-    def __init__(self, plan: Plan, count: int, inputs: dict[int, Rows], sound: Pass | None = None) -> None:
+    `members` has a pass over the members of all these cases for each of the `lists`.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        count: int,
+        inputs: dict[int, Rows],
+        sound: Pass | None = None,
+        lists: Mapping[str, Groups] = {},
+    ) -> None:
         self.plan = plan
         self.count = count
         self.every = (1 << count) - 1
@@ -66,25 +79,55 @@ class Pass:
         self._informed: dict[int, int] = {}  # the rows where an input behind the slot is known
         self._flags: dict[tuple[int, int, int], NDArray[np.int8]] = {}
         self._doubts = Doubts(plan, self, sound) if sound and plan.traced else None
+        self.lists = lists
+        self.members = {home: self._of_members(home, groups) for home, groups in lists.items()}
+
+    def _of_members(self, home: str, groups: Groups) -> Pass:
+        sound = self.sound.members[home] if self.sound else None
+        rows, informed, before = self.rows, self._informed, self.sound
+
+        def of_case(slot: int) -> Rows:
+            if self.plan.slots[slot].home:
+                return rows[slot]  # an input
+            is_as_before = before and sound and rows[slot] is before.rows[slot]
+            return sound.rows[slot] if sound and is_as_before else ByOwner(rows[slot], groups)
+
+        inner = Pass(self.plan, groups.count, {}, sound)
+        inner.rows, inner._informed = Lazy(of_case), Lazy(lambda slot: groups.spread(informed[slot]))
+        if self._doubts and sound:
+            inner._doubts = self._doubts.within(home, inner, sound, groups.spread)
+        return inner
+
+    def of(self, slot: Slot) -> Pass:
+        """The pass that works a slot out."""
+        return self.members.get(slot.home, self)
 
     def run(self, slots: Sequence[Slot]) -> Pass:
-        sound = self.sound
         for slot in slots:
-            doubts = self._doubts if self._doubts and slot.index in self.plan.traced else None
-            if sound:
-                self._inform(slot, sound)
-            if type(slot) is Decision and doubts and sound and sound.unsettled(slot.index):
-                verdicts = doubts.judge(slot, self._guessing(slot))
-                self.rows[slot.index] = self._decision(slot, [verdict[:2] for verdict in verdicts])
-            elif sound and not self._may_change(slot, sound):
-                self.rows[slot.index] = sound.rows[slot.index]
-                if slot.index in sound.probabilities:
-                    self.probabilities[slot.index] = sound.probabilities[slot.index]
-            else:
-                self.rows[slot.index] = self._work_out(slot)
-            if doubts:
-                doubts.note(slot)
+            self.of(slot)._take(slot)
         return self
+
+    def _take(self, slot: Slot) -> None:
+        sound = self.sound
+        doubts = self._doubts if self._doubts and slot.index in self.plan.traced else None
+        if sound:
+            self._inform(slot, sound)
+        if type(slot) is Decision and doubts and sound and sound.unsettled(slot.index):
+            verdicts = doubts.judge(slot, self._guessing(slot))
+            self.rows[slot.index] = self._decision(slot, [verdict[:2] for verdict in verdicts])
+        elif sound and not self._may_change(slot, sound):
+            self.rows[slot.index] = sound.rows[slot.index]
+            if slot.index in sound.probabilities:
+                self.probabilities[slot.index] = sound.probabilities[slot.index]
+        else:
+            self.rows[slot.index] = self._work_out(slot)
+        if doubts:
+            doubts.note(slot, self._brought_to(slot) if type(slot) is Aggregate else {})
+
+    def _brought_to(self, total: Aggregate) -> dict[int, int]:
+        doubts, groups = self.members[total.source.over]._doubts, self.lists[total.source.over]
+        assert doubts
+        return {cause: groups.gathered(rows) for cause, rows in doubts.brought_to(total).items()}
 
     def test(self, test: Test) -> tuple[int, int]:
         return self.rows[test.slot][test.mask]
@@ -101,6 +144,11 @@ class Pass:
 
     def _inform(self, slot: Slot, sound: Pass) -> None:
         informed = self._informed
+        if type(slot) is Aggregate:
+            of_members, groups = self.members[slot.source.over]._informed, self.lists[slot.source.over]
+            behind = reduce(or_, map(of_members.__getitem__, slot.reads[1:]))
+            informed[slot.index] = informed[slot.reads[0]] | groups.gathered(behind)
+            return
         if type(slot) is Gated:
             informed[slot.given] &= sound.test(slot.gate)[0]
         given = type(slot) is Input and self.plan.behind[slot.index]
@@ -108,7 +156,8 @@ class Pass:
         informed[slot.index] = reduce(or_, map(informed.__getitem__, slot.reads), known)
 
     def _may_change(self, slot: Slot, sound: Pass) -> bool:
-        changed = any(self.rows[read] is not sound.rows[read] for read in slot.reads)
+        now, before = (p.members[slot.source.over] if type(slot) is Aggregate else p for p in (self, sound))
+        changed = any(now.rows[read] is not before.rows[read] for read in slot.reads)
         return bool(sound.rows[slot.index].unsettled) and (makes_estimates(slot) or changed)
 
     def _guessing(self, slot: Decision | Forecast) -> int:
@@ -131,6 +180,8 @@ class Pass:
             case Pick():
                 which, *formulas = (self.rows[read] for read in slot.reads)
                 return pick_rows(slot, which, formulas)
+            case Aggregate():
+                return self._total(slot)
             case Forecast():
                 return self._forecast(slot)
             case Chance():
@@ -232,6 +283,16 @@ class Pass:
         scale = slot.weighted.scale
         kind = np.float64 if max(slot.weighted.reach(), scale) < EXACT_IN_FLOATS else object
         return ByNumbers(slot, Numbers.of_ratios(low, high, scale, kind))
+
+    def _total(self, slot: Aggregate) -> Rows:
+        """With no list of members, each case's members are all alike, and its own row stands for them."""
+        size, inner = self.rows[slot.reads[0]], self.members.get(slot.source.over, self)
+        groups = self.lists.get(slot.source.over) or Groups(np.ones(self.count, np.intp))
+        where = inner.test(slot.where) if slot.where else (0, 0)
+        total = total_rows(slot, size, groups, inner.rows[slot.term].numbers, where)
+        if inner is self and slot.operator == SUM:
+            return ByNumbers(slot, operated("*", [total.numbers, size.numbers]))
+        return total
 
     def _forecast(self, slot: Forecast) -> Rows:
         columns = []

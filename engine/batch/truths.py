@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.engine.batch.result import run_cases
+from neurules.engine.batch.blocks import run_cases
 from neurules.engine.facts.case import CaseReader
 from neurules.engine.facts.frames import read_table
 from neurules.engine.facts.schema import Schema

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -9,17 +11,22 @@ from neurules.engine.evaluator import Evaluator
 from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.explaining.wording import value_text
 from neurules.engine.facts.values import text_of
+from neurules.engine.inferring import infer
 from neurules.engine.plan.exact import exact, shown
-from neurules.engine.result import Result, infer
+from neurules.engine.result import Result
 from neurules.engine.verdicts import Status
-from neurules.kb.analysis.validation import NO_CONCLUSION
-from neurules.kb.conditions import Is, IsUnknown
+from neurules.kb.analysis.lists import with_homes
+from neurules.kb.analysis.stated_tests import NO_CONCLUSION
+from neurules.kb.conditions import TODAY, Is, IsUnknown
+from neurules.kb.spelling import home_of, numbered
 from neurules.kb.statements import AnyRule, CaseTest, ClusterRule, Expectation
 from neurules.kb.syntax.printer import print_condition
 
+BRIEF_LINES = 3
+
 
 class TestOutcome(NamedTuple):
-    """`failures` explains each expectation that was not met."""
+    """`failures` explains each expectation that was not met: in a few lines, and last in full."""
 
     test: CaseTest
     failures: list[Explanation]
@@ -30,20 +37,44 @@ class TestReport(NamedTuple):
     unfired: list[AnyRule]
 
 
-def run_tests(system: Evaluator) -> TestReport:
-    outcomes, fired = [], set()
-    for test in system.base.all(CaseTest):
+def run_tests(system: Evaluator, names: Collection[str] = ()) -> TestReport:
+    """With `names`, only the tests whose names contain one of them, in either case."""
+    outcomes, fired = [], set[object]()
+    tests = (
+        _of_first_member(s, system, home)
+        for home, s in with_homes(system.base.statements)
+        if type(s) is CaseTest
+    )
+    for test in (
+        test for test in tests if not names or any(name.casefold() in test.name.casefold() for name in names)
+    ):
         result = infer(system, facts_of(system, test))
         failures = [_failure(system, result, e) for e in test.expected if not _is_met(system, result, e)]
         outcomes.append(TestOutcome(test, failures))
         for rule in result.fired_rules():
             # A variable's cluster rules answer together, so credit those of the cluster that won.
-            clustered = isinstance(rule, ClusterRule) and rule.conclusion.variable
-            fired.add(Is(clustered, text_of(result[clustered])) if clustered else id(rule))
+            name = rule.conclusion.variable if isinstance(rule, ClusterRule) else ""
+            numbers = range(1, (result.size(home_of(name)) or 0) + 1) if home_of(name) else [0]
+            fired.update(
+                [Is(name, text_of(result[numbered(name, n)])) for n in numbers] if name else [id(rule)]
+            )
     unfired = [
         r for r in system.base.rules if (r.conclusion if isinstance(r, ClusterRule) else id(r)) not in fired
     ]
     return TestReport(outcomes, unfired)
+
+
+def _of_first_member(test: CaseTest, system: Evaluator, home: str) -> CaseTest:
+    """A test that stands inside a list, as one that stands outside."""
+    if not home:
+        return test
+    given = [replace(fact, variable=numbered(fact.variable, 1)) for fact in test.given]
+    if all(fact.variable != home for fact in given):
+        given.append(Is(home, str(max(int(getattr(system.type_of(home), "low", 0) or 0), 1))))
+    expected = (
+        replace(e, fact=replace(e.fact, variable=numbered(e.fact.variable, 1))) for e in test.expected
+    )
+    return replace(test, given=tuple(given), expected=tuple(expected))
 
 
 def facts_of(system: Evaluator, test: CaseTest) -> dict[str, Any]:
@@ -51,12 +82,12 @@ def facts_of(system: Evaluator, test: CaseTest) -> dict[str, Any]:
     facts: dict[str, Any] = {}
     for fact in test.given:
         name = fact.variable
-        if isinstance(fact, Is) and name in system.schema.askable:
+        if isinstance(fact, Is) and system.type_of(name).several:
             rest = None if IsUnknown(name) in test.given else False
-            truths = facts.setdefault(name, dict.fromkeys(system.schema.askable[name], rest))
+            truths = facts.setdefault(name, dict.fromkeys(system.schema.slots_of(name), rest))
             if fact.value in truths:  # or else it is `none`
                 truths[fact.value] = not fact.negated
-        elif isinstance(fact, Is) and name in system.inputs:
+        elif isinstance(fact, Is) and (name != TODAY or name in system.inputs):
             facts[name] = fact.value
     return facts
 
@@ -67,7 +98,7 @@ def _is_met(system: Evaluator, result: Result, expectation: Expectation) -> bool
     named = isinstance(fact, Is) and fact.value in system.type_of(name).choices
     status, value = result.status(name, fact.value if several and named else None), result[name]  # type: ignore[union-attr]
     if isinstance(fact, IsUnknown):
-        holds = status is Status.UNKNOWN
+        holds = value is None if name in system.base.lists else status is Status.UNKNOWN
     elif status is Status.UNKNOWN:
         possible = map(text_of, result.candidates(name))
         return fact.negated and named and not several and fact.value not in possible
@@ -93,4 +124,8 @@ def _failure(system: Evaluator, result: Result, expectation: Expectation) -> Exp
     is_open = result[name] is None and status is Status.UNKNOWN
     got = "unknown" if is_open else f"{value_text(result[name])} ({status})"
     wanted = print_condition(fact) + f" ({expectation.status})" * bool(expectation.status)
-    return Explanation(f"Expected {wanted}, but got {got}", [reason], {"kind": "failure", "variable": name})
+    brief = result.reasons(name).children
+    for line in brief:
+        line.children = []
+    lines = [*brief[:BRIEF_LINES], Explanation("In full", [reason], {"kind": "detail"})]
+    return Explanation(f"Expected {wanted}, but got {got}", lines, {"kind": "failure", "variable": name})

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
 
 from neurules.engine.batch.bitsets import unpack
 from neurules.engine.checks.trials import Trials, as_facts, plainest, stretch_of
-from neurules.engine.plan.compiler import Plan
+from neurules.engine.evaluator import Evaluator
+from neurules.engine.explaining.decisive import decisive
 from neurules.engine.plan.exact import Span
 from neurules.engine.plan.search import SEEN_THROUGH, Demand, Outcome, Possible, Search, starting_regions
 from neurules.engine.plan.slots import FALSE, Absence, Input, Slot, regions_in, runs_in
+from neurules.engine.single.plain import OneCase
+from neurules.kb.conditions import TODAY
 
 TRIAL_CELLS = 2**23  # rows times slots
 MOST_TRIALS, FEWEST_TRIALS = 2**13, 2**8
 BACKWARD_BUDGETS = 2_000_000  # shared among all rules
 TOTAL_BUDGET = 12_000_000
 NUMERIC_TRIES = 200
+TRIMMING_BUDGET = 1_000_000  # facts times slots, over all examples
 LINE_POINTS, LINE_ROUNDS = 65, 10
 
 Case = dict[str, Any]
@@ -28,8 +33,10 @@ Case = dict[str, Any]
 class Finder:
     """Budgets count steps, so a check gives the same findings everywhere. `undecided` counts give-ups."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+    def __init__(self, system: Evaluator) -> None:
+        self._system = system
+        self.plan = plan = system.plan
+        self._trimming_left = TRIMMING_BUDGET
         self._start = starting_regions(plan.slots, plan.covered)
         self._complete = [
             1 << FALSE if type(s) is Absence else regions
@@ -46,6 +53,10 @@ class Finder:
     def trials(self) -> Trials:
         count = min(max(TRIAL_CELLS // len(self.plan.slots), FEWEST_TRIALS), MOST_TRIALS)
         return Trials.at_random(self.plan, self.plan.slots, count, {})
+
+    @cached_property
+    def _unlike(self) -> Trials:
+        return Trials.with_unlike_members(self.plan, self.trials.run.count)
 
     @property
     def exhausted(self) -> bool:
@@ -77,21 +88,41 @@ class Finder:
         if isinstance(found, Possible):
             slots = [self.plan.slots[index] for index in found]
             if not self._asks_about_absence and all(type(slot) in (Input, *SEEN_THROUGH) for slot in slots):
-                return as_facts(
-                    self.plan, {s.index: plainest(s, found[s.index]) for s in slots if type(s) is Input}
+                return self._least(
+                    demands, {s.index: plainest(s, found[s.index]) for s in slots if type(s) is Input}
                 )
             self._numeric_tries -= 1
             if self._numeric_tries > 0 and (
                 solved := self._solve(demands, found, self.plan.leading_to(reads))
             ):
-                return as_facts(self.plan, solved)
-        if rows := self.trials.meeting(demands):
-            inputs = 0
-            for read in reads:
-                inputs |= self.plan.behind[read.index]
-            clock = [slot.index for slot in self.plan.inputs if not self.plan.behind[slot.index]]
-            return as_facts(self.plan, self.trials.row(rows, [*regions_in(inputs), *clock]))
+                return self._least(demands, solved)
+        inputs = reduce(or_, (self.plan.behind[read.index] for read in reads), 0)
+        clock = [slot.index for slot in self.plan.inputs if not self.plan.behind[slot.index]]
+        is_of_case = self.plan.base.lists and not any(read.home for read in reads)
+        for trials in (self.trials, *([self._unlike] if is_of_case else ())):
+            if rows := trials.meeting(demands):
+                values = trials.row(rows, [*regions_in(inputs), *clock])
+                return as_facts(self.plan, values) if all_inputs else self._least(demands, values)
         return None
+
+    def _least(self, demands: list[Demand], values: dict[int, Any]) -> Case:
+        """As facts, without those that the demands are sure to be met without."""
+        facts, system = as_facts(self.plan, values), self._system
+        self._trimming_left -= len(facts) * len(self.plan.slots)
+        if self._asks_about_absence or self._trimming_left < 0:
+            return facts
+        homes = {self.plan.slots[read].home for clause, _ in demands for read in clause.reads()} - {""}
+        clock = {TODAY: facts[TODAY]} if TODAY in facts else {}
+
+        def are_enough(some: Case) -> bool:
+            memory = system.whole_program.settle(system.reader.fill_in(*system.reader.read(clock | some)))
+            if not all(some.get(home) for home in homes):
+                return False
+            case = OneCase(self.plan, memory.members[min(homes)][0] if homes else memory)
+            return all(case.holds(clause)[not must_hold] == must_hold for clause, must_hold in demands)
+
+        others = {name: fact for name, fact in facts.items() if name != TODAY}
+        return decisive(others, others, are_enough) | clock if are_enough(others) else facts
 
     def _solve(self, demands: list[Demand], found: Possible, slots: list[Slot]) -> dict[int, float] | None:
         """Looks for inputs that bring the arithmetic to where the search wants it."""

@@ -32,7 +32,7 @@ def find_faults(system: Evaluator) -> Findings:
     """In file order."""
     if not system.plan.slots:
         return Findings()
-    finder = Finder(system.plan)
+    finder = Finder(system)
     distinct = {(p.kind, p.place, p.message): p for p in [*_problems(finder), *clashes(system.base)]}
     findings = Findings(sorted(distinct.values(), key=lambda p: (p.place.source.name, p.place.start)))
     findings.undecided = finder.undecided

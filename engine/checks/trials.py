@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.engine.batch.bitsets import ByCode, ByFact, Rows
+from neurules.engine.batch.bitsets import ByCode, ByFact, Rows, pack
+from neurules.engine.batch.members import Groups
 from neurules.engine.batch.passes import Pass
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.quantities import AFTER_ANY_TEXT
@@ -19,10 +20,12 @@ from neurules.engine.plan.search import Demand
 from neurules.engine.plan.slots import TRUE, Input, Slot, regions_in, runs_in
 from neurules.kb.analysis.typecheck import TODAY_INPUT
 from neurules.kb.conditions import TODAY
-from neurules.kb.types import DATE, TEXT, Date, Ordered
+from neurules.kb.spelling import numbered
+from neurules.kb.types import DATE, TEXT, Date, Members, Ordered
 
 TRIAL_DAY = datetime.date(2030, 6, 15).toordinal()  # not the clock, so that a check repeats
 USUAL_DAYS = 40_000
+USUAL_MEMBERS = 3
 Columns = dict[int, NDArray[Any]]
 """For each input slot, a number or a region in each row. The region of a text stands for `text_in` it."""
 
@@ -82,6 +85,8 @@ def random_column(slot: Input, regions: int, count: int, random: np.random.Gener
         offsets = USUAL_DAYS * random.random(count) ** 3 * random.choice([-1, -1, -1, 1], count)
         days = np.rint(TRIAL_DAY + offsets * (slot.variable is not TODAY_INPUT))
         return np.asarray(np.clip(days, low, high))
+    if isinstance(slot.type, Members):
+        return np.asarray(np.minimum(low + random.geometric(0.35, count) - 1, high))
     size = 10 ** random.uniform(-1, 6, count) * random.random(count).round(1)
     with np.errstate(invalid="ignore", over="ignore"):
         between = low + (high - low) * random.random(count)
@@ -97,9 +102,15 @@ def random_column(slot: Input, regions: int, count: int, random: np.random.Gener
 
 
 class Trials:
-    """Complete cases, and what the sound pass makes of them."""
+    """Complete cases, and what the sound pass makes of them.
 
-    def __init__(self, plan: Plan, slots: Sequence[Slot], columns: Columns, count: int) -> None:
+    The members of a list are all alike, unless `sizes` says how many rows of its columns each case has.
+    """
+
+    def __init__(
+        self, plan: Plan, slots: Sequence[Slot], columns: Columns, count: int, sizes: Mapping[str, int] = {}
+    ) -> None:
+        self._sizes = sizes
         self.plan = plan
         self.columns = columns
         inputs: dict[int, Rows] = {}
@@ -110,7 +121,8 @@ class Trials:
             else:
                 named = slot.cuts is None
                 inputs[index] = ByCode(slot, column, np.arange(slot.size)) if named else ByFact(slot, column)
-        self.run = Pass(plan, count, inputs).run(slots)
+        lists = {home: Groups(np.full(count, size)) for home, size in sizes.items()}
+        self.run = Pass(plan, count, inputs, None, lists).run(slots)
 
     @classmethod
     def at_random(cls, plan: Plan, slots: Sequence[Slot], count: int, narrowed: Mapping[int, int]) -> Trials:
@@ -119,32 +131,62 @@ class Trials:
         columns = {s.index: random_column(s, narrowed.get(s.index, s.full), count, random) for s in inputs}
         return cls(plan, slots, columns, count)
 
+    @classmethod
+    def with_unlike_members(cls, plan: Plan, count: int) -> Trials:
+        ranges = {home: stretch_of(head := plan.size_of(home), 0, head.size) for home in plan.base.lists}
+        sizes = {home: int(np.clip(USUAL_MEMBERS, *ends)) for home, ends in ranges.items()}
+        random, count = np.random.default_rng(0), max(count // max(*sizes.values(), 1), 1)
+        columns = {
+            s.index: random_column(s, s.full, count * sizes.get(s.home, 1), random) for s in plan.inputs
+        }
+        columns |= {plan.size_of(home).index: np.full(count, float(size)) for home, size in sizes.items()}
+        return cls(plan, plan.slots, columns, count, sizes)
+
     def meeting(self, demands: Iterable[Demand]) -> int:
         """The rows that surely meet all the demands."""
         rows = self.run.every
         for clause, must_hold in demands:
+            for home in {self.plan.slots[read].home for read in clause.reads()} - {""}:
+                if (sizes := self.columns.get(self.plan.size_of(home).index)) is not None:
+                    rows &= pack(sizes > 0)
             sure, perhaps = self.run.holds(clause)
             rows &= sure if must_hold else ~perhaps
             if not rows:
                 break
         return rows
 
-    def row(self, rows: int, inputs: Iterable[int]) -> dict[int, float]:
-        first = next(regions_in(rows))
-        return {index: self.columns[index][first].item() for index in inputs}
+    def row(self, rows: int, inputs: Iterable[int]) -> dict[int, Any]:
+        """Of members that are not alike, an input has a list."""
+        first, values = next(regions_in(rows)), {}
+        for index in inputs:
+            size, column = self._sizes.get(self.plan.slots[index].home), self.columns[index]
+            values[index] = column[
+                first if size is None else slice(first * size, (first + 1) * size)
+            ].tolist()
+        return values
 
 
-def as_facts(plan: Plan, values: Mapping[int, float]) -> dict[str, Any]:
+def as_facts(plan: Plan, values: Mapping[int, Any]) -> dict[str, Any]:
     """Regions and numbers, by input slot, as facts that `infer` takes, in the order of their declarations."""
     facts: dict[str, Any] = {}
-    for index, value in sorted(values.items()):
-        slot = plan.inputs[index]
-        variable = slot.variable
-        if slot.subject and slot.subject.value is not None:
-            facts.setdefault(variable.name, {})[slot.subject.value] = value == TRUE
-        elif slot.cuts is None:
-            facts[variable.name] = slot.type.offered[int(value)]
-        else:
-            facts[variable.name] = slot.type.decode(value) if slot.type.ordered else text_in(slot, int(value))
-            facts |= {TODAY: DATE.decode(TRIAL_DAY)} if slot.type.ends_today else {}
-    return dict(sorted(facts.items(), key=lambda fact: plan.positions[fact[0]]))
+    for slot in sorted(map(plan.inputs.__getitem__, values), key=lambda s: plan.positions[s.variable.name]):
+        value, numbers = values[slot.index], [0]
+        if slot.home:
+            head = plan.size_of(slot.home)
+            size = facts.setdefault(
+                slot.home, int(values.get(head.index, max(stretch_of(head, 0, head.size)[0], 1)))
+            )
+            numbers = list(range(1, size + 1))
+        for number in numbers:
+            name, own = (
+                numbered(slot.variable.name, number),
+                value[number - 1] if type(value) is list else value,
+            )
+            if slot.subject and slot.subject.value is not None:
+                facts.setdefault(name, {})[slot.subject.value] = own == TRUE
+            elif slot.cuts is None:
+                facts[name] = slot.type.offered[int(own)]
+            else:
+                facts[name] = slot.type.decode(own) if slot.type.ordered else text_in(slot, int(own))
+    is_dated = any(plan.inputs[index].type.ends_today for index in values)
+    return facts | {TODAY: DATE.decode(TRIAL_DAY)} if is_dated else facts

@@ -12,7 +12,17 @@ from typing import NamedTuple
 from neurules.engine.memory import WorkingMemory, getter
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.keyed import Keyed
-from neurules.engine.plan.slots import Clause, Decision, Gated, Input, Pick, Points, Slot, WeightedSum
+from neurules.engine.plan.slots import (
+    Aggregate,
+    Clause,
+    Decision,
+    Gated,
+    Input,
+    Pick,
+    Points,
+    Slot,
+    WeightedSum,
+)
 
 Pulls = list[tuple[int, float]]
 """Unsettled slots, each with how much it is likely to matter, above 0 and up to 1."""
@@ -60,6 +70,20 @@ def _prospect(clause: Clause, possible: Sequence[int]) -> OpenClause | None:
     return clause, chance, pulls
 
 
+class Pull(dict[int, float]):
+    """Every slot of the case that could still change a goal, with a rough chance that it has to be known.
+
+    `members` has the same for each member's memory, with the slots of the case that the member reads.
+    """
+
+    def __init__(self) -> None:
+        self.members: dict[WorkingMemory, dict[int, float]] = defaultdict(dict)
+
+
+def _either(pull: dict[int, float], slot: int, need: float) -> None:
+    pull[slot] = (so_far := pull.get(slot, 0.0)) + need * (1 - so_far)
+
+
 class _Remembered(NamedTuple):
     seen: tuple[int, ...]  # the masks of what the decision reads
     prospects: list[OpenClause | None]
@@ -79,23 +103,57 @@ class Relevance:
         twin._remembered, twin._readers = self._remembered.copy(), self._readers
         return twin
 
-    def pull(self, memory: WorkingMemory, goals: Sequence[Slot]) -> dict[int, float]:
-        """Every slot that could still change a goal, with a rough chance that it has to be known."""
+    def pull(self, memory: WorkingMemory, goals: Sequence[Slot], only: WorkingMemory | None = None) -> Pull:
+        """A goal in a list is one for every member, or `only` for one."""
+        pull = Pull()
+        pull.update({goal.index: 1.0 for goal in goals if not goal.home and not memory.is_settled(goal)})
+        for home, members in memory.members.items():
+            own = [goal for goal in goals if goal.home == home]
+            for member in dict.fromkeys([only] if only else members) if own else ():
+                unsettled = [(goal.index, 1.0) for goal in own if not member.is_settled(goal)]
+                for read, need in self._through(member, home, unsettled, 1.0, pull):
+                    _either(pull, read, need)
+        self._chain(memory, "", pull, pull)
+        return pull
+
+    def _chain(self, memory: WorkingMemory, home: str, pull: dict[int, float], whole: Pull) -> None:
+        """Goes back from the slots in `pull`, through those of the case or of one member."""
         slots, possible = self._plan.slots, masks_of(self._plan, memory)
-        pull = {goal.index: 1.0 for goal in goals if not memory.is_settled(goal)}
         agenda = [-index for index in pull]
         heapify(agenda)
         while agenda and -agenda[0] >= len(self._plan.inputs):
             slot = slots[-heappop(agenda)]
-            need = pull[slot.index]
-            for read, share in self.pulls_of(slot, memory, possible):
+            if slot.home != home:
+                continue
+            need, pulls = pull[slot.index], self.pulls_of(slot, memory, possible)
+            if type(slot) is Aggregate:
+                for member in dict.fromkeys(memory.members[over := slot.source.over]):
+                    pulls += self._through(member, over, self.pulls_on(member, slot), need, whole)
+            for read, share in pulls:
                 so_far = pull.get(read)
                 if so_far is None:
                     pull[read] = need * share + FAINTEST
                     heappush(agenda, -read)
                 else:
                     pull[read] = so_far + need * share * (1 - so_far)
-        return pull
+
+    def _through(self, member: WorkingMemory, home: str, start: Pulls, need: float, whole: Pull) -> Pulls:
+        """Notes what matters in one member, and returns the slots of the case that this leads back to."""
+        if not (pull := dict(start)):
+            return []
+        self._chain(member, home, pull, whole)
+        for slot, share in pull.items():
+            _either(whole.members[member], slot, need * share)
+        return [(slot, share) for slot, share in pull.items() if not self._plan.slots[slot].home]
+
+    def pulls_on(self, member: WorkingMemory, total: Aggregate) -> Pulls:
+        """What a total still needs of one member."""
+        slots, where = self._plan.slots, total.where
+        regions = member.mask(slots[where.slot]) if where else 0
+        if where and not regions & where.mask:
+            return []
+        pulls = [(where.slot, 1.0)] if where and regions & ~where.mask else []
+        return pulls + [(total.term, 1.0)] * (not member.is_settled(slots[total.term]))
 
     def pulls_of(self, slot: Slot, memory: WorkingMemory, possible: Sequence[int]) -> Pulls:
         if (
@@ -118,9 +176,13 @@ class Relevance:
         reads = (self._plan.slots[read] for read in _reads(slot, possible))
         return [(read.index, 1.0) for read in reads if not memory.is_settled(read)]
 
+    def prospects(self, decision: Decision, possible: Sequence[int]) -> list[OpenClause | None]:
+        """Of each clause. None for one that has failed."""
+        return self._up_to_date(decision, possible).prospects
+
     def open_clauses(self, decision: Decision, possible: Sequence[int]) -> list[OpenClause]:
         """The undecided clauses that can still change a decision."""
-        return self._open(decision, self._up_to_date(decision, possible).prospects, possible)
+        return self._open(decision, self.prospects(decision, possible), possible)
 
     def _up_to_date(self, decision: Decision, possible: Sequence[int]) -> _Remembered:
         if type(decision.clauses) is Keyed:
@@ -223,8 +285,26 @@ def _reads(slot: Slot, possible: Sequence[int]) -> Iterator[int]:
         yield slot.reads[0]
         yield from (formula for _, formula in slot.formulas(possible[slot.reads[0]]))
     else:
-        yield from slot.reads
+        yield from slot.reads[:1] if type(slot) is Aggregate else slot.reads
 
 
-def missing_inputs(plan: Plan, pull: dict[int, float]) -> list[Input]:
-    return [slot for slot in plan.inputs if slot.index in pull]
+def missing_inputs(plan: Plan, pull: dict[int, float], home: str = "") -> list[Input]:
+    return [slot for slot in plan.inputs if slot.index in pull and slot.home == home]
+
+
+def missing_in(plan: Plan, memory: WorkingMemory, pull: Pull) -> list[tuple[str, int]]:
+    """The declared name of each missing input, with its member's number, in the order to be read in."""
+    places = {
+        (s.variable.name, 0): (plan.positions[s.variable.name], 0, 0) for s in missing_inputs(plan, pull)
+    }
+    for home, number, member in known_members(plan, memory):
+        for name in (slot.variable.name for slot in missing_inputs(plan, pull.members[member], home)):
+            places[name, number] = plan.positions[home], number, plan.positions[name]
+    return sorted(places, key=places.__getitem__)
+
+
+def known_members(plan: Plan, memory: WorkingMemory) -> Iterator[tuple[str, int, WorkingMemory]]:
+    """Each member's list, number and memory. The stand-in of an unknown list is no member."""
+    for home, members in memory.members.items():
+        if memory.is_settled(plan.size_of(home)):
+            yield from ((home, number, member) for number, member in enumerate(members, 1))

@@ -1,4 +1,7 @@
-"""The format of saved answers. Every later release must read version 1."""
+"""The format of saved answers. Every later release must read versions 1 and 2.
+
+Version 2 adds lists: their size, and their members' answers under names like `person.2.age`.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from typing import Any, NamedTuple
 from neurules.kb.spelling import read_date
 
 FORMAT = "neurules consultation"
-VERSION = 1
+VERSION = 2
 
 
 class SavedAnswer(NamedTuple):
@@ -51,8 +54,8 @@ def _saved(document: Any) -> Saved:
     if type(document) is not dict or document.get("format") != FORMAT:
         raise ValueError("it is not a saved consultation")
     version = _field(document, "version", int)
-    if version != VERSION:
-        raise ValueError(f"it has format version {version}, and this release reads version {VERSION}")
+    if not 1 <= version <= VERSION:
+        raise ValueError(f"it has format version {version}, and this release reads versions 1 to {VERSION}")
     answers = tuple(map(_answer, _field(document, "answers", list)))
     if len({answer.input for answer in answers}) < len(answers):
         raise ValueError("it answers one input twice")

@@ -3,30 +3,43 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.explaining.reasoning import Reasoning, RuleState
-from neurules.engine.explaining.wording import figure, rule_details, rule_name, stretch, value_text
+from neurules.engine.explaining.totals import Share, shares_in
+from neurules.engine.explaining.wording import (
+    figure,
+    on_one_line,
+    rule_details,
+    rule_name,
+    stretch,
+    value_text,
+)
+from neurules.engine.plan.exact import Span
 from neurules.engine.plan.forecasts import expected_costs
 from neurules.engine.plan.keyed import Keyed
 from neurules.engine.plan.logic import truth
 from neurules.engine.plan.slots import (
     TRUE,
+    Aggregate,
     Decision,
     Forecast,
     Gated,
     Input,
     LeastCost,
-    Operation,
     Pick,
     Points,
     Slot,
     regions_in,
 )
 from neurules.engine.single.steps import case_for
-from neurules.engine.verdicts import Status, plain_value, weakest
+from neurules.engine.verdicts import Status, plain_value, span_shown, weakest
 from neurules.kb.conditions import (
+    ALWAYS,
+    COUNT,
+    EVERY,
+    SUM,
     And,
     Arithmetic,
     Call,
@@ -37,10 +50,11 @@ from neurules.kb.conditions import (
     Negative,
     Not,
     Or,
+    Total,
 )
 from neurules.kb.errors import listing
-from neurules.kb.functions import FUNCTIONS
 from neurules.kb.garbage import collector_paused
+from neurules.kb.spelling import short
 from neurules.kb.statements import (
     AnyRule,
     Assignment,
@@ -52,7 +66,7 @@ from neurules.kb.statements import (
     Score,
     Term,
 )
-from neurules.kb.syntax.printer import print_conclusion, print_condition, print_expression, print_statement
+from neurules.kb.syntax.printer import print_conclusion, print_condition, print_expression
 
 DEEPEST_CHAIN = 8  # variables inside one another; the next starts a new branch
 MOST_RULES_SHOWN = 100  # for one variable
@@ -67,8 +81,10 @@ def how(case: Reasoning, name: str, slots: Sequence[Slot]) -> Explanation:
         return writer.finish(writer.variable(slots[0]))
     true = frozenset(s.subject.value for s in slots if s.subject and case.estimated.states[s.index] == TRUE)
     status = weakest(map(case.status, slots))
-    lacking = {Status.UNKNOWN: f"{name} is unknown", Status.NONE: f"{name} does not apply"}
-    text = lacking[status] if not true and status in lacking else f"{name}: {value_text(true)} ({status})"
+    own = case.plan.variable_of(slots[0]).name
+    label, values = case.labels.name(own, case.number), case.labels.value(own, true)
+    lacking = {Status.UNKNOWN: f"{label} is unknown", Status.NONE: f"{label} does not apply"}
+    text = lacking[status] if not true and status in lacking else f"{label}: {values} ({status})"
     details = {"kind": "variable", "variable": name, "value": sorted(map(str, true)), "status": status.value}
     return writer.finish(Explanation(text, [writer.variable(slot) for slot in slots], details))
 
@@ -84,37 +100,37 @@ class _Writer:
     def __init__(self, case: Reasoning) -> None:
         self.case = case
         self.plan = case.plan
-        self.agenda: deque[tuple[Explanation, Slot, int]] = deque()
-        self.met: set[int] = set()
+        self.agenda: deque[tuple[Explanation, Slot, Reasoning, int]] = deque()
+        self.met: set[tuple[int, int]] = set()
         self.defined: set[str] = set()
         self.continued: list[Explanation] = []
         self.depth = 0
 
     def finish(self, root: Explanation) -> Explanation:
         while self.agenda:
-            node, slot, self.depth = self.agenda.popleft()
+            node, slot, self.case, self.depth = self.agenda.popleft()
             self._reasons(node, slot)
         root.children += self.continued
         return root
 
     def variable(self, slot: Slot) -> Explanation:
         assert slot.subject
-        status, text = self.case.status(slot), self.case.statement(slot)
-        value = plain_value(slot, self.case.estimated)
-        details = {"kind": "variable", "variable": slot.subject.name}
+        case = self.case.of(slot)
+        status, text, value = case.status(slot), case.statement(slot), plain_value(slot, case.estimated)
+        details = {"kind": "variable", "variable": case.address(slot.subject.name)}
         details |= {"value": slot.type.to_json(value), "status": status.value}
         if type(slot) is Input or (type(slot) is Gated and self.case.applies(slot)):
             return Explanation(text + " (given)" * (value is not None), [], details | {"kind": "fact"})
         node = Explanation(text + f" ({status})" * (value is not None), [], details)
-        if slot.index in self.met:
+        if (slot.index, case.number) in self.met:
             node.text += ", explained elsewhere"
         elif self.depth < DEEPEST_CHAIN:
-            self.agenda.append((node, slot, self.depth + 1))
+            self.agenda.append((node, slot, case, self.depth + 1))
         else:
             self.continued.append(Explanation(f"Continued: {node.text}", [], details))
-            self.agenda.append((self.continued[-1], slot, 1))
+            self.agenda.append((self.continued[-1], slot, case, 1))
             node.text += ", continued below"
-        self.met.add(slot.index)
+        self.met.add((slot.index, case.number))
         return node
 
     def why_not(self, slot: Slot, value: str) -> Explanation:
@@ -125,14 +141,20 @@ class _Writer:
         if given or self.case.estimated.states[slot.index] == region or self.case.applies(slot) is False:
             return self.variable(slot)
         assert isinstance(slot, Decision)
-        self.met.add(slot.index)
+        self.met.add((slot.index, self.case.number))
         status = self.case.status(slot)
         outlook = "may yet be" if self.case.sound_masks[slot.index] >> region & 1 else "is not"
-        lead = f"{name} {outlook} {value}"
+        shown = self.case.labels.value(name, value)
+        lead = f"{self.case.labels.name(name, self.case.number)} {outlook} {shown}"
         root = Explanation(
             f"{lead} ({status})" if member else f"{lead}: {self.case.statement(slot)} ({status})"
         )
-        root.details = {"kind": "why not", "variable": name, "value": value, "status": status.value}
+        root.details = {
+            "kind": "why not",
+            "variable": self.case.address(name),
+            "value": value,
+            "status": status.value,
+        }
         self._gate(root, slot)
         rule_states = self.case.rule_states(slot)
         winner = next((standing for standing in rule_states if standing.fired), None)
@@ -145,9 +167,9 @@ class _Writer:
                     node.text += ", and it chose another value"
             beaten = beaten or standing is winner
         if region == slot.fallback:
-            root.add(f"{value} is the default, which holds only when no rule fires")
+            root.add(f"{shown} is the default, which holds only when no rule fires")
         elif not root.children:
-            root.add(f"No rule {'for this case ' * (type(slot.clauses) is Keyed)}concludes {value}")
+            root.add(f"No rule {'for this case ' * (type(slot.clauses) is Keyed)}concludes {shown}")
         self._key(root, slot)
         rivals_matter = outranked or region == slot.fallback or status is Status.UNKNOWN
         for standing in rule_states if rivals_matter else ():
@@ -163,9 +185,10 @@ class _Writer:
         if not self._gate(node, slot):
             return
         if isinstance(declared, Let):
-            node.add(f"{declared.name} = {print_expression(declared.expression)}", kind="formula")
-            if declared.because and self.case.gave_a_value(slot):
-                node.add(f"Because: {declared.because}", kind="because")
+            node.add(f"{short(declared.name)} = {print_expression(declared.expression)}", kind="formula")
+        if isinstance(declared, Let | Score) and self.case.gave_a_value(slot):
+            self._because(node, declared.because)
+        if isinstance(declared, Let):
             self._formula(node, declared.expression, self.case.masks(slot))
             self._sources(node, [slot], own=slot)
         elif isinstance(declared, Score):
@@ -175,6 +198,53 @@ class _Writer:
             self._decision(node, slot)
             if isinstance(slot, Pick):
                 self._sources(node, self._chosen(slot))
+
+    def _because(self, node: Explanation, reason: str) -> None:
+        if reason:
+            node.add(f"Because: {self.case.filled(reason)}", kind="because")
+
+    def _total(self, parent: Explanation, slot: Aggregate) -> None:
+        case, source = self.case.case, slot.source
+        unit = getattr(self.plan.declarations.get(getattr(source.formula, "name", "")), "unit", "")
+
+        def in_words(span: Span | None) -> str:
+            shown = span_shown(slot, span)
+            return stretch(*shown, unit=unit, exactly=True) if shown else "unknown"
+
+        text = print_expression(Total(slot.operator, source.over, source.formula, source.where))
+        if source.formula is None:
+            where = source.where and (Not(source.where) if source.function == EVERY else source.where)
+            text = print_expression(Total(COUNT, source.over, None, None if where == ALWAYS else where))
+        node = parent.add(f"{text} is {in_words(case.estimated.spans.get(slot.index))}", kind="total")
+        if (slot.index, 0) in self.met:
+            node.text += ", explained elsewhere"
+        elif not case.sound.is_settled(size := self.plan.slots[slot.reads[0]]):
+            node.children.append(self.variable(size))
+        elif source.where or source.formula is not None:
+            shares = shares_in(case.sound.is_settled(slot), case, slot)
+            for share in [*shares.named, *shares.left_out]:
+                self._share(node, slot, share, in_words)
+            if rest := shares.rest(slot, in_words) or "It has no members" * (not node.children):
+                node.add(rest, kind="note")
+        self.met.add((slot.index, 0))
+
+    def _share(
+        self, parent: Explanation, slot: Aggregate, share: Share, in_words: Callable[[Span | None], str]
+    ) -> None:
+        source, outer = slot.source, self.case
+        self.case = member = outer.member(source.over, share.number)
+        address, called = f"{source.over}.{share.number}", member.labels.member(source.over, share.number)
+        brings = {True: "counts", False: "does not count", None: "may count"}[share.counts]
+        if source.formula is not None and share.counts is not False:
+            brings = f"{'adds' if slot.operator == SUM else 'has'} {in_words(share.span)}"
+        who = address if called == f"{source.over} {share.number}" else f"{called} ({address})"
+        node = parent.add(f"{who} {brings}", kind="member", member=address)
+        if source.where:
+            self._condition(node, source.where, member.estimated_masks)
+        if source.formula is not None and share.counts is not False:
+            self._formula(node, source.formula, member.estimated_masks)
+            self._sources(node, [self.plan.slots[slot.term]])
+        self.case = outer
 
     def _formula(self, node: Explanation, formula: Expression, masks: Sequence[int]) -> None:
         """Tells what its functions stand for, and how its choices went."""
@@ -190,9 +260,7 @@ class _Writer:
                 if function not in self.defined:
                     self.defined.add(function)
                     definition = next(d for d in self.plan.base.all(Definition) if d.name == function)
-                    node.add(
-                        " ".join(map(str.strip, print_statement(definition).splitlines())), kind="formula"
-                    )
+                    node.add(on_one_line(definition), kind="formula")
                 self._formula(node, body, masks)
             case Call(_, parts) | Arithmetic(parts):
                 for part in parts:
@@ -235,10 +303,14 @@ class _Writer:
         standing += rule_states[stop : stop + 1]
         if self.case.status(slot) is Status.UNKNOWN and slot.cuts is None and slot.subject.value is None:
             left = [slot.values[region] for region in regions_in(self.case.sound_masks[slot.index])]
-            node.add(f"Candidates: {listing(map(value_text, left))}", kind="candidates", candidates=left)
+            node.add(
+                f"Candidates: {listing(self.case.labels.value(slot.subject.name, one) for one in left)}",
+                kind="candidates",
+                candidates=left,
+            )
         shown = {id(s.rule): s for s in standing or failed}
         for one in list(shown.values())[:MOST_RULES_SHOWN]:
-            self._rule(node, slot, one, waiting=not settled)
+            self._rule(node, slot, one, waiting=not (settled and self.case.applies(slot)))
         if len(shown) > MOST_RULES_SHOWN:
             node.add(f"And {len(shown) - MOST_RULES_SHOWN:,} more rules like these", kind="note")
         self._key(node, decision)
@@ -284,8 +356,7 @@ class _Writer:
             verb = "counts as failed, because a later rule is for when this is unknown"
         concluded = ", ".join(map(print_conclusion, rule.conclusions))
         node = parent.add(f"{rule_name(rule)} ({concluded}) {verb}", **rule_details(rule), fired=fired)
-        if rule.because and verb == "fired":
-            node.add(f"Because: {rule.because}", kind="because")
+        self._because(node, rule.because * (verb == "fired"))
         masks = self.case.masks(self.plan.decision_of(slot))
         if isinstance(rule, Rule):
             parts = rule.condition.parts if isinstance(rule.condition, And) else (rule.condition,)
@@ -366,26 +437,16 @@ class _Writer:
                 self._forecast(node.add(f"{slot.subject}", kind="model"), slot)
             elif slot.subject and slot is not own:
                 node.children.append(self.variable(slot))
-            elif isinstance(slot, Pick):  # a choice
+            elif isinstance(slot, Aggregate):
+                self._total(node, slot)
+            elif isinstance(slot, Pick) and self.case.estimated.has_no_conclusion(slot):
+                node.add("No member counts, so this has no value, and no comparison is decided", kind="hole")
+            elif isinstance(slot, Pick):  # a choice, or a min or max
                 stack += self._chosen(slot)[::-1]
             else:
                 stack += [self.plan.slots[read] for read in reversed(slot.reads)]
-                if fault := self._fault(slot):
-                    node.add(fault, kind="note")
-
-    def _fault(self, slot: Slot) -> str:
-        memory = self.case.estimated
-        if not isinstance(slot, Operation) or slot.operator in ("same", "text") or memory.is_settled(slot):
-            return ""
-        if not all(
-            memory.is_settled(self.plan.slots[read]) and memory.spans.get(read) for read in slot.reads
-        ):
-            return ""
-        function = FUNCTIONS.get(slot.operator)
-        cause = {"count": "a count that is not whole", "join": "a text too long to hold"}.get(slot.operator)
-        if memory.spans.get(slot.index) or (function and not function.fails):
-            cause = FUNCTIONS["*"].fails
-        return f"This is {cause or (function and function.fails)}, which gives unknown"
+                if fault := self.case.fault(slot):
+                    node.add(f"This is {fault}, which gives unknown", kind="note")
 
     def _model(self, parent: Explanation, slot: Slot, rule: AnyRule) -> Explanation:
         assert slot.subject
@@ -398,8 +459,7 @@ class _Writer:
         chosen = memory.states[choice.index]
         outcome = value_text(values[chosen]) if memory.is_settled(choice) else "no answer"
         node = parent.add(f"{who} gave {outcome}", **rule_details(rule))
-        if rule.because and not forecast.clusters and memory.is_settled(choice):
-            node.add(f"Because: {rule.because}", kind="because")
+        self._because(node, rule.because * (memory.is_settled(choice) and not forecast.clusters))
         is_costed = choice.tables and memory.states[forecast.index] == TRUE
         for table in regions_in(memory.mask(which)) if is_costed else ():
             costs = expected_costs(memory.predictions[forecast.index].probabilities, choice.costs[table])[0]
@@ -416,8 +476,9 @@ class _Writer:
 
     def _forecast(self, node: Explanation, forecast: Forecast) -> None:
         assert forecast.subject
-        memory = self.case.estimated
-        if chances := self.case.probabilities(forecast.subject.name):
+        case = self.case.of(forecast)
+        memory = case.estimated
+        if chances := case.probabilities(forecast.subject.name):
             ranked = sorted(chances.items(), key=lambda item: -item[1])
             named = {value_text(value): chance for value, chance in ranked}
             text = ", ".join(f"{value} {chance:.3f}" for value, chance in named.items())
@@ -425,8 +486,8 @@ class _Writer:
         if prediction := memory.predictions.get(forecast.index):
             if prediction.unfamiliar[0] and not forecast.clusters:
                 node.add("The case lies far outside the training data", kind="note")
-            case = case_for(forecast, self.plan.slots, memory)
-            for sentence in forecast.model.explain(case, forecast.names):
+            given = case_for(forecast, self.plan.slots, memory)
+            for sentence in forecast.model.explain(given, tuple(map(short, forecast.names))):
                 node.add(sentence, kind="note")
         else:
             reason = ", because it is declared strict" * forecast.strict

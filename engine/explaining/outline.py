@@ -27,6 +27,8 @@ def caption(base: KnowledgeBase, subject: Subject) -> str:
         return "the date"
     if isinstance(declared, Let | Score):
         return type(declared).__name__.lower()
+    if subject.name in base.lists:
+        return declared.type.allowed().removeprefix("a ")
     if is_given(base, subject):
         return f"input, {declared.type.name if declared.choices else ' '.join(declared.type.words())}"
     return counted(len(base.graph.rules.get(subject, ())), "rule")
@@ -35,7 +37,8 @@ def caption(base: KnowledgeBase, subject: Subject) -> str:
 def outline(base: KnowledgeBase) -> Explanation:
     """Each subject is opened once, where it is nearest to an output. What no output needs comes last."""
     graph, root = base.graph, Explanation(base.title or "Outputs")
-    goals = [subject for name in base.outputs for subject in graph.subjects(name)]
+    outputs = (name for name, declared in base.declarations.items() if declared.role is Role.OUTPUT)
+    goals = [subject for name in outputs for subject in graph.subjects(name)]
     needed = graph.behind(goals)
     unread = [
         subject for subject in graph.edges if subject not in needed and not graph.edges.in_degree(subject)

@@ -4,108 +4,206 @@ from __future__ import annotations
 
 import datetime
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial, reduce
 from itertools import chain
 from operator import countOf, iadd
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neurules.engine.batch.bitsets import ByCode, ByFact, Rows
-from neurules.engine.facts.case import CaseReader, safe_bounds
-from neurules.engine.facts.columns import Coded, Column, as_column, named_columns
+from neurules.engine.facts.case import CaseReader, Reader, safe_bounds
+from neurules.engine.facts.cases import Cases, MemberRows
+from neurules.engine.facts.columns import Coded, Column, as_column, library_of, named_columns
+from neurules.engine.facts.joining import Indices, Listed, from_lists, from_table
+from neurules.engine.facts.members import of_member
 from neurules.engine.facts.schema import Schema, as_dict, by_spelled_key, spelled_key
-from neurules.engine.facts.values import Day, beyond_today, check_day, read_several, read_value
+from neurules.engine.facts.values import (
+    Day,
+    RowError,
+    at_row,
+    beyond_today,
+    check_day,
+    read_several,
+    read_value,
+)
 from neurules.engine.memory import getter
 from neurules.engine.plan.slots import FALSE, TRUE, Input
+from neurules.kb.analysis.lists import member_key
 from neurules.kb.analysis.typecheck import TODAY_INPUT
 from neurules.kb.conditions import TODAY
-from neurules.kb.errors import DataError, FactError, listing
+from neurules.kb.errors import DataError, FactError, did_you_mean, listing
 from neurules.kb.statements import Variable
-from neurules.kb.types import DATE, TEXT, Number, Ordered
+from neurules.kb.types import DATE, TEXT, Members, Number, Ordered
 
 T = TypeVar("T")
-Codes = NDArray[np.integer[Any]]
-
-
-@dataclass
-class Cases:
-    """A number's column holds floats. A category's holds codes, with the state that each stands for."""
-
-    count: int
-    numbers: dict[int, NDArray[np.float64]] = field(default_factory=dict)
-    categories: dict[int, tuple[Codes, NDArray[np.intp]]] = field(default_factory=dict)
-    texts: dict[int, NDArray[np.object_]] = field(default_factory=dict)  # by code, where it is not listed
-
-    def rows(self, slot: Input, part: slice) -> Rows:
-        count = len(range(self.count)[part])
-        if slot.type.ordered:
-            given = slot.index in self.numbers
-            return ByFact(slot, self.numbers[slot.index][part] if given else np.full(count, np.nan))
-        if slot.index not in self.categories:
-            rows = ByCode(slot, np.zeros(count, np.uint8), np.array([slot.size]))
-            rows.texts = np.full(count, None) if slot.type == TEXT else None
-            return rows
-        codes, states = self.categories[slot.index]
-        rows = ByCode(slot, codes[part], states)
-        if slot.index in self.texts:
-            rows.texts = self.texts[slot.index][codes[part]]
-        return rows
-
-    def count_unlisted(self, slot: Input) -> Counter[str]:
-        texts, counts = self.texts[slot.index], Counter[str]()
-        for text, count in zip(texts, np.bincount(self.categories[slot.index][0]).tolist(), strict=False):
-            if text is not None and count:
-                counts[text] += count
-        return counts
 
 
 def read_table(
-    schema: Schema, reader: CaseReader, table: Any, unknown: Collection[str], today: Day | None
+    schema: Schema,
+    reader: CaseReader,
+    table: Any,
+    unknown: Collection[str],
+    today: Day | None,
+    members: Mapping[str, Any] = {},
+    key: str | None = None,
 ) -> Cases:
-    unknown = schema.unknown(unknown)
-    if hasattr(table, "collect") and hasattr(table, "collect_schema") and not hasattr(table, "height"):
-        table = table.collect()  # a lazy frame of polars
-    if isinstance(table, Mapping) or hasattr(table, "columns"):
-        columns = by_spelled_key(named_columns(table))
-        present = {*columns, *unknown}
-        schema.check_keys(present, columns, "column")
-        if absent := schema.absent(present):
-            few = len(absent) < 10
-            hint = f"If that is meant, pass unknown={absent!r}." if few else "Name them in unknown=."
-            raise FactError(f"The table has no column for {listing(absent)}. {hint}")
-        cases = Cases(_length(columns))
-    elif isinstance(table, Iterable) and not isinstance(table, str):
-        records = list(table)
-        columns, cases = _columns_of_records(schema, records), Cases(len(records))
-    else:
-        raise DataError(
-            f"A table is a frame, a dict of columns or a list of dicts, not a {type(table).__name__}."
-        )
-    for key, column in columns.items():
-        if key not in unknown and key in schema.keys:
-            _read_column(schema, reader, key, column, cases)
+    """`members` has a table for some of the lists, whose rows name their case in the column `key`."""
+    unknown, table = schema.unknown(unknown), _collected(table)
+    joined = _joined(schema, table, members, key) if members else {}
+    columns, count = _columns(schema, table, {*unknown, *joined}, key if joined else None)
+    lists = {home: _listed(schema, home, columns, count, unknown, joined.get(home)) for home in schema.lists}
+    cases = _cases(schema, reader, columns | {home: one.sizes for home, one in lists.items()}, count, unknown)
+    todays = None
     if schema.variables.get(TODAY) is TODAY_INPUT:
         slot = schema.slots[TODAY].index
         day = DATE.encode(read_value(TODAY_INPUT, today) or datetime.date.today())
         given = cases.numbers.get(slot) if today is None else None
-        cases.numbers[slot] = np.full(cases.count, day) if given is None else np.nan_to_num(given, nan=day)
-        for dated in (one for one in schema.ending_today if one.index in cases.numbers):
-            days, todays = cases.numbers[dated.index], cases.numbers[slot]
-            for row in np.flatnonzero(beyond_today(dated.variable, days, todays))[:1]:
-                _at_row(int(row), partial(check_day, dated.variable, days[row], todays[row]))
+        cases.numbers[slot] = todays = np.full(count, day) if given is None else np.nan_to_num(given, nan=day)
+        _check_days(schema, cases, todays)
+    for home, listed in lists.items():
+        own, absent = schema.lists[home], [name.removeprefix(f"{home}.") for name in unknown if "." in name]
+        try:
+            columns = (
+                _columns(own, listed.table, absent, key if home in joined else None)[0]
+                if len(listed.owners)
+                else {}
+            )
+            given_members = _cases(own, reader.lists[home], columns, len(listed.owners), absent)
+            if todays is not None and own.ending_today:
+                _check_days(own, given_members, todays[listed.owners])
+        except RowError as error:
+            _place_in_list(error, home, None if home in joined else listed.owners)
+        cases.lists[home] = MemberRows(given_members, listed)
     return cases
+
+
+def _collected(table: Any) -> Any:
+    is_lazy = hasattr(table, "collect") and hasattr(table, "collect_schema") and not hasattr(table, "height")
+    if is_lazy or isinstance(table, Mapping) or hasattr(table, "columns"):
+        return table.collect() if is_lazy else table
+    if isinstance(table, Iterable) and not isinstance(table, str):
+        return table if type(table) is list else list(table)
+    raise DataError(
+        f"A table is a frame, a dict of columns or a list of dicts, not a {type(table).__name__}."
+    )
+
+
+def _columns(
+    schema: Schema, table: Any, unknown: Collection[str], key: str | None
+) -> tuple[dict[Any, Any], int]:
+    """The columns by name, and the number of rows. The column `key` need be no input."""
+    if type(table) is list:
+        return _columns_of_records(schema, table, unknown if key else (), key), len(table)
+    columns = by_spelled_key(named_columns(table))
+    present = {*columns, *unknown, *schema.optional}
+    try:
+        schema.check_keys(present, columns.keys() - {key} if key else columns, "column")
+        if absent := schema.absent(present):
+            names = [f"{schema.home}.{name}" for name in absent] if schema.home else absent
+            hint = (
+                f"If that is meant, pass unknown={names!r}." if len(absent) < 10 else "Name them in unknown=."
+            )
+            raise FactError(f"The table has no column for {listing(absent)}. {hint}", names[0])
+    except FactError as error:
+        raise (
+            FactError(f"In the members of '{schema.home}': {error}", *error.faults) if schema.home else error
+        ) from None
+    return columns, _length(columns) if columns else len(table)
+
+
+def key_column(table: Any, key: str, what: str) -> Any:
+    """It may be the index of a pandas frame."""
+    if type(table) is list:
+        return [as_dict(record).get(key) for record in table]
+    if key in (columns := named_columns(table)):
+        return columns[key]
+    if library_of(table) == "pandas" and key in table.index.names:
+        return table.index.get_level_values(key).to_series()
+    raise DataError(f"The {what} have no column '{key}'.{did_you_mean(key, map(str, columns))}")
+
+
+def _joined(schema: Schema, table: Any, members: Mapping[str, Any], key: str | None) -> dict[str, Listed]:
+    if not isinstance(members, Mapping) or key is None:
+        raise DataError(
+            "Name each list, and the column that both tables have: members={LIST: table}, key=COLUMN."
+        )
+    keys, joined = as_column(key_column(table, key, "cases")), {}
+    for name, own in members.items():
+        if (home := spelled_key(name)) not in schema.lists:
+            raise FactError(f"'{home}' is not a list.{did_you_mean(home, schema.lists)}", home)
+        theirs = key_column(own := _collected(own), key, f"members of '{home}'")
+        joined[home] = from_table(home, keys, as_column(theirs), own, key)
+    return joined
+
+
+def _listed(
+    schema: Schema,
+    home: str,
+    columns: dict[Any, Any],
+    count: int,
+    unknown: Collection[str],
+    joined: Listed | None,
+) -> Listed:
+    head, given = schema.variables[home], columns.get(home)
+    named = ((member_key(key, [home]), column) for key, column in columns.items() if key not in schema.keys)
+    flat = {key[1:]: column for key, column in named if key}
+    if joined and (given is not None or flat):
+        raise FactError(f"'{home}' is given twice: as a table of members, and in the table of cases.", home)
+    if home in unknown:
+        given, flat, joined = None, {}, None
+    listed = joined or (
+        given if type(given) is Listed else from_lists(head, [None] * count if given is None else given, flat)
+    )
+    if isinstance(head.type, Members) and head.type.fixed is not None:
+        return listed._replace(sizes=np.nan_to_num(listed.sizes, nan=head.type.fixed))
+    return listed
+
+
+def _place_in_list(error: RowError, home: str, owners: Indices | None) -> NoReturn:
+    """Raises the error of a member's row anew: as one of the second table, or else in the row of its case."""
+    if owners is None:
+        with at_row(error.row, home):
+            raise error.cause
+    row = int(owners[error.row])
+    faults = {
+        name.removeprefix(f"{home}."): text.replace(f"'{home}.", "'", 1)
+        for name, text in error.faults.items()
+    }
+    with at_row(row):
+        raise (
+            of_member(FactError.of(faults), home, error.row - int(np.searchsorted(owners, row)) + 1)
+            if faults
+            else error.cause
+        )
+
+
+def _cases(
+    schema: Schema, reader: Reader, columns: dict[Any, Any], count: int, unknown: Collection[str]
+) -> Cases:
+    cases = Cases(count)
+    for key, column in columns.items():
+        if (key not in unknown or key in schema.lists) and key in schema.keys:
+            _read_column(schema, reader, key, column, cases)
+    return cases
+
+
+def _check_days(schema: Schema, cases: Cases, todays: NDArray[np.float64]) -> None:
+    for dated in (one for one in schema.ending_today if one.index in cases.numbers):
+        days = cases.numbers[dated.index]
+        for row in np.flatnonzero(beyond_today(dated.variable, days, todays))[:1].tolist():
+            with at_row(row):
+                check_day(dated.variable, days[row], todays[row])
 
 
 def _length(columns: dict[Any, Any]) -> int:
     for name, column in columns.items():
         if isinstance(column, str) or not hasattr(column, "__len__"):
             raise DataError(f"'{name}' is one value, not a column. For a single case, call infer.")
-    lengths = {len(column): name for name, column in columns.items()}
+    lengths = {
+        len(column.sizes if type(column) is Listed else column): name for name, column in columns.items()
+    }
     if len(lengths) > 1:
         raise DataError(
             f"The columns differ in length: {listing(f'{n!r} has {k}' for k, n in lengths.items())}."
@@ -113,7 +211,9 @@ def _length(columns: dict[Any, Any]) -> int:
     return next(iter(lengths), 0)
 
 
-def _columns_of_records(schema: Schema, records: list[Any]) -> dict[Any, Any]:
+def _columns_of_records(
+    schema: Schema, records: list[Any], joined: Collection[str], key: str | None
+) -> dict[Any, Any]:
     """Each record is judged as `infer` would judge it."""
     if not records:
         return {}
@@ -132,18 +232,12 @@ def _columns_of_records(schema: Schema, records: list[Any]) -> dict[Any, Any]:
         if not schema.slots.keys() >= set(keys):
             for row, record in enumerate(records):
                 shapes.setdefault(tuple(record), row)
-    if any(key != spelled_key(key) for key in keys):
-        return _columns_of_records(schema, list(map(as_dict, records)))
+    if any(name != spelled_key(name) for name in keys):
+        return _columns_of_records(schema, list(map(as_dict, records)), joined, key)
     for shape, row in shapes.items():
-        _at_row(row, lambda: schema.check_keys(set(shape), shape))  # noqa: B023
-    return {key: cells[position :: len(keys)] for position, key in enumerate(keys)}
-
-
-def _at_row(row: int, read: Callable[[], T]) -> T:
-    try:
-        return read()
-    except FactError as error:
-        raise FactError(f"Row {row} (counting from 0): {error}") from None
+        with at_row(row):
+            schema.check_keys({*shape, *joined}, [name for name in shape if name != key])
+    return {name: cells[position :: len(keys)] for position, name in enumerate(keys)}
 
 
 def _each_cell(column: Coded, read: Callable[[Any], T], blank: T) -> list[T]:
@@ -154,7 +248,8 @@ def _each_cell(column: Coded, read: Callable[[Any], T], blank: T) -> list[T]:
             values.append(read(cell))
         except FactError:
             for row in np.flatnonzero(column.codes == code)[:1]:
-                _at_row(int(row), lambda: read(cell))  # noqa: B023
+                with at_row(int(row)):
+                    raise
             values.append(blank)
     return values
 
@@ -171,7 +266,7 @@ def as_coded(column: Column) -> Coded:
     return Coded(column.cells, codes)
 
 
-def _read_column(schema: Schema, reader: CaseReader, key: str, data: Any, cases: Cases) -> None:
+def _read_column(schema: Schema, reader: Reader, key: str, data: Any, cases: Cases) -> None:
     variable = schema.keys[key]
     column = as_column(data, variable.choices)
     if isinstance(variable.type, Ordered):
@@ -185,9 +280,9 @@ def _read_column(schema: Schema, reader: CaseReader, key: str, data: Any, cases:
         )
         for value, slot in askable.items():
             _store(cases, slot, coded, [_TRUTH_STATES[truth.get(value)] for truth in truths])
-    elif key in schema.members:
+    elif key in schema.by_value:
         values = _each_cell(coded, lambda cell: read_value(variable, cell), None)
-        _store(cases, schema.members[key], coded, [_TRUTH_STATES[value] for value in values])
+        _store(cases, schema.by_value[key], coded, [_TRUTH_STATES[value] for value in values])
     elif isinstance(column, Coded) and column.is_as_listed:
         slot = schema.slots[key]
         _store(cases, slot, coded, [*range(len(variable.choices)), slot.size])
@@ -238,7 +333,8 @@ def numbers_in(variable: Variable, ordered: Ordered, column: Column) -> NDArray[
         return np.array(by_code, np.float64).take(coded.codes)
     numbers = np.ascontiguousarray(column, np.float64)
     for row in np.flatnonzero(suspects(ordered, numbers)):
-        _at_row(int(row), lambda: read_value(variable, column[row].item()))  # noqa: B023
+        with at_row(int(row)):
+            read_value(variable, column[row].item())
     return numbers
 
 

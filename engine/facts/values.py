@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -34,6 +35,24 @@ def is_unknown(given: object) -> bool:
     return type(given).__name__ in ("NAType", "MaskedConstant")
 
 
+class RowError(FactError):
+    """A bad fact in a table. `cause` is the error without its place."""
+
+    row: int
+    cause: FactError
+
+
+@contextmanager
+def at_row(row: int, home: str = "") -> Iterator[None]:
+    """Puts a row in front of a `FactError`: one of the cases, or of the members of a list."""
+    try:
+        yield
+    except FactError as cause:
+        error = RowError(f"Row {row}{f' of the members of {home!r}' * bool(home)} (counting from 0): {cause}")
+        error.row, error.cause, error.faults = row, cause, cause.faults
+        raise error from None
+
+
 def _plain(given: Any) -> Any:
     """numpy's scalars as Python's."""
     if not isinstance(given, np.generic):
@@ -59,7 +78,7 @@ def read_value(variable: Variable, given: Any) -> Any:
         shown = "inf" if huge else f"'{given}'" if isinstance(given, str) else str(given).removesuffix(".0")
         shown = shown[:LONGEST_QUOTED] + "..." * (len(shown) > LONGEST_QUOTED)
         message = f"'{variable.name}' cannot be {shown}: it is {variable.type.allowed()}. {str(hint).strip()}"
-        raise FactError(message.rstrip()) from None
+        raise FactError(message.rstrip(), variable.name) from None
 
 
 def read_fact(variable: Variable, given: Any) -> Any:
@@ -105,6 +124,7 @@ def _askable(variable: Variable, given: object, askable: Collection[str]) -> str
     value: str = read_value(variable, text_of(given) if is_unknown(given) else given)
     if value not in askable:
         raise FactError(
-            f"'{variable.name} is {value}' is worked out by rules, so it cannot be given as a fact."
+            f"'{variable.name} is {value}' is worked out by rules, so it cannot be given as a fact.",
+            variable.name,
         )
     return value

@@ -10,7 +10,7 @@ import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
-from itertools import product
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
@@ -29,12 +29,14 @@ from neurules.engine.plan.exact import (
     real,
     snapped,
 )
+from neurules.kb.conditions import SUM
 from neurules.kb.functions import FUNCTIONS
 from neurules.kb.spelling import composed
 
 LAST_DAY = datetime.date.max.toordinal()
 FIRST_MONTH, LAST_MONTH = 12, 12 * 9999 + 11
 LONGEST_TEXT = 2**24
+BUNCH = 32
 
 Number = Any  # exact, or whatever a kit works on; either kind takes `+`, `-`, `*` and `abs`
 Truth = Any  # takes `&` and `|`
@@ -105,7 +107,7 @@ def _has_decimals(kit: Kit, number: Number) -> Truth:
     return kit.less(kit.floor(number), number)
 
 
-def _count(kit: Kit, number: Number) -> Number:
+def _whole(kit: Kit, number: Number) -> Number:
     kit.forbid(_has_decimals(kit, number))
     return number
 
@@ -175,7 +177,7 @@ AT_A_POINT: dict[str, Callable[..., Number]] = {
     "round": _round,
     "floor": _floor,
     "ceil": lambda kit, number, *places: -_floor(kit, -number, *places),
-    "count": _count,  # stands before an operand that must be whole, and may not be
+    "whole": _whole,  # stands before an operand that must be whole, and may not be
     "snap": lambda kit, number: kit.snapped(number),  # stands after a step on what was rounded
     "days": lambda kit, start, end: end - start,
     "months": _months,
@@ -222,7 +224,7 @@ def _remainders(kit: Kit, number: Span, period: Span) -> Iterable[Number]:
     return ZERO, *period
 
 
-def _counts(kit: Kit, number: Span) -> Iterable[Number]:
+def _wholes(kit: Kit, number: Span) -> Iterable[Number]:
     kit.forbid(kit.less(*number))
     return number
 
@@ -234,7 +236,7 @@ _BOUNDS: dict[str, Callable[..., Iterable[Number]]] = {
     "^": _powers,
     "abs": lambda kit, number: map(abs, _ends_and_zero(kit, number)),
     "mod": _remainders,
-    "count": _counts,
+    "whole": _wholes,
     "snap": lambda kit, number: map(kit.snapped, number),
     "month": lambda kit, date: (ONE, mpq(12)),
     "day": lambda kit, date: (ONE, mpq(31)),
@@ -281,6 +283,29 @@ def calculate(name: str, operands: Sequence[Span | None]) -> Span | None:
     except ArithmeticError:
         return None
     return low, (low if low == high else high)
+
+
+def aggregated(name: str, terms: Sequence[Span | None], sure: Sequence[bool] = ()) -> Span | None:
+    """The sum of spans. Or their min or max, where only those that are `sure` need be among them."""
+    spans = list(filter(None, terms))
+    if len(spans) < len(terms):
+        return None
+    if name != SUM:
+        certain = list(compress(spans, sure))
+        extreme, (lows, highs) = (max, (certain, spans)) if name == "max" else (min, (spans, certain))
+        return hull([(extreme(s[0] for s in lows), extreme(s[1] for s in highs))]) if certain else None
+    try:
+        return hull([(_sum([span[0] for span in spans]), _sum([span[1] for span in spans]))])
+    except ArithmeticError:
+        return None
+
+
+def _sum(numbers: list[Number]) -> Number:
+    """In bunches, so that few of the sums have long denominators."""
+    while len(numbers) > 1:
+        sums = (sum(numbers[start : start + BUNCH], ZERO) for start in range(0, len(numbers), BUNCH))
+        numbers = [float(part) if is_end(part) else limited(part) for part in sums]
+    return numbers[0] if numbers else ZERO
 
 
 def hull(spans: Sequence[Span | None]) -> Span | None:

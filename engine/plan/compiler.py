@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from functools import cache, cached_property
 from itertools import chain, groupby
@@ -22,6 +23,7 @@ from neurules.engine.plan.slots import (
     FALSE,
     TRUE,
     Absence,
+    Aggregate,
     Clause,
     Decision,
     Forecast,
@@ -42,6 +44,9 @@ from neurules.kb.analysis.typecheck import TODAY_INPUT
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import (
     ALWAYS,
+    EVERY,
+    EXTREMES,
+    SUM,
     TODAY,
     And,
     Atom,
@@ -56,10 +61,12 @@ from neurules.kb.conditions import (
     Name,
     Not,
     Or,
+    Total,
     atoms,
 )
 from neurules.kb.errors import NOWHERE, Problem, RuleFileError
 from neurules.kb.functions import FUNCTIONS
+from neurules.kb.spelling import home_of
 from neurules.kb.statements import (
     AnyRule,
     CostTable,
@@ -75,6 +82,7 @@ from neurules.kb.statements import (
 from neurules.kb.types import YES_NO
 
 MOST_CONDITIONS = 100_000
+OF_SOME = "of some"  # marks a min or max that is sure to have members
 
 S = TypeVar("S", bound=Slot)
 
@@ -92,7 +100,7 @@ def _options(values: Iterable[Expression]) -> dict[Expression, int]:
 
 
 class Plan:
-    """The slots of a base. Inputs come first, and of those the ones with one named value.
+    """The slots of a base. Inputs come first, and of those the case's own with one named value.
 
     `needed` has the slots that the outputs lead back to. For learners, subjects can be `given` though rules
     conclude them, and the `goals` can be conditions, or the firing of rules, in place of the outputs.
@@ -142,7 +150,9 @@ class Plan:
                 self._name(subject, self._compile(subject))
             elif isinstance(slot, Input) and subject.name in self.gates and subject not in given:
                 self._name(subject, self._gated(slot))
-        self.goals = [self.slot_of[subject] for name in base.outputs for subject in graph.subjects(name)]
+        of_members = [(home, *names) for home in base.lists if (names := base.outputs_of(home))]
+        outputs = chain(base.outputs, *of_members)
+        self.goals = [self.slot_of[subject] for name in outputs for subject in graph.subjects(name)]
         if goals is not None:
             self._rules = [goal if isinstance(goal, Rule | Neurule) else Rule(goal, ()) for goal in goals]
             self.goals = [self._decision(self._clauses([(rule, TRUE)]), 2, FALSE) for rule in self._rules]
@@ -155,6 +165,31 @@ class Plan:
             if slot.index in wanted:
                 wanted.update(slot.reads)
         return [self.slots[index] for index in sorted(wanted)]
+
+    @cached_property
+    def own_slots(self) -> dict[str, list[int]]:
+        """Those that each member of a list has for itself."""
+        return {home: [slot.index for slot in self.slots if slot.home == home] for home in self.base.lists}
+
+    @cached_property
+    def readers(self) -> list[list[Slot]]:
+        readers: list[list[Slot]] = [[] for _ in self.slots]
+        for slot in self.slots:
+            for read in dict.fromkeys(slot.reads):
+                readers[read].append(slot)
+        return readers
+
+    def leaf_of(self, leaf: Expression) -> Slot | None:
+        """The slot of a name, choice or total that stands in a formula."""
+        return self.slot_of[Subject(leaf.name)] if isinstance(leaf, Name) else self._quantities.made_for(leaf)
+
+    def aggregate_of(self, total: Total) -> Aggregate:
+        alike = (total, replace(total, function=total.function + OF_SOME))
+        return next(slot for slot in self.slots if type(slot) is Aggregate and slot.source in alike)
+
+    def size_of(self, home: str) -> Input:
+        """The number of members of a list."""
+        return self.inputs[self.slot_of[Subject(home)].index]
 
     @cached_property
     def covered(self) -> frozenset[int]:
@@ -199,10 +234,10 @@ class Plan:
     def may_fail(self, slot: Slot) -> bool:
         """Whether a fault can arise in a slot."""
         if type(slot) is not Operation:
-            return type(slot) in (Pick, Forecast)
+            return type(slot) in (Pick, Forecast, Aggregate)
         lacking = any(self.slots[read].may_not_conclude for read in slot.reads)
         function = FUNCTIONS.get(slot.operator)
-        return lacking or (bool(function.fails) if function else slot.operator in ("count", "join"))
+        return lacking or (bool(function.fails) if function else slot.operator in ("whole", "join"))
 
     @cached_property
     def traced(self) -> frozenset[int]:
@@ -241,11 +276,13 @@ class Plan:
 
     def _add(self, slot: S) -> S:
         slot.index = len(self.slots)
+        if self.base.lists and type(slot) is not Aggregate:
+            slot.home = max((self.slots[read].home for read in slot.reads), default="")
         self.slots.append(slot)
         return slot
 
     def _name(self, subject: Subject, slot: Slot) -> None:
-        slot.subject = subject
+        slot.subject, slot.home = subject, home_of(self.declarations[subject.name].name)
         self.slot_of[subject] = slot
 
     def _add_inputs(self, also: Container[Subject]) -> None:
@@ -257,7 +294,8 @@ class Plan:
             if subject in also or (declared.role is Role.INPUT and subject not in self.graph.rules)
         ]
         self.inputs: list[Input] = []
-        for subject, variable in sorted(given, key=lambda item: item[1].type.several or not item[1].choices):
+        given.sort(key=lambda item: (home_of(item[1].name), item[1].type.several or not item[1].choices))
+        for subject, variable in given:
             if not variable.choices:
                 slot = Input(variable=variable, **self._quantities.regions(Name(variable.name)))
                 span = declared_span(variable.type)
@@ -306,6 +344,8 @@ class Plan:
     def _compile(self, subject: Subject) -> Slot:
         declared = self.declarations[subject.name]
         if isinstance(declared, Let):
+            if isinstance(total := declared.expression, Total) and total.function in EXTREMES:
+                return self._extreme(total, Name(declared.name))
             return self._quantities.named(Name(declared.name), declared.expression)
         if isinstance(declared, Score):
             weighted = self.weighted(Decimal(0), declared.terms)
@@ -373,7 +413,26 @@ class Plan:
         which = self._decision(clauses, len(regions) + 2, fallback, variable.strict, open_ended=gap)
         return self._quantities.pick(Name(variable.name), which, regions)
 
-    def _choose(self, choice: Choice) -> Slot:
+    def _total(self, total: Total) -> Slot:
+        function, where = total.function, total.where
+        term = Decimal(1) if total.formula is None else total.formula
+        if function in EXTREMES:
+            return self._extreme(total, total)
+        if function.endswith(OF_SOME):
+            test = self._test(self.logic(where)) if where else None
+            return self._quantities.aggregate(total, function.removesuffix(OF_SOME), term, test)
+        if where and where != ALWAYS:
+            term = Choice((Not(where) if function == EVERY else where,), (term, Decimal(0)))
+        return self._quantities.aggregate(total, SUM, term, None)
+
+    def _extreme(self, total: Total, name: Expression) -> Slot:
+        """With no members it has no value, which is a hole."""
+        which = self._decision([Clause((self._quantities.has_members(total),), 0)], 3, 1)
+        return self._quantities.pick(name, which, [replace(total, function=total.function + OF_SOME)])
+
+    def _choose(self, choice: Choice | Total) -> Slot:
+        if isinstance(choice, Total):
+            return self._total(choice)
         regions = _options(choice.options)
         clauses = [
             Clause(tests, regions[option])

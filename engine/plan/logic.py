@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from neurules.engine.plan.slots import Share, Test, WeightedSum
+from neurules.engine.plan.slots import Masks, Share, Test, WeightedSum
 
 MOST_WAYS = 12  # as many as any neurule of five conditions can have, and a few more
 
@@ -43,7 +43,7 @@ def join(every: bool, parts: Iterable[Logic]) -> Logic:
     return merged.popitem()[1] if len(merged) == 1 else Junction(every, tuple(merged.values()))
 
 
-def truth(logic: Logic, possible: Sequence[int]) -> Truth:
+def truth(logic: Logic, possible: Masks) -> Truth:
     """Kleene's logic: None is undecided."""
     if isinstance(logic, Test):
         regions = possible[logic.slot]

@@ -17,11 +17,25 @@ from gmpy2 import mpq
 from neurules.engine.models.protocol import classes_of
 from neurules.engine.plan.arithmetic import EXACT, ON_TEXTS, calculate
 from neurules.engine.plan.exact import MOST_GROWTH, ONE, ZERO, Exact, Span, as_float, exact
-from neurules.engine.plan.slots import AT, PAST, Chance, Edge, Forecast, Operation, Pick, Slot, Test
+from neurules.engine.plan.slots import (
+    AT,
+    PAST,
+    Aggregate,
+    Chance,
+    Edge,
+    Forecast,
+    Operation,
+    Pick,
+    Slot,
+    Test,
+)
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import (
+    ALWAYS,
+    SOME,
     STARTS_WITH,
+    SUM,
     Arithmetic,
     Atom,
     Call,
@@ -33,6 +47,7 @@ from neurules.kb.conditions import (
     Is,
     Name,
     Probability,
+    Total,
     fold,
 )
 from neurules.kb.functions import COUNT, FUNCTIONS
@@ -93,7 +108,7 @@ class Quantities:
         more: Iterable[Atom],
         slot_of: dict[Subject, Slot],
         add: Callable[[Slot], Slot],
-        choose: Callable[[Choice], Slot],
+        choose: Callable[[Choice | Total], Slot],
     ) -> None:
         self._types = base.types
         self._slot_of = slot_of
@@ -226,11 +241,28 @@ class Quantities:
         )
         return self._add(chosen)
 
+    def aggregate(self, total: Total, operator: str, term: Expression, where: Test | None) -> Slot:
+        read = self.slot(term)
+        reads = self._slot_of[Subject(total.over)].index, read.index, *(where or ())[:1]
+        fields: dict[str, Any] = _inherited([read]) | _UNCUT | {"type": self._types.of(total), "reads": reads}
+        slot = self._add(Aggregate(operator=operator, term=read.index, where=where, source=total, **fields))
+        slot.is_copy &= operator != SUM
+        return self._step("snap", [slot], slot.type) if slot.is_rounded else slot
+
+    def has_members(self, total: Total) -> Test:
+        """Whether a total has any member to count."""
+        counted = Total(SOME, total.over, None, total.where or ALWAYS)
+        self._edges[counted].add((ONE, AT))
+        return Test(self.slot(counted).index, 0b10)
+
+    def made_for(self, leaf: Expression) -> Slot | None:
+        return self._steps.get((leaf,))
+
     def _leaf(self, leaf: Expression) -> Slot:
         if isinstance(leaf, Name):
             slot = self._slot_of[Subject(leaf.name)]
             return self._step("text", [slot], TEXT) if slot.cuts is None else slot
-        if isinstance(leaf, Choice):
+        if isinstance(leaf, Choice | Total):
             if (leaf,) not in self._steps:
                 self._steps[leaf,] = self._choose(leaf)
             return self._steps[leaf,]
@@ -239,7 +271,8 @@ class Quantities:
             assert isinstance(forecast, Forecast)
             classes = classes_of(forecast.model)
             column = classes.index(leaf.value) if leaf.value in classes else None
-            return self._add(Chance(type=NUMBER, reads=(forecast.index,), column=column, **_UNCUT))
+            chance = Chance(type=NUMBER, reads=(forecast.index,), column=column, **_UNCUT)
+            return self._steps.get((leaf,)) or self._steps.setdefault((leaf,), self._add(chance))
         assert isinstance(leaf, Constant)
         if (leaf,) not in self._steps:
             self._steps[leaf,] = self._add(_constant(leaf))
@@ -265,7 +298,7 @@ def _applied(step: Callable[[str, list[Slot], Type], Slot], name: str, operands:
     assert result
     for place, wanted in enumerate(function.parameters(len(operands))[0][0]):
         if wanted == COUNT and not operands[place].type.whole:
-            operands[place] = step("count", [operands[place]], _BIT)
+            operands[place] = step("whole", [operands[place]], _BIT)
     made = step("join" if result == TEXT else name, operands, result)
     return step("snap", [made], result) if made.is_rounded and any(o.is_rounded for o in operands) else made
 

@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from neurules.engine.models.protocol import Model
 from neurules.engine.plan.exact import Span
 from neurules.kb.analysis.graph import Subject
+from neurules.kb.conditions import Total
 from neurules.kb.statements import AnyRule, CostTable, Variable
 from neurules.kb.types import YES_NO, Type
 
@@ -134,6 +135,7 @@ class _Slot:
     The region of a number, date or text is the count of `edges` at or below it. `cuts` has the same places
     for facts, which are floats or texts. A slot `is_copy` if no arithmetic lies behind its value, and
     `is_rounded` if a root or the like does. `growth` bounds how many times longer than a fact that value is.
+    A slot with a `home` is worked out for each member of that list.
     """
 
     type: Type = YES_NO
@@ -147,6 +149,7 @@ class _Slot:
     growth: int = 1
     subject: Subject | None = None
     may_not_conclude: bool = False  # then the last region stands for no conclusion
+    home: str = ""
     index: int = field(default=-1, init=False)
 
     @cached_property
@@ -312,7 +315,23 @@ class LeastCost(_Slot):
     tables: tuple[CostTable, ...]
 
 
-Slot = Input | Gated | Absence | Decision | Operation | Points | Pick | Forecast | Chance | LeastCost
+@dataclass(eq=False, kw_only=True)
+class Aggregate(_Slot):
+    """The sum of a `term` over the members of a list, or its min or max over those `where` a test holds.
+
+    It reads the size of the list first. An unknown list has one member with no facts, the *stand-in*, which
+    bounds what any member can be.
+    """
+
+    operator: str
+    term: int
+    where: Test | None
+    source: Total
+
+
+Slot = (
+    Aggregate | Input | Gated | Absence | Decision | Operation | Points | Pick | Forecast | Chance | LeastCost
+)
 
 
 def makes_estimates(slot: Slot) -> bool:

@@ -6,28 +6,31 @@ Whatever is out of the ordinary makes the function give None, and the two passes
 
 from __future__ import annotations
 
-import datetime
 import math
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from typing import Any, assert_never
 
 from gmpy2 import mpq
 
-from neurules.engine.facts.case import CaseReader, safe_bounds
+from neurules.engine.facts.case import CaseReader
 from neurules.engine.facts.schema import Schema
-from neurules.engine.facts.values import check_day, read_fact, read_several, text_of
+from neurules.engine.facts.values import text_of
 from neurules.engine.plan.arithmetic import AT_A_POINT, ON_TEXTS
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.exact import DIGITS, LARGEST, MOST_GROWTH, exact
 from neurules.engine.plan.keyed import Keyed
+from neurules.engine.plan.rounds import rounds
 from neurules.engine.plan.slots import (
     AT,
     FALSE,
     TRUE,
     Absence,
+    Aggregate,
     Chance,
     Clause,
     Decision,
@@ -44,9 +47,12 @@ from neurules.engine.plan.slots import (
     runs_in,
 )
 from neurules.engine.single.coding import Code, CodeKit
+from neurules.engine.single.reading import FactWriter, fact_of
 from neurules.engine.verdicts import stored
-from neurules.kb.conditions import TODAY
-from neurules.kb.types import DATE, TEXT, Number, Ordered
+from neurules.kb.conditions import SUM
+from neurules.kb.errors import FactError
+from neurules.kb.spelling import short
+from neurules.kb.types import TEXT, Number
 
 AMOUNT_SCALE, RATE_SCALE = 1_000, 100_000  # a fact with more decimals is a fraction, which is slower
 MOST_RUNS = 3  # of regions, for a test to be written as comparisons
@@ -64,7 +70,7 @@ def is_worth_generating(plan: Plan) -> bool:
     tests = sum(
         3 * len(clause.weighted.shares) if clause.weighted else len(clause.tests) for clause in clauses
     )
-    steps = sum(type(slot) in (Operation, Pick, Points, Gated) for slot in slots)
+    steps = sum(type(slot) in (Operation, Pick, Points, Gated, Aggregate) for slot in slots)
     is_small = (
         len(slots) + len(plan.inputs) <= MOST_SLOTS and tests <= FREE_TESTS + TESTS_AN_OPERATION * steps
     )
@@ -107,75 +113,87 @@ class _Writer:
         self._write, self._name = self._kit.write, self._kit.name
         self._values: dict[int, Any] = {}  # a `Code`, or an exact constant
         self._put_off = _steps_with_one_use(plan)
+        self._facts_of: dict[str, str] = {}  # for each list, the names of a member's facts
+        reads = (
+            s.reads if type(s) in (Operation, Pick, Gated) else (s.term,) if type(s) is Aggregate else ()
+            for s in plan.needed
+        )
+        self._numbers = {read for read in chain.from_iterable(reads) if plan.slots[read].cuts is not None}
 
     def function(self) -> Complete:
-        self._read_facts()
-        numbers = {
-            read
-            for slot in self._plan.needed
-            if type(slot) in (Operation, Pick, Gated)
-            for read in slot.reads
-        }
-        for slot in self._plan.needed:
-            if type(slot) is Input and slot.cuts is not None and slot.index in numbers:
+        plan, write = self._plan, self._write
+        FactWriter(self._kit, plan, self._schema, self._reader).write()
+        for home in plan.base.lists:
+            self._read_members(home)
+        for slots in (slots for home, slots in rounds(plan.needed, ()) if not home):
+            for home in plan.base.lists:
+                self._totals(home, [s for s in slots if type(s) is Aggregate and s.source.over == home])
+            self._work_out_all(slots)
+        outputs = [f"{self._name(name)}: {self._output(name)}" for name in plan.base.outputs]
+        for home in (home for home in plan.base.lists if plan.base.outputs_of(home)):
+            write(f"{(found := f'outputs{plan.size_of(home).index}')} = []")
+            with self._for_each(home, [goal for goal in plan.goals if goal.home == home]):
+                own = [f"{self._name(short(n))}: {self._output(n)}" for n in plan.base.outputs_of(home)]
+                write(f"{found}.append({{{', '.join(own)}}})")
+            outputs.append(f"{self._name(home)}: tuple({found})")
+        write(f"return {{{', '.join(outputs)}}}")
+        generated: Complete = self._kit.function("facts", (ArithmeticError, TypeError, KeyError, FactError))
+        return generated
+
+    def _work_out_all(self, slots: Iterable[Slot]) -> None:
+        for slot in slots:
+            if type(slot) is Input and slot.index in self._numbers and not slot.home:
                 self._scale(slot)
             elif slot.index not in self._put_off:
                 self._work_out(slot)
-        outputs = [f"{self._name(name)}: {self._output(name)}" for name in self._plan.base.outputs]
-        self._write(f"return {{{', '.join(outputs)}}}")
-        generated: Complete = self._kit.function("facts", (ArithmeticError, TypeError, KeyError))
-        return generated
 
-    # Facts
+    # Lists
 
-    def _read_facts(self) -> None:
-        plan, schema, write, name = self._plan, self._schema, self._write, self._name
-        known, are_ignored = name(frozenset(schema.variables)), name(schema.are_ignored)
-        write(f"if not ({known}.issuperset(facts) or {are_ignored}(facts)): return")
-        if plan.has_today:
-            write(
-                f"if facts.get({name(TODAY)}) is None: facts[{name(TODAY)}] = {name(datetime.date.today)}()"
-            )
-        gated = {slot.given for slot in plan.gated_inputs}
-        needed = {slot.index for slot in plan.needed} - gated
-        for slot in schema.slots.values():
-            self._read(slot, slot.index in needed)
-        for key, members in schema.askable.items():
-            write(f"told = facts.get({name(key)})")
-            usual, listed = name((list, set, tuple, frozenset)), name(frozenset(members))
-            write(f"if type(told) in {usual} and {listed}.issuperset(told):")
-            write(f"    told = facts[{name(key)}] = frozenset(told)")
-            write(*(f"    s{s.index} = {TRUE} if {name(v)} in told else {FALSE}" for v, s in members.items()))
-            read = name(partial(read_several, schema.variables[key], askable=members))
-            write("else:", f"    told = facts[{name(key)}] = {read}(told)")
-            for value, slot in members.items():
-                truth = f"told[{name(value)}]" if slot.index in needed else f"told.get({name(value)})"
-                write(f"    s{slot.index} = {name({True: TRUE, False: FALSE, None: None})}[{truth}]")
-        for slot in schema.ending_today:
-            day, today = f"x{slot.index}", f"x{schema.slots[TODAY].index}"
-            write(f"if {day} is not None: {name(partial(check_day, slot.variable))}({day}, {today})")
+    def _read_members(self, home: str) -> None:
+        """Leaves a tuple for each member in `members7`."""
+        size, schema = self._plan.size_of(home).index, self._schema.lists[home]
+        with self._kit.aside() as body:
+            FactWriter(self._kit, self._plan, schema, self._reader.lists[home]).write()
+            scaled = [slot for slot in schema.inputs if slot.index in self._numbers]
+            for slot in scaled:
+                self._scale(slot)
+            names = [*map(fact_of, schema.read_slots), *(f"v{slot.index}" for slot in scaled)]
+            self._facts_of[home] = f"({''.join(f'{name}, ' for name in names)})"
+            self._write(f"members{size}.append({self._facts_of[home]})")
+        self._write(f"members{size} = []", f"for member in given{size}:", *body)
 
-    def _read(self, slot: Input, is_needed: bool) -> None:
-        write, name, own = self._write, self._name, slot.type
-        fact = f"{'s' if slot.cuts is None else 'x'}{slot.index}"
-        given = ("facts[{}]" if is_needed else "facts.get({})").format(name(slot.variable.name))
-        if slot.cuts is None:
-            book = self._reader.codebooks[slot.variable.name] | {None: None}
-            write(
-                f"{fact} = {name({k: s for k, s in book.items() if s is not None or not is_needed})}[{given}]"
-            )
-        else:
-            write(f"{fact} = {given}")
-            usual, convert = f"type({fact}) is str and {fact}.isascii() and {fact}.strip()", ""
-            if isinstance(own, Ordered):
-                low, high = map(name, safe_bounds(own))
-                kinds = "type({0}) is int" if own.whole else "(type({0}) is float or type({0}) is int)"
-                if own.name == DATE.name:
-                    kinds, convert = f"type({{0}}) is {name(datetime.date)}", ".toordinal()"
-                usual = f"{kinds.format(fact)} and {low} <= {fact}{convert} <= {high}"
-            slowly = f"{name(partial(read_fact, slot.variable))}({fact})"
-            write(f"if {usual}: {f'{fact} = {fact}{convert}' if convert else 'pass'}")
-            write(f"elif ({fact} := {slowly}) is None: {'return' if is_needed else 'pass'}")
+    @contextmanager
+    def _for_each(self, home: str, wanted: Iterable[Slot]) -> Iterator[None]:
+        """A loop that works out some slots of each member. What earlier loops worked out is not kept."""
+        slots, own = self._plan.slots, {slot.index for slot in wanted if slot.home}
+        for slot in reversed(slots):
+            if slot.index in own:
+                own.update(read for read in slot.reads if slots[read].home)
+        with self._kit.aside() as body:
+            self._work_out_all(slots[index] for index in sorted(own))
+            yield
+        self._write(f"for {self._facts_of[home]} in members{self._plan.size_of(home).index}:", *body)
+
+    def _totals(self, home: str, totals: Sequence[Aggregate]) -> None:
+        if not totals:
+            return
+        self._write(*(f"v{total.index} = {0 if total.operator == SUM else []}" for total in totals))
+        with self._for_each(home, (self._plan.slots[read] for total in totals for read in total.reads)):
+            for total in totals:
+                value, term = f"v{total.index}", self._kit.term(self._value_of(total.term))
+                self._values[total.index] = Code(self._kit, value, term.scale)
+                if total.operator == SUM:
+                    with self._kit.or_none(value):
+                        self._write(f"{value} += {term.text}")
+                else:
+                    self._write(
+                        f"if {self._test(total.where) if total.where else True}: {value}.append({term.text})"
+                    )
+        for total in (total for total in totals if total.operator != SUM):
+            with self._kit.or_none(value := f"v{total.index}"):
+                self._write(f"{value} = {total.operator}({value}, default=None)")
+
+    # Numbers
 
     def _scale(self, slot: Input) -> None:
         fact, value, scale = f"x{slot.index}", f"v{slot.index}", 1
@@ -260,7 +278,7 @@ class _Writer:
 
     def _work_out(self, slot: Slot) -> None:
         match slot:
-            case Input():
+            case Input() | Aggregate():
                 pass
             case Decision(clauses=Keyed() as keyed):
                 self._look_up(slot, keyed)

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import lt
 
-from neurules.engine.doubts import Doubts
+from neurules.engine.doubts import Causes, Doubts
 from neurules.engine.memory import WorkingMemory
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.exact import ZERO
-from neurules.engine.plan.slots import Clause, Decision, Forecast, Input, Slot, Test
+from neurules.engine.plan.rounds import rounds
+from neurules.engine.plan.slots import Aggregate, Clause, Decision, Forecast, Input, Slot, Test
 from neurules.engine.single.steps import Steps
+
+_DIGITS = bytes.maketrans(b"\0\1", b"01")
 
 
 class OneCase:
@@ -48,19 +52,49 @@ class OneCase:
         return self._memory.spans.get(slot) == (ZERO, ZERO)
 
 
-def estimate_plainly(plan: Plan, slots: Sequence[Slot], sound: WorkingMemory, known: int) -> WorkingMemory:
+def known_inputs(plan: Plan, memory: WorkingMemory) -> int:
+    """A bit for each input that is known, and known to apply, to go with `Plan.behind`."""
+    flags = bytearray(map(lt, memory.states, plan.input_sizes))
+    for slot in plan.gated_inputs:
+        flags[slot.given] &= OneCase(plan, memory).test(slot.gate)[0]
+    return int(flags[::-1].translate(_DIGITS) or b"0", 2)
+
+
+def estimate_plainly(plan: Plan, slots: Sequence[Slot], sound: WorkingMemory) -> WorkingMemory:
     memory, steps = sound.copy(), Steps(plan, ())
-    doubts = Doubts(plan, OneCase(plan, memory), OneCase(plan, sound))
-    for slot in slots:
-        if type(slot) is not Input and not memory.is_settled(slot):
-            informed = bool(known & plan.behind[slot.index])
-            if type(slot) is Decision:
-                _decide(plan, slot, memory, doubts, informed and not slot.strict)
-            else:
-                spoiled = type(slot) is Forecast and doubts.spoiled(slot)
-                steps.estimate_slot(slot, memory, informed and not spoiled)
-        doubts.note(slot)
-    memory.judged = doubts.judged
+    case = Doubts(plan, OneCase(plan, memory), OneCase(plan, sound))
+    members = {
+        home: {
+            member: (
+                known_inputs(plan, before),
+                case.within(home, OneCase(plan, member), OneCase(plan, before)),
+            )
+            for member, before in memory.paired_members(sound, home)
+        }
+        for home in sound.members
+    }
+
+    def run(memory: WorkingMemory, slots: Sequence[Slot], known: int, doubts: Doubts) -> None:
+        for slot in slots:
+            if type(slot) is not Input and not memory.is_settled(slot):
+                informed = bool(known & plan.behind[slot.index])
+                if type(slot) is Decision:
+                    _decide(plan, slot, memory, doubts, informed and not slot.strict)
+                else:
+                    spoiled = type(slot) is Forecast and doubts.spoiled(slot)
+                    steps.estimate_slot(slot, memory, informed and not spoiled)
+            brought: Causes = {}
+            for _, own in members[slot.source.over].values() if type(slot) is Aggregate else ():
+                brought |= own.brought_to(slot)  # type: ignore[arg-type]
+            doubts.note(slot, brought)
+        memory.judged = case.judged if doubts is case else case.judged | doubts.judged
+
+    for home, own in rounds(slots, members):
+        if not home:
+            run(memory, own, known_inputs(plan, sound), case)
+        for member, (known, doubts) in members.get(home, {}).items():
+            member.follow(memory, plan.own_slots[home])
+            run(member, own, known, doubts)
     return memory
 
 

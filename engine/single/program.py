@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
-from operator import itemgetter, lt
+from operator import itemgetter
 
 from neurules.engine.doubts import faulty
 from neurules.engine.memory import WorkingMemory
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.keyed import Keyed
+from neurules.engine.plan.rounds import rounds
 from neurules.engine.plan.slots import Absence, Decision, Forecast, Input, Slot, makes_estimates
 from neurules.engine.single.indexing import Indexer
 from neurules.engine.single.matching import Matcher
-from neurules.engine.single.plain import OneCase, estimate_plainly
+from neurules.engine.single.members import ForEach, Stage
+from neurules.engine.single.plain import OneCase, estimate_plainly, known_inputs
 from neurules.engine.single.steps import Steps
 from neurules.engine.single.summing import Summer
 
@@ -23,9 +25,6 @@ DOUBLING_WIDTH = 4_000  # matching a slot against this many bits takes twice as 
 CACHED_BITS = 40_000  # past this many in all, the tables outgrow the CPU's cache
 UNCACHED_DOUBLING_WIDTH = 500
 COST_OF_A_MATCHER = 10  # in slots matched
-_DIGITS = bytes.maketrans(b"\0\1", b"01")
-
-Stage = Indexer | Matcher | Summer | Steps
 
 
 class Program:
@@ -42,7 +41,7 @@ class Program:
         self._relevant = relevant
         self._slots = plan.leading_to(goals)
         slots = [slot for slot in self._slots if type(slot) is not Input]
-        self._stages = list(_stages(plan, slots))
+        self._stages = list((_stages_with_lists if plan.base.lists else _stages)(plan, slots))
         self._runs = [stage.run for stage in self._stages]
         self._forecasts = {slot.index for slot in slots if type(slot) is Forecast}
         self._estimates = any(map(makes_estimates, slots))
@@ -53,8 +52,8 @@ class Program:
         """The sound pass. It fills `memory`, and returns it."""
         for run in self._runs:
             run(memory)
-        if self._forecasts and not all(map(memory.is_settled, self._goals)):
-            open_slots = self._relevant(memory) if self._relevant else self._forecasts
+        if self._forecasts and not memory.has_settled(self._goals):
+            open_slots = self._relevant(memory) if self._relevant and not memory.members else self._forecasts
             memory.wanted = self._forecasts.intersection(open_slots)
             for run in self._runs if memory.wanted else ():
                 run(memory)
@@ -62,13 +61,13 @@ class Program:
 
     def estimate(self, memory: WorkingMemory, *, everything: bool = False) -> WorkingMemory:
         """The memory of the estimating pass. Unless `everything` is wanted, it runs only for an open goal."""
-        if not self._estimates or (not everything and all(map(memory.is_settled, self._goals))):
+        if not self._estimates or (not everything and memory.has_settled(self._goals)):
             return memory
         estimated, known = memory.copy(), known_inputs(self._plan, memory)
         for stage in self._stages:
             stage.estimate(estimated, memory, known)
-        if self._troubles and self._is_troubled(memory, estimated):
-            return estimate_plainly(self._plan, self._slots, memory, known)
+        if self._troubles and (memory.members or self._is_troubled(memory, estimated)):
+            return estimate_plainly(self._plan, self._slots, memory)
         return estimated
 
     def estimate_alone(self, inputs: WorkingMemory) -> WorkingMemory | None:
@@ -99,26 +98,23 @@ class Program:
         )
 
 
-def known_inputs(plan: Plan, memory: WorkingMemory) -> int:
-    """A bit for each input that is known, and known to apply, to go with `Plan.behind`."""
-    flags = bytearray(map(lt, memory.states, plan.input_sizes))
-    for slot in plan.gated_inputs:
-        flags[slot.given] &= OneCase(plan, memory).test(slot.gate)[0]
-    return int(flags[::-1].translate(_DIGITS) or b"0", 2)
+def _stages_with_lists(plan: Plan, slots: Sequence[Slot]) -> Iterator[Stage]:
+    for home, own in rounds(slots, plan.base.lists):
+        yield from [ForEach(plan, home, list(_stages(plan, own)))] if home else _stages(plan, own)
 
 
 def _stages(plan: Plan, slots: Sequence[Slot]) -> Iterator[Stage]:
-    """Puts slots in rounds, so that as many decisions as possible share a matcher.
+    """Puts slots in layers, so that as many decisions as possible share a matcher.
 
-    Those have the even rounds, and all else the odd ones.
+    Those have the even layers, and all else the odd ones.
     """
-    rounds = [0] * len(plan.slots)
+    layers = [0] * len(plan.slots)
     widths = {s.index: s.width() for s in slots if type(s) is Decision and type(s.clauses) is not Keyed}
     for slot in slots:
-        latest = max(map(rounds.__getitem__, slot.reads), default=0)
-        rounds[slot.index] = latest + (latest % 2 == bool(widths.get(slot.index)))
-    in_order = sorted(slots, key=lambda slot: rounds[slot.index])
-    for (_, decides), group in groupby(in_order, lambda slot: (rounds[slot.index], type(slot) is Decision)):
+        latest = max(map(layers.__getitem__, slot.reads), default=0)
+        layers[slot.index] = latest + (latest % 2 == bool(widths.get(slot.index)))
+    in_order = sorted(slots, key=lambda slot: layers[slot.index])
+    for (_, decides), group in groupby(in_order, lambda slot: (layers[slot.index], type(slot) is Decision)):
         if not decides:
             yield Steps(plan, list(group))
             continue

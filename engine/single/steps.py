@@ -1,4 +1,4 @@
-"""Works out, for one case, the slots that are not decisions: arithmetic, scores and models."""
+"""Works out, for one case, the slots that are not decisions: arithmetic, totals, scores and models."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from neurules.engine.facts.values import text_of
 from neurules.engine.memory import WorkingMemory, doubt_test
-from neurules.engine.plan.arithmetic import calculate, hull
+from neurules.engine.plan.arithmetic import aggregated, calculate, hull
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.exact import ONE, ZERO, Span, exact
 from neurules.engine.plan.forecasts import expected_costs, predict
@@ -22,6 +22,7 @@ from neurules.engine.plan.slots import (
     FALSE,
     TRUE,
     Absence,
+    Aggregate,
     Chance,
     Decision,
     Forecast,
@@ -35,6 +36,7 @@ from neurules.engine.plan.slots import (
     regions_in,
 )
 from neurules.engine.verdicts import plain_value, stored
+from neurules.kb.conditions import SUM
 
 
 def case_for(forecast: Forecast, slots: Sequence[Slot], memory: WorkingMemory) -> NDArray[np.float64]:
@@ -73,6 +75,8 @@ class Steps:
                 return self._points
             case Pick():
                 return self._pick
+            case Aggregate():
+                return self._aggregate
             case Gated():
                 return self._gated
             case Absence():
@@ -157,6 +161,17 @@ class Steps:
             mask |= slot.full if lacking & 1 else 1 << slot.size - 1
         memory.spans[slot.index] = spans[0] if len(spans) == 1 else hull(spans)
         memory.states[slot.index] = slot.state(mask)
+
+    def _aggregate(self, slot: Aggregate, memory: WorkingMemory) -> None:
+        members, size = memory.members[slot.source.over], self._plan.inputs[slot.reads[0]]
+        sure = [True] * len(members)
+        if slot.where:
+            tested, mask = self._slots[slot.where.slot], slot.where.mask
+            members = [member for member in members if member.mask(tested) & mask]
+            sure = [not member.mask(tested) & ~mask for member in members]
+        span = aggregated(slot.operator, [member.spans.get(slot.term) for member in members], sure)
+        is_stand_in = slot.operator == SUM and not memory.is_settled(size)
+        memory.spans[slot.index] = calculate("*", [span, size.span]) if is_stand_in else span
 
     def _absence(self, slot: Absence, memory: WorkingMemory) -> None:
         if any(memory.is_settled(self._slots[read]) for read in slot.reads):

@@ -8,6 +8,10 @@ from typing import NamedTuple
 
 from neurules.kb.analysis.graph import DependencyGraph, Subject
 from neurules.kb.conditions import (
+    COUNT,
+    EVERY,
+    SOME,
+    SUM,
     TEXT_TESTS,
     TODAY,
     Atom,
@@ -20,16 +24,27 @@ from neurules.kb.conditions import (
     IsUnknown,
     Name,
     Probability,
+    Total,
     atoms,
     fold,
 )
 from neurules.kb.errors import did_you_mean, listing
 from neurules.kb.functions import FUNCTIONS, NAMED_FUNCTIONS
-from neurules.kb.spelling import TOO_LONG, is_number, is_too_long, quoted, spell_name, spell_value
+from neurules.kb.spelling import (
+    TOO_LONG,
+    home_of,
+    is_number,
+    is_too_long,
+    quoted,
+    short,
+    spell_name,
+    spell_value,
+)
 from neurules.kb.statements import Declaration, Let, ModelRule, Role, Variable
+from neurules.kb.syntax.diagnosis import describe_total
 from neurules.kb.syntax.mentions import CALL
 from neurules.kb.syntax.printer import print_expression
-from neurules.kb.types import DATE, NUMBER, TEXT, Date, Number, Type, type_of_constant
+from neurules.kb.types import DATE, NUMBER, TEXT, Date, Members, Number, Type, type_of_constant
 
 MOST_SUGGESTIONS = 100  # each takes time in proportion to the number of names
 NO_NUMBER = "is not a number. To count points for it, write a 'score'."
@@ -49,7 +64,7 @@ class _Typed(NamedTuple):
 
 
 class TypeCheck:
-    """A type is None once a fault in what has it has been reported."""
+    """A type is None once a fault in what has it has been reported. `home` is the list being checked."""
 
     def __init__(
         self, graph: DependencyGraph, excused: Collection[str] = (), report: Report | None = None
@@ -67,6 +82,9 @@ class TypeCheck:
         self._choices = {name: set(found.choices) for name, found in self._types.items() if found}
         self._sound: set[int] = set()
         self.faults = 0
+        self.home = ""
+        self._in_total = False
+        self._of_members = {short(name): name for name in self.declarations if home_of(name)}
 
     def report(
         self, message: str, name: str | None = None, value: str | None = None, kind: str = "type"
@@ -81,6 +99,7 @@ class TypeCheck:
         return [declared for declared in found if isinstance(declared, Let)]
 
     def let(self, let: Let) -> None:
+        self.home = home_of(let.name)
         self._types[let.name] = self.formula(let.expression)
 
     def of(self, expression: Expression) -> Type:
@@ -89,9 +108,29 @@ class TypeCheck:
         return found or NUMBER  # a bound may be a figure that is too long
 
     def name(self, name: str) -> Type | None:
-        if name not in self.declarations and name not in self.excused:
+        if self._of_members and (full := self.member_called(name)):
+            if home_of(full) != self.home or name not in self.declarations:
+                self._outside(full)
+        elif name not in self.declarations and name not in self.excused:
             self.report(f"'{name}' is not declared.{self._hint_for_name(name)}", name, kind="undeclared")
         return self._types.get(name)
+
+    def member_called(self, name: str) -> str | None:
+        """The member's variable that a name stands for, if any does."""
+        full = self.declarations[name].name if name in self.declarations else self._of_members.get(name, "")
+        return full if home_of(full) else None
+
+    def _outside(self, name: str) -> None:
+        own, over, found = spell_name(name), spell_name(home_of(name)), self._types.get(name)
+        hint = f"Use it between 'each {over}' and 'end', or in a total such as "
+        if self._in_total:
+            hint = f"A total over '{self.home}' reads only that list's variables, and those of the case."
+        elif found and found.choices:
+            hint += f"'some({over}: {own} is {spell_value(found.choices[0])})'."
+        else:
+            hint += f"'count({over} where {own} is ...)'." if found == TEXT else f"'max({over}: {own})'."
+        message = f"'{short(name)}' belongs to each member of '{home_of(name)}', so it has no one value here."
+        self.report(f"{message} {hint}", name, kind="list")
 
     def _hint_for_name(self, name: str) -> str:
         if self.faults > MOST_SUGGESTIONS:
@@ -103,7 +142,11 @@ class TypeCheck:
         declare = f" Declare it, as in 'input {spell_name(name)}: yes/no'."
         if TEXT in self._types.values() or any(name in choices for choices in self._choices.values()):
             declare += f" A text in a formula goes in quotes: {quoted(name)}."
-        return did_you_mean(name, self.declarations) or declare
+        if "." in short(name) and any(
+            name.startswith(f"{home_of(full)}.") for full in self._of_members.values()
+        ):
+            return " Only a test names one member. A rule speaks of each member, or of a total over them."
+        return did_you_mean(short(name), map(short, self.declarations)) or declare
 
     def _is_like(self, name: str, other: str) -> bool:
         """Whether a variable with named values can be compared with another."""
@@ -115,7 +158,9 @@ class TypeCheck:
     def value(self, name: str, value: str, concluded: bool = False) -> None:
         """Checks that a variable can have a value."""
         found = self.name(name)
-        if found and not found.choices:
+        if isinstance(found, Members):
+            self._misused_list(name)
+        elif found and not found.choices:
             try:
                 self.formula(found.literal(value))
             except ValueError as error:
@@ -128,6 +173,9 @@ class TypeCheck:
                 hint = copying(name, value) if concluded else f" To compare them write '{name} = {value}'."
             message = f"'{value}' is not a value of '{name}', which has: {listing(found.choices)}.{hint}"
             self.report(message, name, value, "undeclared")
+
+    def _misused_list(self, name: str) -> None:
+        self.report(f"'{name}' is a list. For its size write 'count({spell_name(name)})'.", name, kind="list")
 
     def condition(self, condition: Condition) -> None:
         for atom in () if id(condition) in self._sound else atoms(condition):
@@ -188,6 +236,11 @@ class TypeCheck:
 
     def _leaf(self, leaf: Expression) -> _Typed:
         match leaf:
+            case Total():
+                return _Typed(self._total(leaf), None, leaf.over)
+            case Name(name) if isinstance(self._types.get(name), Members):
+                self._misused_list(name)
+                return _Typed(None, leaf, name)
             case Name(name):
                 if (found := self.name(name)) and found.several:
                     self.report(f"'{name}' {NO_NUMBER}", name)
@@ -206,6 +259,26 @@ class TypeCheck:
             case Decimal() if is_too_long(leaf):
                 self.report(f"{leaf}: {TOO_LONG}")
         return _Typed(type_of_constant(leaf), leaf, None)  # type: ignore[arg-type]
+
+    def _total(self, total: Total) -> Type | None:
+        if not isinstance(self._types.get(over := total.over), Members):
+            lists = [name for name, found in self._types.items() if isinstance(found, Members)]
+            hint = did_you_mean(over, lists) or f" {describe_total(total.function, next(iter(lists), 'L'))}"
+            if over not in self.excused:
+                hint = hint if lists else " Declare one with 'each ... end'."
+                self.report(f"'{over}' is not a list.{hint}", over, kind="list")
+            return None
+        outer, self.home, self._in_total = (self.home, self._in_total), over, True
+        if total.where:
+            self.condition(total.where)
+        typed = self._typed(Decimal(1) if total.formula is None else total.formula)
+        self.home, self._in_total = outer
+        if typed.type and not isinstance(typed.type, Number if total.function == SUM else Number | Date):
+            kinds = "numbers" if total.function == SUM else "numbers or dates"
+            hint = f" To count members write 'count({spell_name(over)} where C)'."
+            self.report(f"{total.function}() takes {kinds}, and no {typed.type.name}.{hint}", typed.name)
+            return None
+        return self._common([typed], "")
 
     def _common(self, parts: list[_Typed], verb: str) -> Type | None:
         """The type that the parts must share."""
@@ -227,6 +300,8 @@ class TypeCheck:
             self.report(
                 f"{name}() is a condition. For a number write '(if {name}(...) then 1 else 0)'.", first
             )
+        elif name in (COUNT, SUM, SOME, EVERY) and name not in self.excused:
+            self.report(f"{name}() works over a list. {describe_total(name, 'L')}", name + CALL, kind="list")
         elif name not in FUNCTIONS and name not in self.excused:
             hint = did_you_mean(name, self.functions) or f" There are: {', '.join(self.functions)}."
             hint = f" A factor follows a space: write '{name} (...)'." if name in self.declarations else hint

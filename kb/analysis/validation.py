@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from decimal import Decimal
 
 from neurules.kb.analysis.graph import DependencyGraph, Subject
 from neurules.kb.analysis.links import contradictions
+from neurules.kb.analysis.lists import opens_list, with_homes
+from neurules.kb.analysis.stated_tests import check_test
 from neurules.kb.analysis.typecheck import TypeCheck, copying
-from neurules.kb.conditions import TODAY, Comparison, Is, IsUnknown, Name
+from neurules.kb.conditions import TODAY, Comparison, Is, Name
 from neurules.kb.errors import Place, Problem, did_you_mean
 from neurules.kb.functions import BUILT_IN
-from neurules.kb.spelling import is_number, spell_value
+from neurules.kb.spelling import home_of, is_number, spell_value
 from neurules.kb.statements import (
     CaseTest,
     ClusterRule,
@@ -34,11 +35,10 @@ from neurules.kb.statements import (
 )
 from neurules.kb.syntax.commas import numbers_with_commas
 from neurules.kb.syntax.mentions import locate
-from neurules.kb.types import DATE, NUMBER, TEXT, MisfitError, Number, Ordered, Type
+from neurules.kb.types import DATE, MOST_MEMBERS, NUMBER, TEXT, Members, Number, Ordered
 
 MOST_LOCATED = 200  # finding the word takes a second parse of the statement
 LONGEST_LOOP_SHOWN = 20
-NO_CONCLUSION = "none"
 
 
 class Validation:
@@ -66,8 +66,8 @@ class Validation:
         for let in self.types.lets():
             self.statement = let
             self.types.let(let)
-        for statement in self.statements:
-            self.statement = statement
+        for home, statement in with_homes(self.statements):
+            self.statement, self.types.home = statement, home
             self._check(statement)
         for loop in self.graph.cycles():
             self._cycle(loop)
@@ -96,7 +96,7 @@ class Validation:
         elif isinstance(statement, CostTable):
             self._costs(statement)
         elif isinstance(statement, CaseTest):
-            self._test(statement)
+            check_test(statement, self.types)
 
     def _cycle(self, loop: list[Subject]) -> None:
         read = loop[1 % len(loop)]
@@ -106,12 +106,25 @@ class Validation:
             if len(names) > LONGEST_LOOP_SHOWN:
                 names[LONGEST_LOOP_SHOWN - 2 : -2] = [f"{len(names) - LONGEST_LOOP_SHOWN} more in turn"]
             message = f"The rules go round in a cycle: {names[0]} needs {', which needs '.join(names[1:])}."
+            if homes := [home_of(one.name) for one in loop if home_of(one.name)]:
+                message += f" A total over '{homes[0]}' needs that of every member first." * self._totals(
+                    loop
+                )
             self.found[Problem("cycle", message, source.place)] = None
+
+    def _totals(self, loop: list[Subject]) -> bool:
+        """Whether a loop passes through a total, which reads its list."""
+        reads = (read.name for subject in loop for read in self.graph.edges[subject])
+        return any(opens_list(self.graph.declarations.get(name)) for name in reads)
 
     def _declaration(self, declared: Declaration) -> None:
         name = declared.name
         first = self.graph.declarations[name]
-        if first is not declared:
+        if first is not declared and opens_list(first) and opens_list(declared):
+            if declared != Variable(Role.INPUT, name, Members()):
+                message = f"'{name}' has its range and its question at {first.place}."
+                self.report(f"{message} To add to it, write just 'each {name}'.", name, kind="duplicate")
+        elif first is not declared:
             self.report(f"'{name}' is already declared, at {first.place}.", name, kind="duplicate")
         elif isinstance(declared, Variable):
             self._variable(declared)
@@ -126,7 +139,7 @@ class Validation:
         for parameter in (one for one, count in Counter(definition.parameters).items() if count > 1):
             self.report(f"'{parameter}' is listed twice.", kind="duplicate")
         for read in self.graph.read_by(Comparison(definition.body, "=", "")):
-            if read.name not in definition.parameters:
+            if read.name not in definition.parameters and not home_of(read.name):
                 self.types.name(read.name)
 
     def _variable(self, variable: Variable) -> None:
@@ -143,10 +156,17 @@ class Validation:
                 declared.several and variable.default is not None
             ),
             "'first' and 'cost' are for inputs.": not asked and (variable.first or variable.cost is not None),
+            f"The range of a list is in whole numbers, and starts from 0 to {MOST_MEMBERS:,}.": (
+                opens_list(variable)
+                and (any(end % 1 for end in number.bounds()) or not 0 <= number.bounds()[0] <= MOST_MEMBERS)
+            ),
             "A cost must be above 0.": variable.cost is not None and variable.cost <= 0,
             "A range and 'whole' are for inputs.": not asked and number not in (NUMBER, DATE),
             f"Advice goes with a named value, and a {declared.name} has none.": (
                 variable.advice and not declared.choices
+            ),
+            f"A {declared.name} has no named values to label. For the variable, write 'label \"...\"'.": (
+                variable.labels and not declared.choices
             ),
             "In a range, 'today' is the date of the case. Give the variable 'today' another name.": (
                 declared.ends_today and TODAY in self.graph.declarations
@@ -161,11 +181,11 @@ class Validation:
             self.report(
                 f"No {number.name} fits '{' '.join(number.words())}'. Write the lower end first.", name
             )
-        advised = [value for value, _ in variable.advice]
-        for values, what in ((declared.choices, "listed"), (advised, "given advice")):
+        advised, labelled = ([value for value, _ in texts] for texts in (variable.advice, variable.labels))
+        for values, what in ((declared.choices, "listed"), (advised, "given advice"), (labelled, "labelled")):
             for value in (value for value, count in Counter(values).items() if count > 1):
                 self.report(f"'{value}' is {what} twice.", name, value, "duplicate")
-        for named in [variable.default, *advised * bool(declared.choices)]:
+        for named in [variable.default, *(advised + labelled) * bool(declared.choices)]:
             if named is not None:
                 self.types.value(name, named)
 
@@ -202,8 +222,11 @@ class Validation:
 
     def _concludable(self, name: str) -> Variable | None:
         declared = self.types.declarations.get(name)
-        if declared is None:
+        if declared is None or home_of(declared.name) not in ("", self.types.home):
             self.types.name(name)
+        elif home_of(declared.name) != (home := self.types.home):
+            message = f"'{name}' belongs to the whole case, so a rule for each member cannot conclude it."
+            self.report(f"{message} After 'end', write 'if some({home}: ...) then ...'.", name, kind="list")
         elif not isinstance(declared, Variable):
             self.report(f"'{name}' is worked out by its own statement, so no rule can conclude it.", name)
         elif declared.role is Role.INPUT and not declared.type.several:
@@ -236,8 +259,8 @@ class Validation:
         for read, count in Counter(inputs).items():
             if (found := self.types.name(read)) and found.several:
                 self.report(f"A model or cluster rule cannot read '{read}', which has several values.", read)
-            elif found == TEXT:
-                self.report(f"A model or cluster rule cannot read '{read}', which is a text.", read)
+            elif found and (found == TEXT or isinstance(found, Members)):
+                self.report(f"A model or cluster rule cannot read '{read}', which is a {found.name}.", read)
             if count > 1:
                 self.report(f"'{read}' is listed twice.", read, kind="duplicate")
 
@@ -261,49 +284,10 @@ class Validation:
         name = table.variable
         if table.condition:
             self.types.condition(table.condition)
-        if self.types.name(name) is None:
+        if self._concludable(name) is None:
             return
         if not any(isinstance(rule, ModelRule) for rule, _ in self.graph.rules.get(Subject(name), ())):
             self.report(f"Costs choose among a model's answers, and no model gives '{name}'.", name)
         for value in {value for cost in table.costs for value in (cost.chosen, cost.actual)}:
             if value is not None:
                 self.types.value(name, value)
-
-    def _test(self, test: CaseTest) -> None:
-        for fact in test.given:
-            name = fact.variable
-            if (found := self.types.name(name)) is None:
-                continue
-            worked_out = isinstance(fact, Is) and self.graph.subject(fact) in self.graph.rules
-            declared = self.types.declarations[name]
-            if not isinstance(declared, Variable) or declared.role is not Role.INPUT or worked_out:
-                self.report(f"A test gives inputs only, and this fact about '{name}' is worked out.", name)
-            elif fact.negated and (not found.several or isinstance(fact, IsUnknown)):
-                self.report(f"Say what '{name}' is. 'isnot' fits only a value of an 'any of' input.", name)
-            elif not found.several and sum(other.variable == name for other in test.given) > 1:
-                self.report(f"'{name}' is given twice.", name, kind="duplicate")
-            elif found.several and fact == Is(name, NO_CONCLUSION) and NO_CONCLUSION not in found.choices:
-                if any(
-                    type(o) is Is and o.variable == name and o != fact and not o.negated for o in test.given
-                ):
-                    self.report(f"'{name}' is given as none, and with a value too.", name)
-            elif isinstance(fact, Is) and not declared.open:
-                self.types.value(name, fact.value)
-                if not found.choices:
-                    self._in_range(fact, found, test)
-        for fact in (expectation.fact for expectation in test.expected):
-            if fact.variable == TODAY and TODAY not in self.graph.declarations:
-                self.report("'today' is given to a test, not expected of it.", TODAY)
-            elif self.types.name(fact.variable) and isinstance(fact, Is) and fact.value != NO_CONCLUSION:
-                self.types.value(fact.variable, fact.value)
-
-    def _in_range(self, fact: Is, declared: Type, test: CaseTest) -> None:
-        with suppress(ValueError):  # that is reported already
-            for day in (one.value for one in test.given if isinstance(one, Is) and one.variable == TODAY):
-                declared = declared.on(DATE.literal(day)) if declared.ends_today else declared
-            value = declared.literal(fact.value)
-            try:
-                declared.accept(value)
-            except MisfitError:
-                message = f"'{fact.variable}' is {declared.allowed()}, so it cannot be {fact.value}."
-                self.report(message, fact.variable, fact.value)

@@ -9,6 +9,9 @@ from typing import Any, Protocol
 
 from neurules.kb.conditions import (
     ALWAYS,
+    COUNT,
+    EXTREMES,
+    SUM,
     And,
     Arithmetic,
     Call,
@@ -24,6 +27,8 @@ from neurules.kb.conditions import (
     Not,
     Or,
     Probability,
+    Total,
+    quantified,
 )
 from neurules.kb.errors import Place, Source
 from neurules.kb.functions import FUNCTIONS
@@ -35,6 +40,7 @@ from neurules.kb.statements import (
     CostTable,
     DecisionTable,
     Definition,
+    End,
     Expectation,
     Include,
     Let,
@@ -46,13 +52,15 @@ from neurules.kb.statements import (
     Row,
     Rule,
     Score,
+    Section,
     Statement,
     Term,
     Title,
     Variable,
 )
+from neurules.kb.syntax.diagnosis import describe_total
 from neurules.kb.syntax.scanner import ParseError, Token
-from neurules.kb.types import TEXT, YES_NO, AnyOf, Date, Number, OneOf, Type
+from neurules.kb.types import TEXT, YES_NO, AnyOf, Date, Members, Number, OneOf, Type
 
 HIGHEST_TOWER = 3  # of powers, as in a ^ b ^ c
 
@@ -103,7 +111,8 @@ def _modifiers(modifiers: Children) -> dict[str, Any]:
     for word, *arguments in modifiers:
         key = "only_if" if word.type == "ONLY" else word.value
         values = tuple(map(_outcome, arguments))
-        if key == "advice":
+        if len(values) == 2:
+            key = "labels" if key == "label" else key
             fields[key] = (*fields.get(key, ()), values)
         elif key in fields:
             raise ParseError(f"'{key.replace('_', ' ')}' is given twice. Keep one.", word.start, word.end)
@@ -145,6 +154,9 @@ class Builder:
     def title(self, children: Children) -> None:
         _finish(Title, children[0].value)
 
+    def section(self, children: Children) -> None:
+        _finish(Section, children[0].value)
+
     def include(self, children: Children) -> None:
         _finish(Include, children[0].value)
 
@@ -158,6 +170,22 @@ class Builder:
                 raise ParseError("'open' is for an input that is 'one of' some values.", name.start, name.end)
             declared = OneOf(declared.values, open=True)
         _finish(Variable, Role(role.value), name.value, declared, **fields)
+
+    def each(self, children: Children) -> None:
+        name, ends, *modifiers = children
+        for word in (
+            word for word, *_ in modifiers if word.type not in ("ASK", "HELP", "CAPTION", "FIRST", "COST")
+        ):
+            message = (
+                f"A list takes a range, 'ask', 'help', 'label', 'first' and 'cost', and no '{word.value}'."
+            )
+            raise ParseError(message, word.start, word.end)
+        progress.get().is_open = True
+        _finish(Variable, Role.INPUT, name.value, Members(*_value(ends, ())), **_modifiers(modifiers))
+
+    def end(self, children: Children) -> None:
+        progress.get().is_open = True
+        _finish(End)
 
     def one_of(self, children: Children) -> Type:
         return OneOf(children[0])
@@ -187,8 +215,8 @@ class Builder:
         _finish(Definition, name.value, parameters, body)
 
     def score(self, children: Children) -> None:
-        output, name, terms = children
-        _finish(Score, name.value, terms, Role.OUTPUT if output else Role.DERIVED)
+        output, name, terms, *notes = children
+        _finish(Score, name.value, terms, Role.OUTPUT if output else Role.DERIVED, **_modifiers(notes))
 
     # Rules
 
@@ -329,6 +357,10 @@ class Builder:
     def text_test(self, children: Children) -> Comparison:
         return Comparison(children[1], children[0].value, children[2])
 
+    def quantified(self, children: Children) -> Comparison:
+        progress.get().is_open = True
+        return quantified(children[0].value, children[1].value, children[2])
+
     def not_(self, children: Children) -> Not:
         return Not(children[0])
 
@@ -367,6 +399,16 @@ class Builder:
     def call(self, children: Children) -> Call:
         progress.get().is_open |= children[0].value not in FUNCTIONS
         return Call(children[0].value, tuple(children[1:]))
+
+    def total(self, children: Children) -> Total:
+        word, over, formula, where = children
+        if word.value not in ((COUNT,) if formula is None else (SUM, *EXTREMES)):
+            raise ParseError(describe_total(word.value, over.value), word.start, word.end)
+        progress.get().is_open = True
+        return Total(word.value, over.value, formula, where)
+
+    def count(self, children: Children) -> Total:
+        return self.total([*children[:2], None, children[2]])
 
     def probability(self, children: Children) -> Probability:
         return Probability(children[0].value, children[1].value)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping
 from itertools import pairwise
 
-from neurules.kb.conditions import TEXT_TESTS
+from neurules.kb.conditions import COUNT, EVERY, EXTREMES, SOME, SUM, TEXT_TESTS
 from neurules.kb.errors import did_you_mean
 from neurules.kb.spelling import is_name, is_number, is_value
 from neurules.kb.syntax.scanner import END, OPENING, ParseError, Token
@@ -39,7 +39,7 @@ _DESCRIPTIONS = {
     "COMPARATOR": "a comparison such as '<'",
 }
 _TYPES = "'yes/no', 'one of a, b', 'any of a, b', 'number', 'whole number', 'date' or 'text'"
-_STATEMENTS = "'input', 'derived', 'output', 'let', 'function', 'score', 'table', 'test' or 'if'"
+_STATEMENTS = "'input', 'derived', 'output', 'let', 'function', 'score', 'table', 'each', 'test' or 'if'"
 _MOST_OFFERED = 6
 _opens_condition = re.compile(r"\s+(is|isnot|in)\b|\s*[<>=]").match
 
@@ -60,6 +60,20 @@ def describe_error(
         advice = _in_general(word, taken, expected, keywords)
     at = taken[-1] if found.type == END and taken else found
     return ParseError(advice, at.start, at.end)
+
+
+def describe_total(function: str, over: str) -> str:
+    """How a total with this function is written."""
+    if function == COUNT:
+        return f"Write 'count({over})', or 'count({over} where C)' for the members that meet a condition."
+    if function in (SOME, EVERY):
+        return f"'{function}({over}: C)' is a condition. For a number write 'count({over} where C)'."
+    if function in (SUM, *EXTREMES):
+        return f"Write '{function}({over}: F)' with a formula, and any condition after it: 'F where C'."
+    hint = f" For an average write 'sum({over}: F) / count({over})'." * (
+        function in ("average", "mean", "avg")
+    )
+    return f"{function}() takes no list. Those that do are count, sum, min, max, some and every.{hint}"
 
 
 def _wrong_character(word: str, expected: Collection[str]) -> str:
@@ -85,6 +99,23 @@ def _broken_statement(text: str, taken: list[Token], found: Token, expected: Col
     same_line = found.type != END and "\n" not in text[last.end : found.start]
     choosing = ("LPAR", "IF") in pairwise(types)
 
+    opened = zip(taken, taken[1:], taken[2:], strict=False)
+    totals = [
+        (f.value, over.value) for f, over, sign in opened if (f.type, sign.type) == ("FUNCTION", "COLON")
+    ]
+    if (
+        totals
+        and unclosed
+        and "WHERE" not in types
+        and (word in ("is", "isnot", "in", "if") or word[:1] in tuple("<>=!"))
+    ):
+        return describe_total(*totals[-1])
+    if word in (SOME + "(", EVERY + "(") or (word == "where" and "QUANTIFIER" in types):
+        return "Write 'some(L: C)' or 'every(L: C)' as a condition, with the name of a list and a condition."
+    if types[0] == "EACH" and same_line and word in (":", ".", "-"):
+        return (
+            "Write 'each person 1..20', with no colon. The range may be left out, and so may its upper end."
+        )
     if last.type == "STAR" and found.type == "STAR":
         return "Write '^' for a power, instead of **."
     if last.type == "NAME" and last.value == "if" and before != "LPAR":

@@ -6,12 +6,13 @@ import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 
+from neurules.kb.analysis.lists import with_homes
 from neurules.kb.errors import Place, RuleFileError, Source
 from neurules.kb.spelling import STRING
-from neurules.kb.statements import Statement, Variable
+from neurules.kb.statements import End, Statement, Variable
 from neurules.kb.syntax.commas import numbers_with_commas
 from neurules.kb.syntax.parser import parse, tokens_of
-from neurules.kb.syntax.printer import print_statement
+from neurules.kb.syntax.printer import indented, print_statement
 
 _COMMENT = re.compile(rf"{STRING}|(#[^\n]*)")
 _WORDS = {"NAME", "VALUE", "STRING", "NUMBER", "DATE", "FACTOR", "LABEL", "RANGE", "DATES"}
@@ -27,20 +28,20 @@ def format_source(source: Source) -> str:
     if commas := numbers_with_commas(statements, declarations):  # a space after the comma would hide them
         raise RuleFileError(commas)
     starts = [statement.place.start for statement in statements] + [len(source.text)]
-    for statement, following in zip(statements, starts[1:], strict=True):
+    for (home, statement), following in zip(with_homes(statements), starts[1:], strict=True):
         _, start, end = statement.place
-        _between(source.text[offset:start], lines, at_top=not offset)
+        _between(source.text[offset:start], lines, not offset, bool(home) or type(statement) is End)
         rest_of_line = source.text[end:following].partition("\n")[0]
         offset = end + len(rest_of_line)
-        lines += _with_comments(statement, offset)
-    _between(source.text[offset:] + "\n", lines, at_top=not offset)
+        lines += indented(_with_comments(statement, offset), bool(home))
+    _between(source.text[offset:] + "\n", lines, not offset, in_a_list=False)
     return "\n".join(lines).strip("\n") + "\n" * any(lines)
 
 
-def _between(text: str, lines: list[str], at_top: bool) -> None:
+def _between(text: str, lines: list[str], at_top: bool, in_a_list: bool) -> None:
     for line in text.split("\n")[not at_top : -1]:
         if line.strip() or (lines and lines[-1]):
-            lines.append(line.strip())
+            lines += indented([line.strip()], in_a_list)
 
 
 def _words(place: Place) -> list[tuple[tuple[object, int], int]]:
@@ -61,7 +62,8 @@ def _with_comments(statement: Statement, stop: int) -> list[str]:
     comments = [match for match in _COMMENT.finditer(text, start, stop) if match[1]]
     if not comments:
         return lines
-    words = _words(statement.place)
+    if not (words := _words(statement.place)):
+        return [lines[0] + _GAP + comments[0][1].rstrip()]
     offsets = [offset for _, offset in words]
     line_of = {word: printed.position(at)[0] - 1 for word, at in _words(Place(printed, 0, len(printed.text)))}
     above: dict[int, list[str]] = defaultdict(list)

@@ -20,13 +20,14 @@ from neurules.kb.syntax.scanner import CLOSING, END, OPENING, ParseError, Scanne
 
 DEEPEST_NESTING = 40
 MOST_SYNTAX_ERRORS = 50
-DECLARING = ("INPUT", "DERIVED", "OUTPUT", "LET", "SCORE")  # the words before a new name
+DECLARING = ("INPUT", "DERIVED", "OUTPUT", "LET", "SCORE", "EACH")  # the words before a new name
 _PREFIXES = {"NOT", "MINUS"}
 _NESTING = OPENING | CLOSING | _PREFIXES
 
 _STATEMENT_START = re.compile(
-    r"^[ \t]*(?:(?:title|include|input|derived|output|let|function|score|table|model|costs|near|test"
-    r'|if|else[ \t]+if|must-link|cannot-link)[ \t]|(?:[\w.-]+|"[^"\n]*")[ \t]*:|\([-+.\d\s]+\)\s*if\b)',
+    r"^[ \t]*(?:(?:title|section|include|input|derived|output|let|function|score|table|model|costs|near|test"
+    r"|each|if|else[ \t]+if|must-link|cannot-link)[ \t]|end[ \t]*(?:#|$)"
+    r'|(?:[\w.-]+|"[^"\n]*")[ \t]*:|\([-+.\d\s]+\)\s*if\b)',
     re.MULTILINE,
 )
 

@@ -7,8 +7,11 @@ import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
+from neurules.kb.analysis.lists import opens_list, with_homes
 from neurules.kb.conditions import (
     ALWAYS,
+    EVERY,
+    SOME,
     TEXT_TESTS,
     And,
     Arithmetic,
@@ -25,9 +28,10 @@ from neurules.kb.conditions import (
     Not,
     Or,
     Probability,
+    Total,
 )
 from neurules.kb.errors import printable
-from neurules.kb.spelling import STRING, quoted, spell_name, spell_number, spell_value
+from neurules.kb.spelling import STRING, quoted, short, spell_name, spell_number, spell_value
 from neurules.kb.statements import (
     AnyRule,
     CaseTest,
@@ -37,7 +41,9 @@ from neurules.kb.statements import (
     Cost,
     CostTable,
     DecisionTable,
+    Declaration,
     Definition,
+    End,
     Include,
     Let,
     Link,
@@ -47,6 +53,7 @@ from neurules.kb.statements import (
     Role,
     Rule,
     Score,
+    Section,
     Statement,
     Term,
     Title,
@@ -62,9 +69,9 @@ def print_statements(statements: Iterable[Statement]) -> str:
     """A whole file. Blank lines set apart statements of different kinds, and long ones."""
     pieces: list[str] = []
     earlier: Statement | None = None
-    for statement in statements:
-        text = print_statement(statement)
-        if earlier is not None and not isinstance(earlier, Comment):
+    for home, statement in with_homes(statements):
+        text = "\n".join(indented(print_statement(statement).split("\n"), bool(home)))
+        if earlier is not None and not isinstance(earlier, Comment) and type(statement) is not End:
             long = "\n" in text or pieces[-1].count("\n") > 1
             if type(statement) is not type(earlier) or (long and not isinstance(statement, Variable)):
                 pieces.append("\n")
@@ -73,24 +80,33 @@ def print_statements(statements: Iterable[Statement]) -> str:
     return "".join(pieces)
 
 
+def indented(lines: list[str], in_a_list: bool) -> list[str]:
+    return [line and INDENT + line for line in lines] if in_a_list else lines
+
+
 def print_statement(statement: Statement) -> str:
     match statement:
         case Comment(text):
             return "\n".join(f"# {printable(line)}".rstrip() for line in text.splitlines() or [""])
         case Title(text):
             return f"title {quoted(text)}"
+        case Section(title):
+            return f"section {quoted(title)}"
         case Include(path):
             return f"include {quoted(path)}"
+        case End():
+            return "end"
         case Variable():
             return _declaration(statement)
-        case Let(name, expression, role, unit, because):
+        case Let(name, expression, role, _, because):
             words = [f"{_output(role)}let {spell_name(name)} =", *_pieces(print_expression(expression))]
-            return _filled(words + [f"unit {quoted(unit)}"] * bool(unit)) + _because(because, "\n" + INDENT)
+            return _filled(words + _notes(statement)) + _because(because, "\n" + INDENT)
         case Definition(name, parameters, body):
             head = f"function {name}({', '.join(map(spell_name, parameters))}) ="
             return _filled([head, *_pieces(print_expression(body))])
-        case Score(name, terms, role):
-            return _laid_out(f"{_output(role)}score {spell_name(name)}:", _commas(map(_term, terms)))
+        case Score(name, terms, role, _, because):
+            head, notes = f"{_output(role)}score {spell_name(name)}:", " ".join(_notes(statement))
+            return _laid_out(head, _commas(map(_term, terms)), notes) + _because(because, "\n" + INDENT)
         case Rule() | Neurule() | ModelRule() | ClusterRule():
             return _rule(statement) + _because(statement.because, "\n" + INDENT)
         case DecisionTable():
@@ -114,6 +130,8 @@ def print_condition(condition: Condition) -> str:
             return f"{spell_name(variable)} {_verb(negated)} unknown"
         case In(variable, values):
             return f"{spell_name(variable)} in ({', '.join(map(spell_value, values))})"
+        case Comparison(Total(function) as total) if function in (SOME, EVERY):
+            return print_expression(total)
         case Comparison(left, operator, right) if operator in TEXT_TESTS:
             return print_expression(Call(operator, (left, right)))
         case Comparison(left, operator, right):
@@ -132,7 +150,11 @@ def print_expression(expression: Expression) -> str:
         case str():
             return quoted(expression)
         case Name(name):
-            return quoted(name) if expression.quoted else spell_name(name)
+            return quoted(short(name)) if expression.quoted else spell_name(name)
+        case Total(function, over, formula, where):
+            lead = ":" if function in (SOME, EVERY) else " where"
+            of = "" if formula is None else f": {print_expression(formula)}"
+            return f"{function}({spell_name(over)}{of}{f'{lead} {print_condition(where)}' if where else ''})"
         case Choice(conditions, (*options, last)):
             paired = zip(map(print_condition, conditions), map(print_expression, options), strict=True)
             branches = "".join(f"if {test} then {option} else " for test, option in paired)
@@ -227,10 +249,16 @@ def _filled(words: Sequence[str], indent: str = INDENT) -> str:
     return "\n".join(lines)
 
 
+def _notes(declared: Declaration) -> list[str]:
+    notes = ("unit", declared.unit), ("label", declared.label)
+    return [f"{word} {quoted(text)}" for word, text in notes if text]
+
+
 def _declaration(variable: Variable) -> str:
     words = [f"{variable.role} {spell_name(variable.name)}:", *variable.type.words()]
-    if variable.unit:
-        words.append(f"unit {quoted(variable.unit)}")
+    if opens_list(variable):
+        words[:2] = [f"each {spell_name(variable.name)}"]
+    words += _notes(variable)
     if variable.default is not None:
         words.append(f"default {spell_value(variable.default)}")
     words += [flag for flag in ("open", "strict", "first") if getattr(variable, flag)]
@@ -244,6 +272,7 @@ def _declaration(variable: Variable) -> str:
     lines += [
         f"{word} {quoted(text)}" for word, text in (("ask", variable.ask), ("help", variable.help)) if text
     ]
+    lines += [f"label {spell_value(value)} {quoted(text)}" for value, text in variable.labels]
     lines += [f"advice {spell_value(value)} {quoted(text)}" for value, text in variable.advice]
     return f"\n{INDENT}".join(lines)
 

@@ -8,20 +8,33 @@ from dataclasses import dataclass
 from typing import Any
 
 from neurules.kb import spelling
-from neurules.kb.conditions import TEXT_TESTS, TODAY, Atom, Comparison, Is, Name
-from neurules.kb.spelling import DATE, NAME, NUMBER, STRING, VALUE, composed, read_date, read_number, unquoted
+from neurules.kb.conditions import EVERY, SOME, TEXT_TESTS, TODAY, Atom, Comparison, Is, Name
+from neurules.kb.spelling import (
+    ADDRESS,
+    DATE,
+    NAME,
+    NUMBER,
+    STRING,
+    VALUE,
+    composed,
+    read_date,
+    read_number,
+    unquoted,
+)
 from neurules.kb.statements import Term
 
 END = "$END"
 STRAY = "STRAY"
-OPENING = frozenset({"LPAR", "LSQB", "FUNCTION", "TEXT_TEST", "_PROBABILITY"})
+OPENING = frozenset({"LPAR", "LSQB", "FUNCTION", "TEXT_TEST", "_PROBABILITY", "QUANTIFIER"})
 CLOSING = frozenset({"RPAR", "RSQB"})
 
 _skip_blanks = re.compile(r"(?:\s++|#[^\n]*+)*+").match
-_name = re.compile(f"yes/no\\b|{NAME}").match
+_name = re.compile(f"yes/no\\b|{ADDRESS}").match
 _value = re.compile(VALUE).match
 _string = re.compile(STRING).match
 _colon = re.compile(r"\s*:").match
+_over_a_list = re.compile(rf"\((?:\s++|#[^\n]*+)*+(?:{NAME}|{STRING})(?:\s++|#[^\n]*+)*+:").match
+_text_follows = re.compile(rf"(?:\s++|#[^\n]*+)*+{STRING}(?!\s*:)").match
 _when = re.compile(r"\s+when\b").match
 _constant = re.compile(rf"(?:({DATE})|{NUMBER})(?!\w)").match
 _range = re.compile(rf"({NUMBER})?[ \t]*\.\.[ \t]*({NUMBER}(?!\w|\s*:))?").match
@@ -141,6 +154,8 @@ class Scanner:
         if "LABEL" in expected and (colon := _colon(self.text, match.end())):
             return Token("LABEL", unquoted(match[0]), start, colon.end())
         kind = "NAME" if "NAME" in expected else "VALUE" if "VALUE" in expected else "STRING"
+        if kind == "VALUE" and "STRING" in expected and not _text_follows(self.text, match.end()):
+            kind = "STRING"  # `label "Text"`, and not `label "a value" "Text"`
         return Token(kind, unquoted(match[0]), start, match.end())
 
     def _date_range(self, start: int) -> Token | None:
@@ -166,6 +181,7 @@ class Scanner:
                 return Token(keyword, word, start, end)
         if "FUNCTION" in expected and text.startswith("(", end):
             kind = "_PROBABILITY" if word == "probability" else "TEXT_TEST" if word in TEXT_TESTS else ""
+            kind = "QUANTIFIER" if word in (SOME, EVERY) and _over_a_list(text, end) else kind
             return Token(kind if kind in expected else "FUNCTION", word, start, end + 1)
         return Token("NAME", word, start, end) if "NAME" in expected else None
 

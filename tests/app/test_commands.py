@@ -67,16 +67,27 @@ def test_check_gives_findings_as_text_and_as_json(cli):
     ] == [("type", "error")]
 
 
-def test_a_failed_test_is_explained_and_unfired_rules_are_listed(cli):
-    Path("b.rules").write_text(GAPPY + 'test "warm": given t is 37 expect y is high')
+def test_a_failed_test_is_explained_briefly_or_in_full_and_tests_are_chosen_by_name(cli):
+    tests = 'test "warm": given t is 37 expect y is high\ntest "cold": given t is 35 expect y is low'
+    Path("b.rules").write_text(GAPPY + tests)
     code, out, _ = cli("test", "b.rules")
     assert code == 1
-    for part in (
+    assert out.splitlines()[:3] == [
         'b.rules:5:1: test "warm" failed',
-        "t >= 38.1: false (t is 37)",
-        "No test fired 1 rule:\n  b.rules:4:1",
-    ):
-        assert part in out
+        "  Expected y is high, but got low (certain)",
+        "    t, 37, is at most 38.",
+    ]
+    out = cli("test", "b.rules", "--verbose").out
+    assert all(part in out for part in ("t >= 38.1: false (t is 37)", "No test fired 1 rule:\n  b.rules:4:1"))
+    assert cli("test", "b.rules", "COLD")[:2] == (0, "1 test: 1 passed, 0 failed\n")
+    assert "Did you mean 'cold'?" in cli("test", "b.rules", "colt").err
+
+
+def test_fmt_follows_includes(cli):
+    Path("a.rules").write_text('include "b.rules"\n')
+    Path("b.rules").write_text("input   x: number")
+    assert cli("fmt", "--check", "a.rules").err == "b.rules would be reformatted.\n"
+    assert (cli("fmt", "a.rules").code, Path("b.rules").read_text()) == (0, "input x: number\n")
 
 
 def test_fmt_rewrites_only_when_asked_and_keeps_permissions(cli):

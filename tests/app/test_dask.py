@@ -6,6 +6,20 @@ import neurules
 from neurules.bundled import FOLDER
 
 
+def orders():
+    system = neurules.loads(
+        "each line input price: number output let share = price / all end output let all = sum(line: price)"
+    )
+    cases = pd.DataFrame({"note": "a"}, pd.RangeIndex(40, name="id"))
+    lines = pd.DataFrame({"price": [1, 3] * 40}, pd.Index(sorted([*range(40)] * 2), name="id"))
+    cases = dd.from_pandas(cases, npartitions=4)
+    return system, cases, dd.from_pandas(lines, npartitions=2).repartition(divisions=cases.divisions)
+
+
+def shares(cases, lines, system):
+    return system.infer_batch(cases, members={"line": lines}, key="id").members("line").to_frame()
+
+
 def test_a_system_runs_under_map_partitions_on_two_worker_processes():
     system = neurules.load(FOLDER / "lenses.rules")
     table = pd.concat([pd.read_csv(FOLDER / "lenses.csv")] * 50, ignore_index=True)
@@ -21,5 +35,10 @@ def test_a_system_runs_under_map_partitions_on_two_worker_processes():
         Client(cluster),
     ):
         results = cases.map_partitions(decide, system, meta=decide(cases._meta, system)).compute()
+        priced, own, lines = orders()
+        of_members = own.map_partitions(
+            shares, lines, priced, meta=shares(own._meta, lines._meta, priced)
+        ).compute()
+    assert list(of_members["share"]) == [0.25, 0.75] * 40
     assert list(results["lenses-class"]) == list(table["lenses-class"])
     assert results.index.equals(table.index)

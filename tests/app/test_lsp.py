@@ -8,8 +8,10 @@ from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.client import LanguageClient
 
+from neurules.kb.editing import Document
 from neurules.kb.errors import Source
-from neurules.lsp.documents import Document
+from neurules.kb.loading import read_source
+from neurules.lsp.server import problems_in
 
 COMMON = 'input colour: one of red, green\n    ask "Which?"\n'
 MAIN = """include "common.rules"
@@ -158,3 +160,17 @@ def test_an_authors_function_is_found_shown_and_offered():
     assert [place.line for place in document.uses(call.variable, None)] == [2, 3]
     assert [place.line for place in document.uses("x", None)] == [1, 3]
     assert {"twice(", "add-days("} <= {found.text for found in document.completions(len(text))[1]}
+
+
+def test_an_included_fragment_is_checked_as_a_part_of_the_whole(tmp_path):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "main.rules").write_text(
+        'input x: number output y: yes/no default no include "parts/a.rules"'
+    )
+    (file := tmp_path / "parts" / "a.rules").write_text("")
+    for text, messages in (
+        ("if x > 1 then y is yes", []),
+        ("if z > 1 then y is yes", ["'z' is not declared"]),
+    ):
+        problems, _ = problems_in(Document(Source(str(file), text), read_source))
+        assert [problem.message.partition(".")[0] for problem in problems] == messages

@@ -54,7 +54,7 @@ def test_a_loan_instalment_is_one_line():
     output let y = round(instalment(a, b, 360), 2) unit "€" because "Clause 4." """
     assert outcome(text, {"a": 600_000, "b": 0.0375}) == (2778.69, "certain")
     how = str(neurules.loads(INPUTS + text).infer({"a": 600_000, "b": 0.0375}).how("y"))
-    assert all(words in how for words in ("2778.69 €", "Because: Clause 4.", "function instalment(amount"))
+    assert all(words in how for words in ("€2,778.69", "Because: Clause 4.", "function instalment(amount"))
 
 
 @pytest.mark.parametrize(

@@ -14,11 +14,12 @@ from neurules.engine.plan.slots import Pick
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.errors import Source
 from neurules.kb.loading import parse_base
+from neurules.kb.spelling import home_of, numbered, short
 from neurules.kb.statements import Neurule
 from neurules.kb.syntax.formatter import format_source
 from neurules.kb.syntax.printer import print_statements
 from tests import reference
-from tests.random_bases import TODAY, RandomBase
+from tests.random_bases import TODAY, RandomBase, flat, made_from
 
 BASES = int(os.environ.get("NEURULES_RANDOM_BASES", "40"))
 GROUPS = [range(start * BASES, (start + 1) * BASES) for start in range(4)]
@@ -31,9 +32,10 @@ def covered_names(system):
     return {decisions[index].name for index in system.plan.covered}
 
 
-def verdicts(system, value_of, status_of):
+def verdicts(system, names, value_of, status_of):
     found = {}
-    for subject in (subject for name in system.outputs for subject in system.base.graph.subjects(name)):
+    subjects = system.base.graph.subjects
+    for subject in (s._replace(name=name) for name in names for s in subjects(system.declared(name).name)):
         value, status = value_of(subject.name), status_of(subject.name, subject.value)
         if subject.value is not None:
             value = None if status in ("unknown", "none") else subject.value in (value or ())
@@ -44,14 +46,18 @@ def verdicts(system, value_of, status_of):
 
 
 def of_result(system, result):
-    return verdicts(system, result.__getitem__, result.status)
+    return verdicts(system, result.names, result.__getitem__, result.status)
+
+
+def of_row(system, names, batch, row):
+    return verdicts(system, names, lambda n: batch[n][row], lambda n, v: batch.status(n, v)[row])
 
 
 def consulted(system, facts):
     talk = system.consult(today=TODAY)
     while question := talk.next_question():
         assert question.why().children
-        fact = facts[question.variable]
+        fact = flat(facts).get(question.variable)
         talk.answer(
             question.variable, {v: fact.get(v) for v in question.choices} if isinstance(fact, dict) else fact
         )
@@ -67,8 +73,10 @@ def test_single_batch_and_consultation_agree_with_the_reference(seeds, monkeypat
         monkeypatch.setattr("neurules.engine.single.program.MATCHER_WIDTHS", [1000 if seed % 2 else 6])
         monkeypatch.setattr("neurules.engine.plan.keyed.FEWEST_KEYS", 1 if seed % 5 < 2 else 256)
         monkeypatch.setattr("neurules.engine.evaluator.WARM_UP", 0)
+        monkeypatch.setattr("neurules.engine.batch.blocks.LARGEST_BLOCK", 5 if seed % 2 else 1000)
+        monkeypatch.setattr("neurules.engine.inferring.MOST_MEMBERS_ONE_BY_ONE", 2 if seed % 4 else 100)
         monkeypatch.setattr("neurules.engine.system.MOST_ROWS_ONE_BY_ONE", 0)
-        made = RandomBase(seed)
+        made = made_from(seed)
         system = neurules.loads(made.text)
         cases = [made.case(unknown) for unknown in (0, 0.15, 0.4, 0.8) for _ in range(4)]
         batch = system.infer_batch(cases, today=TODAY)
@@ -83,14 +91,21 @@ def test_single_batch_and_consultation_agree_with_the_reference(seeds, monkeypat
             assert repr(of_result(system, generated)) == repr(single), context
             paths.add(type(generated))
             expected = reference.evaluate(system.base, facts | {"today": TODAY}, covered_names(system))
+            assert expected.keys() == single.keys(), context
             for subject, (value, status) in expected.items():
                 assert single[subject] == (
                     pytest.approx(value, rel=1e-12, abs=0) if type(value) is float else value,
                     status,
                 ), context
                 statuses.add(status)
-            in_batch = verdicts(system, lambda n: batch[n][row], lambda n, v: batch.status(n, v)[row])  # noqa: B023
+            in_batch = of_row(system, generated.names, batch, row)
             assert in_batch == single, context
+            for name in made.lists:
+                assert (batch[name][row], batch.status(name)[row]) == (
+                    generated[name],
+                    generated.status(name),
+                )
+                assert system.infer(flat(facts), today=TODAY) == generated, context
             if row % 2:
                 talk = consulted(system, facts)
                 assert talk.result == system.infer(talk.answers, today=TODAY), context
@@ -102,7 +117,7 @@ def test_single_batch_and_consultation_agree_with_the_reference(seeds, monkeypat
 @pytest.mark.parametrize("seeds", GROUPS)
 def test_what_is_certain_stays_however_the_unknown_inputs_are_filled_in(seeds):
     for seed in seeds:
-        made = RandomBase(seed)
+        made = made_from(seed)
         system = neurules.loads(made.text)
         for _ in range(12):
             whole = made.case()
@@ -114,7 +129,12 @@ def test_what_is_certain_stays_however_the_unknown_inputs_are_filled_in(seeds):
                 later = of_result(system, system.infer(facts, today=TODAY))
                 assert settled.items() <= later.items(), f"seed {seed}\n{made.text}\n{fewer}\n{facts}"
             # Inputs that are not `missing` cannot settle anything more.
-            others = {name: fewer[name] if name in early.missing else whole[name] for name in whole}
+            missing, given = early.missing, flat(fewer)
+            others = {
+                name: given.get(name) if name in missing else fact
+                for name, fact in flat(whole).items()
+                if "." not in name or name.partition(".")[0] not in missing
+            }
             later = of_result(system, system.infer(others, today=TODAY))
             assert {s for s, v in later.items() if v[1] in ("certain", "none")} == set(settled), (
                 f"seed {seed}"
@@ -124,7 +144,7 @@ def test_what_is_certain_stays_however_the_unknown_inputs_are_filled_in(seeds):
 @pytest.mark.parametrize("seeds", GROUPS[:2])
 def test_printing_formatting_and_pickling_keep_the_base(seeds):
     for seed in seeds:
-        made = RandomBase(seed)
+        made = made_from(seed)
         system = neurules.loads(made.text)
         assert parse_base(print_statements(system.base.statements)) == system.base
         words = made.text.replace("\n", " \n").split(" ")
@@ -152,12 +172,15 @@ def test_printing_formatting_and_pickling_keep_the_base(seeds):
 def test_every_variable_and_every_other_value_can_be_explained(seeds, monkeypatch):
     for seed in seeds:
         monkeypatch.setattr("neurules.engine.plan.keyed.FEWEST_KEYS", 1 if seed % 2 else 256)
-        made = RandomBase(seed)
+        made = made_from(seed)
         system = neurules.loads(made.text)
         for unknown in (0, 0.3, 1):
             facts = made.case(unknown)
             result = system.infer(facts, today=TODAY)
-            for name, declared in system.base.declarations.items():
+            for full, declared in system.base.declarations.items():
+                name = numbered(full, 1)
+                if home_of(full) and result.size(home_of(full)) == 0:
+                    continue
                 how = result.how(name)
                 assert result[name] == system.infer_batch([facts], today=TODAY)[name][0]
                 assert json.loads(how.to_json())["status"] == result.status(name)
@@ -166,7 +189,7 @@ def test_every_variable_and_every_other_value_can_be_explained(seeds, monkeypatc
                         parts = [child.details.get("contribution") or 0 for child in node.children]
                         assert sum(parts) == pytest.approx(node.details["estimate"])
                 for value in getattr(declared, "choices", ()):
-                    assert name in str(result.why_not(name, value))
+                    assert short(full) in str(result.why_not(name, value))
 
 
 @pytest.mark.parametrize("seeds", GROUPS[:2])

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from textual import events
 
+from neurules.bundled import examples
 from neurules.saving import Store
 from tests.screens import CLINIC, WEIGHTED, consultation_on, drive
 
@@ -103,10 +104,12 @@ def test_an_answer_is_changed_and_withdrawn_by_keyboard():
 def test_the_result_shows_how_why_not_and_what_would_change_it():
     async def script(user):
         await user.press("2", "1")
+        user.compare("result-why")
+        await user.press("2")
         user.compare("result-how")
         await user.press("enter")
         assert not user.sees("Fine weather.")
-        await user.press("3")
+        await user.press("4")
         user.compare("result-what-if")
         await user.press("ctrl+r")
         assert user.sees("Question 1")
@@ -114,6 +117,21 @@ def test_the_result_shows_how_why_not_and_what_would_change_it():
         assert user.sees("Result so far")
 
     drive(consultation_on(WEIGHTED), script)
+
+
+def test_a_household_is_asked_member_by_member_and_one_can_be_removed_or_added():
+    async def script(user):
+        await user.press("2", "enter", *"Ann", "enter")
+        user.compare("question-member")
+        await user.press(*"9", "enter", "2", *"$5", "enter", *"Bob", "enter", "f6", "2")
+        assert user.sees("How old is Bob?")
+        assert not user.sees("Ann")
+        await user.press("f6", "1")
+        assert user.sees("Person 1 of 2: Bob")
+        await user.press("f4", "f4")
+        assert user.sees("Person 2 of 2: Bob")
+
+    drive(consultation_on(examples()["food-help"].read_text()), script)
 
 
 def test_a_large_screen_shows_why_and_the_sums_unasked():
@@ -163,7 +181,7 @@ def test_markup_and_escape_codes_are_shown_as_text():
         output y: yes/no advice yes "{odd}" "{odd}": if "{odd}" is "{odd}" then y is yes because "{odd}" """
 
     async def script(user):
-        for keys in (["f2"], ["1"], ["3"], ["tab", "tab", "enter"]):
+        for keys in (["f2"], ["1", "2"], ["4"], ["tab", "tab", "enter"]):
             await user.press(*keys)
             assert sum("[red]x[/] \ufffd[2J" in line for line in user.lines) >= 4
             assert not user.sees("\x1b")

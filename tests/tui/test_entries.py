@@ -9,13 +9,11 @@ from markdown_it import MarkdownIt
 import neurules
 from neurules.engine.checks.casetests import run_tests
 from neurules.engine.consulting.as_test import as_test
-from neurules.engine.consulting.saved import Saved
-from neurules.engine.explaining.what_if import WhatIf
 from neurules.kb.errors import FactError
 from neurules.kb.spelling import quoted
 from neurules.reports import as_json, as_markdown
 from neurules.tui.consultation.entries import read_entry
-from tests.random_bases import TODAY, RandomBase
+from tests.random_bases import TODAY, flat, made_from
 
 DAY = datetime.date(2026, 3, 1)
 
@@ -86,7 +84,7 @@ def test_a_doubtful_entry_is_refused(declared, text, message):
 def test_the_nearest_change_is_found(declared, condition, given, change):
     system = neurules.loads(f"input x: {declared} output y: yes/no default no if {condition} then y is yes")
     other = "no" if system.infer({"x": given}, today=DAY)["y"] else "yes"
-    found = WhatIf(system, {"x": given}, DAY).changes().children
+    found = system.infer({"x": given}, today=DAY).what_if("y").children
     assert [line.text for line in found] == [f"If x {change}, y would be {other} (certain)"]
 
 
@@ -94,24 +92,24 @@ def test_the_answers_that_would_settle_a_result_are_named():
     system = neurules.loads(
         "input a: yes/no input b: yes/no output y: yes/no default no if a is yes and b is yes then y is yes"
     )
-    assert str(WhatIf(system, {}, DAY).settling()).splitlines() == [
+    assert str(system.infer({}).what_if().children[0]).splitlines() == [
         "To settle it, find out a, b",
         "  If a were no, y would be no (certain)",
         "  If b were no, y would be no (certain)",
     ]
-    assert WhatIf(system, {"a": False}, DAY).settling() is None
+    assert "settle" not in str(system.infer({"a": False}).what_if())
 
 
 @pytest.mark.parametrize("seed", range(60))
 def test_any_consultation_resumes_and_exports_a_test_that_passes(seed):
-    base = RandomBase(seed)
+    base = made_from(seed)
     system, facts = neurules.loads(base.text), base.case(unknown=0.3)
     talk = system.consult(today=TODAY)
     while question := talk.next_question():
-        said = facts.get(question.variable)
+        said = flat(facts).get(question.variable)
         talk.reply(question, {v: said.get(v) for v in question.choices} if type(said) is dict else said)
-    resumed = system.consult()
-    resumed.restore(Saved.from_json(talk.saved().to_json()))
+    resumed = system.resume(talk.to_json())
+    assert json.loads(json.dumps(resumed.view().to_dict())) == talk.view().to_dict()
     assert (resumed.answers, resumed.next_question()) == (talk.answers, None)
     (outcome,) = run_tests(neurules.loads(f"{base.text}\n{as_test(talk)}")).outcomes
     assert not outcome.failures

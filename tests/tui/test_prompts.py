@@ -129,3 +129,12 @@ def test_answers_outlive_a_kill_and_line_prompts_import_no_screen(consult):
 )
 def test_what_is_typed_for_a_text_is_the_text(talk, typed, answer):
     assert talk("input t: text output let y = t", typed + "\n")[0] == {"t": answer}
+
+
+def test_members_are_added_and_removed_and_labels_are_accepted(talk):
+    text = """section "Home" each pet input name: text input kind: one of c, d label c "A cat" end
+        output let cats = count(pet where kind is c) label "Cats" """
+    answers, out, err = talk(text, "1\nTom\na cat\nadd\nRex\n2\nremove tom\npet.1.kind = 1\n")
+    assert answers == {"pet": 1, "pet.1.name": "Rex", "pet.1.kind": "c"}
+    assert all(words in err for words in ("== Home (1 of 1) ==", "Pet 2 of 2: Rex", "1. A cat"))
+    assert out.endswith("Cats: 1 (certain)\n\nWhy:\n  Cats counts Rex.\n")

@@ -1,8 +1,7 @@
 from pathlib import Path
 
-import neurules
 from neurules.launching import offers
-from neurules.loading import load_for_use
+from neurules.loading import load_for_use, loads_in_context
 from neurules.tui.launcher import LauncherPage, Offer
 from neurules.tui.workbench.draft import Draft
 from neurules.tui.workbench.editor import highlights
@@ -14,7 +13,7 @@ FILE = Path("rain.rules")
 
 def workbench(text=STARTER):
     FILE.write_bytes(text.encode())
-    return WorkbenchPage(Draft(FILE), neurules.loads)
+    return WorkbenchPage(Draft(FILE), loads_in_context)
 
 
 async def checked(user):
@@ -142,3 +141,23 @@ def test_the_launcher_offers_the_files_here_and_the_examples():
         assert user.app.return_value.system.title == "Taking an umbrella"
 
     drive(LauncherPage([*found[:2], Offer("demo", "A [demo]", FILE, True)], load_for_use), script)
+
+
+def test_an_included_file_opens_at_its_rule_and_knows_the_names_of_the_whole():
+    Path("part.rules").write_text("if wet is yes then y is yes\nif wet is yes then y is yes\n")
+
+    async def script(user):
+        page = user.app.page
+        await user.click("part.rules:2:")
+        await checked(user)
+        assert (page.draft.path.name, page.editor.cursor_location) == ("part.rules", (1, 0))
+        assert user.sees("Line 2:")
+        assert not user.sees("not declared")
+        page.editor.go_to(3)
+        await user.press(*"if w", "tab", *" is n", "tab")
+        assert page.editor.text.endswith("if wet is no")
+        await user.press("ctrl+b", "1")
+        assert page.draft.path == FILE
+
+    drive(workbench('input wet: yes/no\noutput y: yes/no default no\ninclude "part.rules"\n'), script)
+    assert Path("part.rules").read_text().endswith("if wet is no")

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import OptionList
 
-from neurules.engine.consulting.view import DONT_KNOW
+from neurules.engine.consulting.view import DONT_KNOW, Answer
 from neurules.tui.text import MUTED, one_line
 
 
@@ -24,16 +24,16 @@ class Answers(OptionList):
 
     def __init__(self) -> None:
         super().__init__(classes="pane")
-        self._said: list[tuple[str, str]] = []
+        self._said: list[Answer] = []
 
-    def show(self, said: list[tuple[str, str]]) -> None:
+    def show(self, said: list[Answer]) -> None:
         kept = len(self._said) if said[: len(self._said)] == self._said else 0
         if not kept:
             self.clear_options()
         self.add_options(
-            one_line(f"{name}  ", MUTED)
+            one_line(f"{label}  ", MUTED)
             + one_line(words, "italic $text-warning" if words == DONT_KNOW else "")
-            for name, words in said[kept:]
+            for _, label, words in said[kept:]
         )
         self._said = said
         self.highlighted = len(said) - 1 if said else None
@@ -46,8 +46,8 @@ class Answers(OptionList):
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         event.stop()
-        self.post_message(self.Picked(self._said[event.option_index][0], withdrawn=False))
+        self.post_message(self.Picked(self._said[event.option_index].name, withdrawn=False))
 
     def action_withdraw(self) -> None:
         if self.highlighted is not None:
-            self.post_message(self.Picked(self._said[self.highlighted][0], withdrawn=True))
+            self.post_message(self.Picked(self._said[self.highlighted].name, withdrawn=True))

@@ -9,10 +9,7 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from neurules.engine.consulting.view import Candidate, Standing, candidates
-from neurules.engine.evaluator import Evaluator
-from neurules.engine.explaining.what_if import value_in_words
-from neurules.engine.result import Result
+from neurules.engine.consulting.view import Candidate, Standing, View
 from neurules.engine.verdicts import Status
 from neurules.tui.consultation.bars import probability_bar, range_bar
 from neurules.tui.text import MUTED, STATUS_STYLES, lines, one_line
@@ -35,29 +32,30 @@ class Prospect(NamedTuple):
     candidates: list[Candidate]
 
 
-def prospects(system: Evaluator, result: Result) -> list[Prospect]:
-    return [
-        Prospect(
-            name, value_in_words(system, result, name), result.status(name), candidates(system, result, name)
-        )
-        for name in system.outputs[:MOST_OUTPUTS]
+def prospects(view: View) -> tuple[list[Prospect], int]:
+    """Those of the first outputs, and how many outputs are left over."""
+    result, names = view.result, view.result.names
+    shown = names[:MOST_OUTPUTS]
+    found = [
+        Prospect(result.label(n), result.in_words(n), result.status(n), view.candidates(n)) for n in shown
     ]
+    return found, len(names) - len(shown)
 
 
 class Candidates(VerticalScroll):
     BORDER_TITLE = "Candidates"
 
-    def __init__(self, outputs: int) -> None:
+    def __init__(self) -> None:
         super().__init__(classes="pane")
         self._text = Static()
-        self._unlisted = outputs - MOST_OUTPUTS
+        self._unlisted = 0
         self._prospects: list[Prospect] = []
 
     def compose(self) -> ComposeResult:
         yield self._text
 
-    def show(self, found: list[Prospect]) -> None:
-        self._prospects = found
+    def show(self, found: list[Prospect], unlisted: int) -> None:
+        self._prospects, self._unlisted = found, unlisted
         self.on_resize()
 
     def on_resize(self) -> None:
@@ -75,7 +73,7 @@ def _block(prospect: Prospect, width: int) -> list[Content]:
     rows = [heading + one_line(f" {prospect.status}", STATUS_STYLES[prospect.status])]
     figures = [_figure(candidate) for candidate in shown]
     figure_width = max(map(len, figures), default=0)
-    labels = [one_line(f"{MARKS[c.standing][0]} {c.value}", MARKS[c.standing][1]) for c in shown]
+    labels = [one_line(f"{MARKS[c.standing][0]} {c.label}", MARKS[c.standing][1]) for c in shown]
     label_width = max((label.cell_length for label in labels), default=0)
     if label_width + NARROWEST_BAR + figure_width + 2 > width and figure_width > len("100%"):
         figures, figure_width = [""] * len(shown), -1

@@ -1,4 +1,4 @@
-"""The result, with how it came about, why another did not, and what would change it."""
+"""The result, with its reasons in brief, how it came about, why another did not, and what would change it."""
 
 from __future__ import annotations
 
@@ -13,12 +13,8 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from neurules.engine.consulting.consultation import Consultation
-from neurules.engine.consulting.view import MEANINGS, held_values, verdict
-from neurules.engine.evaluator import Evaluator
+from neurules.engine.consulting.view import MEANINGS, View
 from neurules.engine.explaining.explanation import Explanation
-from neurules.engine.explaining.what_if import WhatIf, value_in_words
-from neurules.engine.result import Result
 from neurules.kb.errors import listing
 from neurules.tui.background import Background
 from neurules.tui.tabs import TabStrip
@@ -27,20 +23,21 @@ from neurules.tui.tree import ExplanationTree, Pending
 
 MOST_HEADLINES = 40
 WORKED_OUT_AT_ONCE = 3
+SUMMED_UP_AT_ONCE = 16
 
 
 class Conclusion(Vertical):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left", "turn(-1)", show=False),
         Binding("right", "turn(1)", show=False),
-        *(Binding(str(place + 1), f"tab({place})", show=False) for place in range(3)),
+        *(Binding(str(place + 1), f"tab({place})", show=False) for place in range(4)),
     ]
 
-    def __init__(self, talk: Consultation) -> None:
+    def __init__(self, view: View) -> None:
         super().__init__(classes="pane")
-        self.talk = talk
+        self.view = view
         self._headline = Static()
-        self._tabs = TabStrip(["1 How", "2 Why not", "3 What would change it"])
+        self._tabs = TabStrip(["1 Why", "2 In full", "3 Why not", "4 What if"])
         self.reasons = ExplanationTree()
         self.background = Background(self)
 
@@ -50,9 +47,9 @@ class Conclusion(Vertical):
         yield self.reasons
 
     def show(self) -> None:
-        finished = self.talk.next_question() is None
+        finished = self.view.question is None
         self.border_title = "Result" if finished else "Result so far"
-        self._headline.update(_headline(self.talk.system, self.talk.result))
+        self._headline.update(_headline(self.view))
         self.on_tab_strip_chosen()
 
     def action_tab(self, place: int) -> None:
@@ -62,62 +59,59 @@ class Conclusion(Vertical):
         self._tabs.choose(self._tabs.current + step)
 
     def on_tab_strip_chosen(self) -> None:
-        system, result = self.talk.system, self.talk.result
-        views: list[Callable[[], list[Explanation]]] = [
-            partial(_how, system, result),
-            partial(_why_not, system, result),
-            partial(_what_if, WhatIf(system, self.talk.answers, self.talk.today)),
-        ]
         self.reasons.show([])
-        self.background.run(views[self._tabs.current], self.reasons.show)
+        work_out = (_why, _how, _why_not, _what_if)[self._tabs.current]
+        self.background.run(partial(work_out, self.view), self.reasons.show)
 
 
-def _headline(system: Evaluator, result: Result) -> Content:
-    parts = []
-    for name in system.outputs[:MOST_HEADLINES]:
-        status, words = result.status(name), value_in_words(system, result, name)
+def _headline(view: View) -> Content:
+    parts, names = [], view.result.names
+    for _, label, words, status, advice in map(view.outcome, names[:MOST_HEADLINES]):
         badge = one_line(f" {status} ", f"reverse {STATUS_STYLES[status]}")
         value = one_line(f"{words}  " * (words != status), f"bold {STATUS_STYLES[status]}")
-        parts.append(one_line(f"{name}: ", "bold") + value + badge)
-        parts += [literal(advice) for advice in result.advice(name)]
-        if len(system.outputs) == 1:
+        parts += [one_line(f"{label}: ", "bold") + value + badge, *map(literal, advice)]
+        if len(names) == 1:
             parts.append(literal(MEANINGS[status], MUTED))
-    if (rest := len(system.outputs) - MOST_HEADLINES) > 0:
-        parts.append(literal(f"and {rest:,} more outputs, listed under How", MUTED))
-    if missing := result.missing:
-        parts.insert(
-            len(parts) if len(system.outputs) < 4 else 0,
-            one_line(f"To settle it, find out {listing(missing)}.", "$text-warning"),
-        )
+    if (rest := len(names) - MOST_HEADLINES) > 0:
+        parts.append(literal(f"and {rest:,} more outputs, listed below", MUTED))
+    if missing := view.missing:
+        waits = one_line(f"To settle it, find out {listing(missing)}.", "$text-warning")
+        parts.insert(len(parts) if len(names) < 4 else 0, waits)
     return lines(parts)
 
 
-def _first_worked_out(branches: list[Pending]) -> list[Explanation]:
-    for branch in islice(branches, WORKED_OUT_AT_ONCE):
+def _first_worked_out(branches: list[Pending], count: int = WORKED_OUT_AT_ONCE) -> list[Explanation]:
+    for branch in islice(branches, count):
         branch.resolve()
     return list(branches)
 
 
-def _how(system: Evaluator, result: Result) -> list[Explanation]:
-    return _first_worked_out(
-        [
-            Pending(verdict(system, result, name), work_out=partial(result.how, name))
-            for name in system.outputs
-        ]
-    )
+def _by_output(view: View, explain: Callable[[str], Explanation]) -> list[Pending]:
+    return [Pending(str(view.outcome(name)), work_out=partial(explain, name)) for name in view.result.names]
 
 
-def _why_not(system: Evaluator, result: Result) -> list[Explanation]:
-    branches = []
-    for name in system.outputs:
-        held = held_values(result, name)
+def _why(view: View) -> list[Explanation]:
+    return _first_worked_out(_by_output(view, view.result.reasons), SUMMED_UP_AT_ONCE)
+
+
+def _how(view: View) -> list[Explanation]:
+    return _first_worked_out(_by_output(view, view.result.how))
+
+
+def _why_not(view: View) -> list[Explanation]:
+    result, branches = view.result, []
+    for name in result.names:
+        held, label, own = view.held_values(name), result.label(name), view.system.declared(name).name
         branches += [
-            Pending(f"Why not {name} is {value}?", work_out=partial(result.why_not, name, value))
-            for value in system.type_of(name).choices
+            Pending(
+                f"Why not {label} is {result.labels.value(own, value)}?",
+                work_out=partial(result.why_not, name, value),
+            )
+            for value in view.system.type_of(name).choices
             if value not in held
         ]
     return _first_worked_out(branches) or [Explanation("There is no other named value", [], {"kind": "note"})]
 
 
-def _what_if(what_if: WhatIf) -> list[Explanation]:
-    return [*filter(None, [what_if.settling()]), *what_if.changes().children]
+def _what_if(view: View) -> list[Explanation]:
+    return view.result.what_if().children

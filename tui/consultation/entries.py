@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from neurules.engine.consulting.consultation import Question
+from neurules.engine.consulting.asking import Question
 from neurules.engine.facts.values import NOTHING, read_value, text_of
 from neurules.kb.errors import FactError, did_you_mean, listing
 from neurules.kb.types import TEXT, TRUTHS, MisfitError
@@ -32,7 +32,7 @@ def read_entry(question: Question, text: str, today: datetime.date) -> Any:
         raise FactError("Type an answer, or ? if you don't know.")
     if len(text) > LONGEST_ENTRY:
         raise FactError(f"An answer may have {LONGEST_ENTRY:,} characters at most.")
-    picker = _Picker(question.choices)
+    picker = _Picker(question.choices, question.labels)
     nothing = declared.several and folded(text) in _NONE_WORDS
     is_free = variable.open or declared == TEXT
     if means_unknown(text, may_be_a_value=is_free) and picker.find(text) is None and not nothing:
@@ -57,22 +57,34 @@ def as_entry(answer: Any) -> str:
     return f'"{text}"' if needs_quotes else text
 
 
-def matching(choices: Sequence[str], text: str) -> list[int]:
+def is_choice(question: Question, text: str) -> bool:
+    return Spellings([*question.choices, *question.labels]).find(text) is not None
+
+
+def matching(question: Question, text: str) -> list[int]:
     """The places of the choices that fit what has been typed so far, the best first."""
-    wanted, exact = folded(text), _Picker(choices).find(text)
-    names = [folded(choice) for choice in choices]
+    choices, labels = question.choices, question.labels or question.choices
+    wanted, exact = folded(text), _Picker(choices, labels).find(text)
+    names = [folded(label) for label in labels]
     fitting = [place for place, name in enumerate(names) if wanted in name or choices[place] == exact]
     return sorted(fitting, key=lambda place: (choices[place] != exact, not names[place].startswith(wanted)))
 
 
 class _Picker:
-    def __init__(self, choices: Sequence[str]) -> None:
+    def __init__(self, choices: Sequence[str], labels: Sequence[str]) -> None:
         self.choices = choices
         self._spellings = Spellings(choices)
-        self._places = {str(n): c for n, c in enumerate(choices, 1)} if are_numbered(choices) else {}
+        self._labelled = {
+            label: choice for label, choice in zip(labels, choices, strict=False) if label != choice
+        }
+        self._labels = Spellings(self._labelled)
+        self._places = (
+            {str(n): c for n, c in enumerate(choices, 1)} if are_numbered([*choices, *self._labelled]) else {}
+        )
 
     def find(self, text: str) -> str | None:
         found = self._spellings.find(text) or self._spellings.find(text.strip().strip("\"'"))
+        found = found or self._labelled.get(self._labels.find(text) or "")
         return found or self._places.get(text.strip())
 
 

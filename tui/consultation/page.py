@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -12,10 +13,10 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Footer, Static
 
-from neurules.engine.consulting.consultation import Consultation, Question
-from neurules.engine.consulting.view import answer_in_words, remark_on
+from neurules.engine.consulting.asking import Question
+from neurules.engine.consulting.consultation import Consultation
 from neurules.engine.explaining.explanation import Explanation
-from neurules.kb.errors import printable
+from neurules.kb.errors import FactError, printable
 from neurules.tui.background import Background
 from neurules.tui.consultation.answers import Answers
 from neurules.tui.consultation.candidates import Candidates, Prospect, prospects
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from neurules.tui.consultation.conclusion import Conclusion
 
 SECONDS_TO_READ = 0.2
+MOST_TO_REMOVE = 1000
 _FORMATS = {
     ".md": "A report in Markdown",
     ".json": "A report in JSON",
@@ -47,7 +49,8 @@ Press a choice's number, or type part of it and press Enter, or click it. Press 
 Where several may apply, Space ticks the highlighted one, and ? marks it as unknown.
 
 [b]Changing an answer[/b]
-Tab moves between the panes. In Answers, Enter or a click reopens one, and Delete withdraws it.
+Tab moves between the panes. In Answers, Enter or a click reopens one, and Delete withdraws it. \
+Where there is a list, such as the people of a household, F6 adds a member or removes one.
 
 [b]Candidates[/b]
 ✓ holds   ~ estimated   • still possible   ✗ ruled out
@@ -55,7 +58,8 @@ Tab moves between the panes. In Answers, Enter or a click reopens one, and Delet
 The neurule fires once all of it is right of the line. A bar without a line is a probability.
 
 [b]The result[/b]
-1, 2 and 3, or ← and →, turn to How, Why not and What would change it. Enter folds a branch.
+1 to 4, or ← and →, turn between the reasons in brief, the reasoning in full, why another value was not \
+reached, and what would change the result. Enter folds a branch.
 [b]certain[/b]: no further answer can change it. [b]provisional[/b]: estimated, as answers are missing. \
 [b]unknown[/b]: not settled. [b]none[/b]: no rule gives a value."""
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -63,6 +67,7 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         Binding("f3,ctrl+n", "unknown", "Don't know", tooltip="Answer that you don't know"),
         Binding("f4,ctrl+z", "back", "Back", tooltip="Take back the last answer or change"),
         Binding("f5", "result", "Result", tooltip="Show or hide the result so far"),
+        Binding("f6", "members", "Members", tooltip="Add a member to a list, or remove one"),
         Binding("ctrl+s", "export", "Export", tooltip="Write a report, or the case as a test"),
         Binding("ctrl+t", "add_test", "Add test", tooltip="Add this case to the rules as a test"),
         Binding("ctrl+r", "again", "New case", tooltip="Start a new consultation"),
@@ -81,7 +86,7 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         self.card = QuestionCard(self._answer)
         self._why = ExplanationTree(id="why")
         self._answers = Answers()
-        self._candidates = Candidates(len(host.system.outputs))
+        self._candidates = Candidates()
         self.conclusion: Conclusion | None = None
         self.background = Background(self)
         self._reopened: Question | None = None
@@ -115,6 +120,7 @@ The neurule fires once all of it is right of the line. A bar without a line is a
             "export": not asking and not self._add_test,
             "add_test": not asking and bool(self._add_test),
             "again": not asking,
+            "members": any(self.talk.result.size(home) is not None for home in self._host.system.base.lists),
         }.get(action, True)
 
     def action_why(self) -> None:
@@ -151,6 +157,31 @@ The neurule fires once all of it is right of the line. A bar without a line is a
             self.action_leave()
         elif self.card.question:
             self.set_focus(self.card.entry)
+
+    def action_members(self) -> None:
+        from neurules.tui.dialogs import Choose
+
+        talk, changes = self.talk, dict[str, tuple[str, Callable[[], object]]]()
+        for home, head in talk.system.base.lists.items():
+            if (size := talk.result.size(home)) is not None:
+                changes[home] = f"Add {head.label or home} {size + 1}", partial(talk.add_member, home)
+                for number in range(1, min(size, MOST_TO_REMOVE) + 1):
+                    called = talk.result.labels.member(home, number)
+                    changes[f"{home}.{number}"] = (
+                        f"Remove {called}",
+                        partial(talk.remove_member, home, number),
+                    )
+
+        def change(choice: str | None) -> None:
+            try:
+                if choice:
+                    changes[choice][1]()
+                    self._changed()
+            except FactError as error:
+                self.tell(str(error), severity="error")
+
+        options = {key: text for key, (text, _) in changes.items()}
+        self.app.push_screen(Choose("Members", "Back undoes either.", options), change)
 
     def action_again(self) -> None:
         self._host.start_again()
@@ -202,7 +233,7 @@ The neurule fires once all of it is right of the line. A bar without a line is a
     def _answer(self, value: Any) -> None:
         if question := self.card.question:
             self.talk.reply(question, value)
-            if remark := remark_on(self.talk, question.variable):
+            if remark := self.talk.view().remark_on(question.variable):
                 self.tell(remark, severity="warning")
             self._changed()
 
@@ -215,21 +246,23 @@ The neurule fires once all of it is right of the line. A bar without a line is a
 
     def _show(self, earlier: Any = None) -> None:
         talk = self.talk
-        names = list(talk.answers)
-        question = None if self._peeking else self._reopened or talk.next_question()
+        view = talk.view()
+        question = None if self._peeking else self._reopened or view.question
         self.card.question = question
         self.card.display = question is not None
         self._why.display = question is not None and self._wants_why
         if self.conclusion:
             self.conclusion.display = question is None
         if question:
-            title = f"Change {question.variable}" if self._reopened else f"Question {len(names) + 1}"
+            heading = view.section or view.how_far
+            self.card.border_subtitle = view.how_far * bool(view.section and not self._reopened)
+            title = f"Change {view.result.label(question.variable)}" if self._reopened else heading
             self.card.border_title = one_line(title)
             self.card.ask(question, talk.today, self._reopened is not None, earlier)
             self.set_focus(self.card.entry)
         else:
             self._conclude()
-        self._answers.show([(name, answer_in_words(talk, name)) for name in names])
+        self._answers.show(view.answers)
         kept = "NOT SAVED" if self._host.has_failed else "saved" if self._host.is_saved else ""
         whereabouts = self._host.whereabouts()
         self._whereabouts.display = bool(whereabouts)
@@ -238,11 +271,13 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         state = "Esc returns to the rules" if self._add_test else kept
         if state != self._state.content:
             self._state.update(state)
+        if talk.system.base.lists:
+            self.refresh_bindings()
         self._look_ahead()
 
     def _conclude(self) -> None:
         conclusion = self._build_conclusion()
-        conclusion.talk, conclusion.display = self.talk, True
+        conclusion.view, conclusion.display = self.talk.view(), True
         conclusion.show()
         self.set_focus(None)
         conclusion.call_later(self._focus_conclusion)
@@ -252,7 +287,7 @@ The neurule fires once all of it is right of the line. A bar without a line is a
         if self.conclusion is None:
             from neurules.tui.consultation.conclusion import Conclusion
 
-            self.conclusion = Conclusion(self.talk)
+            self.conclusion = Conclusion(self.talk.view())
             self.conclusion.display = False
             self.query_one("#main").mount(self.conclusion)
         return self.conclusion
@@ -263,11 +298,11 @@ The neurule fires once all of it is right of the line. A bar without a line is a
 
     def _look_ahead(self) -> None:
         """The candidates and the reason for the question follow the question itself."""
-        system, result, question = self.talk.system, self.talk.result, self.card.question
+        view, question = self.talk.view(), self.card.question
         why = question.why if question and self._wants_why else None
 
-        def show(found: tuple[list[Prospect], Explanation | None]) -> None:
-            self._candidates.show(found[0])
+        def show(found: tuple[tuple[list[Prospect], int], Explanation | None]) -> None:
+            self._candidates.show(*found[0])
             self._why.show(found[1].children or [found[1]] if found[1] else [])
 
-        self.background.run(lambda: (prospects(system, result), why() if why else None), show)
+        self.background.run(lambda: (prospects(view), why() if why else None), show)

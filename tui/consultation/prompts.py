@@ -5,28 +5,27 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 
-from neurules.engine.consulting.consultation import Consultation, Question
-from neurules.engine.consulting.view import (
-    Standing,
-    answer_in_words,
-    candidates,
-    held_values,
-    remark_on,
-    verdict,
-)
+from neurules.engine.consulting.asking import Question
+from neurules.engine.consulting.view import Standing, View
+from neurules.engine.explaining.explanation import Explanation
 from neurules.engine.explaining.what_if import WhatIf
-from neurules.engine.explaining.wording import stretch
+from neurules.engine.explaining.wording import capitalised, stretch
 from neurules.engine.result import Result
-from neurules.kb.errors import FactError, NeurulesError, did_you_mean, printable
+from neurules.kb.errors import FactError, NeurulesError, did_you_mean, listing, printable
+from neurules.kb.spelling import home_of, numbered
+from neurules.kb.statements import Role
 from neurules.kb.types import TEXT
 from neurules.kb.words import Spellings, folded
-from neurules.tui.consultation.entries import are_numbered, matching, read_entry
+from neurules.tui.consultation.entries import are_numbered, is_choice, matching, read_entry
 from neurules.tui.consultation.host import Host
 
 MOST_CHOICES_SHOWN = 30
-MOST_LINES_OF_HOW = 30
+MOST_NAMED = 200  # members whose variables are found by their labels too
+MOST_REASONS = 14  # lines, shared among the outputs
 HELP = """\
 Answer with a value or its number, or with ? if you don't know. Or type:
   why              why this question is asked
@@ -35,10 +34,13 @@ Answer with a value or its number, or with ? if you don't know. Or type:
   NAME = VALUE     answer any input, or change its answer
   change NAME      ask for an input again
   withdraw NAME    forget an answer
+  add [LIST]       add a member to a list
+  remove MEMBER    remove one, by its name or as in person 2
   list [TEXT]      every choice, or those that contain a text
   candidates       the values still in the running
   result           the result so far
-  how [NAME]       how a value came about
+  summary [NAME]   what decided a value
+  how [NAME]       the whole reasoning
   why not VALUE    why another value did not
   what if          what would change the result
   export FILE      write a report (.md, .json) or a test (.rules)
@@ -56,15 +58,31 @@ def give(text: object) -> None:
     print(printable(str(text)), flush=True)
 
 
-def result_in_lines(talk: Consultation) -> str:
+def result_in_lines(view: View) -> str:
     """Each output with its status and advice, and what would settle those that are open."""
-    system, result = talk.system, talk.result
     lines = []
-    for name in system.outputs:
-        lines += [verdict(system, result, name), *(f"  {advice}" for advice in result.advice(name))]
-    if settling := WhatIf(system, talk.answers, talk.today).settling():
+    for outcome in map(view.outcome, view.result.names):
+        lines += [str(outcome), *(f"  {advice}" for advice in outcome.advice)]
+    if settling := WhatIf(view.system, view.result).settling():
         lines.append(str(settling))
     return "\n".join(lines)
+
+
+def reasons_in_lines(view: View) -> list[str]:
+    """The summaries. With many outputs, each keeps its nearest reasons, and no line is said twice."""
+    names, lines, told = view.result.names, [], set[str]()
+    for name in names[: 2 * MOST_REASONS]:
+        root = view.result.reasons(name)
+        root.children = [line for line in root.children if line.text not in told or len(names) > 3]
+        nodes = list(root.walk())[1:]
+        nearest = {
+            id(node) for _, node in sorted(nodes, key=itemgetter(0))[: max(MOST_REASONS // len(names), 2)]
+        }
+        kept = [Explanation("  " * (depth - 1) + node.text) for depth, node in nodes if id(node) in nearest]
+        told.update(line.text for line in root.children)
+        told_of = str(Explanation(f"{view.result.label(name)}:", kept)).splitlines()
+        lines += told_of * bool(kept) if len(names) > 1 else [line[2:] for line in told_of[1:]]
+    return lines
 
 
 class Prompts:
@@ -72,7 +90,7 @@ class Prompts:
         self._host, self._system = host, host.system
         self._talk = talk = host.talk
         self._typing = sys.stdin is not None and sys.stdin.isatty()
-        self._inputs = Spellings(self._system.inputs)
+        self._section = ""
         self._reopened: Question | None = None
         self._moved = True  # on to another question, or to the result
         self._stopped = False
@@ -85,20 +103,23 @@ class Prompts:
             "unknown": lambda: self._answer(self._asking(), None),
             "answers": self._answers,
             "candidates": self._candidates,
-            "result": lambda: give(result_in_lines(talk)),
-            "what if": lambda: give(WhatIf(self._system, talk.answers, talk.today).changes()),
+            "result": lambda: give(result_in_lines(talk.view())),
+            "what if": lambda: give(WhatIf(self._system, talk.result).changes()),
             "quit": self._stop,
             "exit": self._stop,
             "q": self._stop,
         }
         self._with_argument: dict[str, Callable[[str], None]] = {
             "why not": self._why_not,
-            "how": self._how,
+            "how": partial(self._explain, Result.how),
+            "summary": partial(self._explain, Result.summary),
             "change": self._change,
             "withdraw": self._withdraw,
             "list": self._list,
             "export": self._export,
         }
+        if self._system.base.lists:
+            self._with_argument |= {"add": self._add, "remove": self._remove}
 
     def run(self) -> None:
         """Ends on `quit` or at the end of input, with the result so far."""
@@ -120,7 +141,7 @@ class Prompts:
                 tell(str(error))
         if self._talk.next_question():
             tell("\nStopped before the end. The result so far:")
-            give(result_in_lines(self._talk))
+            give(result_in_lines(self._talk.view()))
 
     def _question(self) -> Question | None:
         return self._reopened or self._talk.next_question()
@@ -141,11 +162,15 @@ class Prompts:
 
     def _ask(self, question: Question) -> None:
         variable = question.declaration
-        tell(f"\n{question.text}" + f" [{variable.name}]" * (variable.name not in question.text))
-        if variable.help:
-            tell(f"  {variable.help}")
-        if prompt := variable.type.prompt(variable.unit):
-            tell(f"  {prompt}.")
+        view = self._talk.view()
+        if question.section not in ("", self._section) and not self._reopened:
+            tell(f"\n== {view.section} ==")
+        self._section = self._section if self._reopened else question.section
+        where = ["" if self._reopened else view.how_far, capitalised(question.member)]
+        tell(f"\n{' · '.join(filter(None, where))}", end="\n" * any(where))
+        tell(question.text + f" [{variable.name}]" * (variable.name not in question.text))
+        for line in filter(None, [question.help, question.prompt and f"{question.prompt}."]):
+            tell(f"  {line}")
         self._choices(question, list(range(len(question.choices)))[:MOST_CHOICES_SHOWN])
         if (rest := len(question.choices) - MOST_CHOICES_SHOWN) > 0:
             tell(f"  and {rest:,} more: type list to see them all, or list TEXT to search.")
@@ -155,30 +180,25 @@ class Prompts:
             )
 
     def _choices(self, question: Question, places: list[int]) -> None:
-        numbered = are_numbered(question.choices)
+        has_numbers = are_numbered([*question.choices, *question.labels])
         for place in places:
-            tell(f"  {f'{place + 1}.' if numbered else '-'} {question.choices[place]}")
+            tell(f"  {f'{place + 1}.' if has_numbers else '-'} {question.labels[place]}")
 
     def _conclude(self) -> None:
         if not self._typing and self._talk.result == self._concluded:
             return  # a script's spare answers changed nothing
         self._concluded = self._talk.result
         tell()
-        give(result_in_lines(self._talk))
-        lines: list[str] = []
-        for name in self._system.outputs:
-            if len(lines) <= MOST_LINES_OF_HOW:
-                lines += str(self._talk.result.how(name)).splitlines()
-        give("\n".join(["\nHow:", *(f"  {line}" for line in lines[:MOST_LINES_OF_HOW])]))
-        if len(lines) > MOST_LINES_OF_HOW:
-            tell("  Type how for the rest.")
+        give(result_in_lines(self._talk.view()))
+        if lines := reasons_in_lines(self._talk.view()):
+            give("\n".join(["\nWhy:", *(f"  {line}" for line in lines)]))
         if self._typing:
-            tell("\nPress Enter to finish, or type why not VALUE, what if, back, export FILE or help.")
+            tell("\nPress Enter to finish, or type how, why not VALUE, what if, back, export FILE or help.")
 
     def _obey(self, line: str, question: Question | None) -> None:
-        is_choice = question is not None and Spellings(question.choices).find(line) is not None
+        is_answer = question is not None and is_choice(question, line)
         wants_text = question is not None and question.declaration.type == TEXT
-        if not is_choice and (self._command(line, wants_text) or self._named_answer(line, wants_text)):
+        if not is_answer and (self._command(line, wants_text) or self._named_answer(line, wants_text)):
             return
         if question:
             self._answer(question, read_entry(question, line, self._talk.today))
@@ -205,7 +225,7 @@ class Prompts:
             return False
         line = line.lstrip("/") if wants_text else line
         for sign in _NAMED_ANSWER.finditer(line[:500]):
-            if name := self._inputs.find(line[: sign.start()].strip('"')):
+            if name := self._find(line[: sign.start()].strip('"'), inputs=True):
                 question = self._talk.reopen(name, whole=True)
                 self._answer(question, read_entry(question, line[sign.end() :], self._talk.today))
                 return True
@@ -213,16 +233,64 @@ class Prompts:
             self._input(line.partition("=")[0].strip())
         return False
 
+    def _names(self, inputs: bool) -> dict[str, str]:
+        """Each name as it can be typed: as it is declared, or by its label."""
+        result, names = self._talk.result, dict[str, str]()
+        for name, declared in self._system.plan.declarations.items():
+            if not inputs or (declared.role is Role.INPUT and name in self._system.base.declarations):
+                numbers = (
+                    range(1, min(result.size(home) or 0, MOST_NAMED) + 1) if (home := home_of(name)) else [0]
+                )
+                names |= {numbered(name, number): numbered(name, number) for number in numbers}
+        return {result.label(name): name for name in names} | names
+
+    def _find(self, text: str, *, inputs: bool) -> str | None:
+        names = self._names(inputs)
+        is_address = self._system.schema.scope(text)[2]
+        return names.get(Spellings(names).find(text) or "", text if is_address else None)
+
     def _input(self, text: str) -> str:
-        if name := self._inputs.find(text):
+        if name := self._find(text, inputs=True):
             return name
         if not text:
             raise FactError("Name an input too. Type answers to see them.")
-        raise FactError(f"'{text}' is not an input.{did_you_mean(text, self._system.inputs)}")
+        raise FactError(f"'{text}' is not an input.{self._system.schema.hint(text)}")
+
+    def _add(self, text: str) -> None:
+        lists = self._system.base.lists
+        names = {head.label or home: home for home, head in lists.items()} | {home: home for home in lists}
+        if not (
+            home := names.get(Spellings(names).find(text) or "")
+            if text or len(lists) > 1
+            else next(iter(lists))
+        ):
+            raise FactError(f"Name a list too: {listing(lists)}.")
+        self._talk.add_member(home)
+        self._changed()
+
+    def _remove(self, text: str) -> None:
+        result, meant = self._talk.result, folded(text.replace(".", " "))
+        members = [(home, n + 1) for home in self._system.base.lists for n in range(result.size(home) or 0)]
+        fitting = [
+            (home, n)
+            for home, n in members
+            if meant
+            in map(
+                folded,
+                (f"{home} {n}", f"{self._system.declared(home).label} {n}", result.labels.member(home, n)),
+            )
+        ]
+        if len(fitting) != 1:
+            example = f"{members[0][0]} 1" if members else "person 1"
+            raise FactError(
+                f"{len(fitting) or 'No'} members are called '{text}'. Name one, as in: remove {example}"
+            )
+        self._talk.remove_member(*fitting[0])
+        self._changed()
 
     def _answer(self, question: Question, value: object) -> None:
         self._talk.reply(question, value)
-        if remark := remark_on(self._talk, question.variable):
+        if remark := self._talk.view().remark_on(question.variable):
             tell(remark)
         self._changed()
 
@@ -248,48 +316,45 @@ class Prompts:
 
     def _list(self, text: str) -> None:
         question = self._asking()
-        places = matching(question.choices, text)
+        places = matching(question, text)
         self._choices(question, places)
         if not places:
             tell("No choice fits that.")
 
     def _answers(self) -> None:
-        lines = [f"{name}: {answer_in_words(self._talk, name)}" for name in self._talk.answers]
+        lines = [f"{label}: {words}" for _, label, words in self._talk.view().answers]
         tell("\n".join(lines) or "There are no answers yet.")
 
     def _candidates(self) -> None:
-        result = self._talk.result
-        for name in self._system.outputs:
-            tell(verdict(self._system, result, name))
-            for value, standing, activation, chance in candidates(self._system, result, name):
+        view = self._talk.view()
+        for name in view.result.names:
+            tell(str(view.outcome(name)))
+            for _, value, standing, activation, chance in view.candidates(name):
                 detail = "" if chance is None else f", probability {chance:.0%}"
                 if activation and standing is not Standing.OUT:
                     sums = stretch(activation.low, activation.high, "+")
                     detail += f", the sum of {activation.rule} is {sums} and it fires above 0"
                 tell(f"  {value}: {standing}{detail}")
 
-    def _how(self, text: str) -> None:
-        names = (
-            [Spellings(self._system.base.declarations).find(text) or text] if text else self._system.outputs
-        )
-        for name in names:
-            give(self._talk.result.how(name))
+    def _explain(self, explain: Callable[[Result, str], object], text: str) -> None:
+        result = self._talk.result
+        for name in [self._find(text, inputs=False) or text] if text else result.names:
+            give(explain(result, name))
 
     def _why_not(self, text: str) -> None:
         """Takes `VALUE` or `NAME is VALUE`. With neither, it explains every other value of each output."""
-        system, result = self._system, self._talk.result
-        pairs = [
-            (name, value)
-            for name in (system.base.declarations if text else system.outputs)
-            for value in system.type_of(name).choices
-            if folded(text) in (folded(f"{name} is {value}"), folded(f"{name} {value}"))
-            or (name in system.output_names and folded(text) == folded(value))
-            or (not text and value not in held_values(result, name))
-        ]
+        view, result, outputs = self._talk.view(), self._talk.result, set(self._talk.result.names)
+        pairs, values = [], list[str]()
+        for typed, name in self._names(inputs=False).items() if text else ((n, n) for n in result.names):
+            for value in self._system.type_of(name).choices:
+                words = value, result.labels.value(self._system.declared(name).name, value)
+                ways = [f"{typed}{link} {word}" for word in words for link in (" is", "")]
+                values += words * (name in outputs)
+                is_meant = folded(text) in map(folded, [*ways, *words * (name in outputs)])
+                pairs += [(name, value)] * (is_meant if text else value not in view.held_values(name))
         if not pairs:
-            values = [value for name in system.outputs for value in system.type_of(name).choices]
             raise FactError(f"No output has the value '{text}'.{did_you_mean(text, values)}")
-        for name, value in pairs:
+        for name, value in dict.fromkeys(pairs):
             give(result.why_not(name, value))
 
     def _export(self, text: str) -> None:

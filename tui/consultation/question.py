@@ -16,7 +16,8 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import Input, OptionList, Static
 
-from neurules.engine.consulting.consultation import Question
+from neurules.engine.consulting.asking import Question
+from neurules.engine.explaining.wording import capitalised
 from neurules.engine.facts.values import text_of
 from neurules.kb.errors import FactError, printable
 from neurules.kb.types import Date, OneOf
@@ -108,11 +109,9 @@ class QuestionCard(Vertical):
     def ask(self, question: Question, today: datetime.date, changing: bool, earlier: Any) -> None:
         """`earlier` is what was said to this question before, to start from."""
         self.question, self._today, self._changing = question, today, changing
-        variable = question.declaration
-        parts = [literal(question.text, "bold")]
-        parts += [literal(variable.help, MUTED)] * bool(variable.help)
-        if prompt := variable.type.prompt(variable.unit):
-            parts.append(literal(f"{prompt}.", "$text-primary"))
+        parts = [literal(capitalised(question.member), "$text-accent")] * bool(question.member)
+        parts += [literal(question.text, "bold"), *[literal(question.help, MUTED)] * bool(question.help)]
+        parts += [literal(f"{question.prompt}.", "$text-primary")] * bool(question.prompt)
         self._wording.update(lines(parts))
         said = earlier if type(earlier) is dict else {}
         self._ticks = {value: said.get(value, False) for value in question.choices} if self._several else {}
@@ -169,14 +168,20 @@ class QuestionCard(Vertical):
 
     @property
     def _one_key(self) -> bool:
-        choices = self.question.choices if self.question else ()
-        return 0 < len(choices) <= ONE_KEY_CHOICES and not any(choice[:1].isdigit() for choice in choices)
+        choices, labels = (self.question.choices, self.question.labels) if self.question else ((), ())
+        return 0 < len(choices) <= ONE_KEY_CHOICES and not any(
+            one[:1].isdigit() for one in (*choices, *labels)
+        )
 
     def _hint(self) -> str:
         assert self.question
         declared = self.question.declaration.type
         if not self.question.choices:
-            return str(self._today) if isinstance(declared, Date) else f"Type a {declared.name}"
+            return (
+                str(self._today)
+                if isinstance(declared, Date)
+                else f"Type a {'number' if declared.ordered else declared.name}"
+            )
         if self._one_key:
             return "Tick by number or Space, then Enter" if self._several else "Press a number, or type"
         return f"Type to search {len(self.question.choices):,} choices"
@@ -188,7 +193,7 @@ class QuestionCard(Vertical):
         assert self.question
         self._listed_for = self.entry.value
         choices, typed = self.question.choices, self.entry.value.strip()
-        places = matching(choices, typed) if typed else list(range(len(choices)))
+        places = matching(self.question, typed) if typed else list(range(len(choices)))
         confirms = not choices or (self._several and not typed) or (typed and not places)
         extras = [Extra.CONTINUE] * bool(confirms) + [Extra.UNKNOWN]
         extras += [Extra.WITHDRAW, Extra.KEEP] * self._changing
@@ -214,7 +219,7 @@ class QuestionCard(Vertical):
     def _prompts(self, rows: list[int | Extra]) -> list[Content]:
         assert self.question
         choices = self.question.choices
-        width, numbered = len(str(len(choices))) + 1, are_numbered(choices)
+        width, numbered = len(str(len(choices))) + 1, are_numbered([*choices, *self.question.labels])
         prompts = []
         for row in rows:
             if isinstance(row, Extra):
@@ -226,7 +231,7 @@ class QuestionCard(Vertical):
                         f"Continue with {count:,} marked" if count else "None of these", "italic"
                     )
             else:
-                key, label = str(row + 1) * numbered, one_line(choices[row])
+                key, label = str(row + 1) * numbered, one_line(self.question.labels[row])
                 if self._several:
                     label = literal(*_TICKS[self._ticks[choices[row]]]) + label
             prompts.append(literal(f"{key:>{width}}  ", "bold") + label)

@@ -11,6 +11,7 @@ from importlib import resources
 from rich.style import Style
 from rich.text import Text
 from textual import events
+from textual.message import Message
 from textual.widgets import TextArea
 
 from neurules.kb.errors import printable
@@ -59,6 +60,9 @@ def highlights(line: str) -> Iterator[tuple[str, int, int]]:
 class RuleEditor(TextArea):
     COMPONENT_CLASSES = {f"rules--{kind}" for kind in _KINDS}  # noqa: RUF012
 
+    class Completing(Message):
+        """Tab was pressed after some text."""
+
     def __init__(self, source: str) -> None:
         super().__init__(
             source.translate(_HIDE),
@@ -73,6 +77,11 @@ class RuleEditor(TextArea):
     def source(self) -> str:
         text = self.text
         return text if text.isascii() else text.translate(_RESTORE)
+
+    def open(self, source: str) -> None:
+        """Another file's text, with nothing to undo."""
+        self.load_text(source.translate(_HIDE))
+        self.mark(())
 
     def rewrite(self, source: str) -> None:
         """Replaces the whole text, as one step that can be undone."""
@@ -107,7 +116,7 @@ class RuleEditor(TextArea):
         return text
 
     async def on_key(self, event: events.Key) -> None:
-        """A new line keeps the indentation of the one before."""
+        """A new line keeps the indentation of the one before. Tab indents only before any text."""
         if event.key == "enter":
             event.stop()
             event.prevent_default()
@@ -115,5 +124,13 @@ class RuleEditor(TextArea):
             before = self.document.get_line(start[0])[: start[1]]
             indent = before[: len(before) - len(before.lstrip())] if before.strip() else ""
             self.replace("\n" + indent, start, end, maintain_selection_offset=False)
+        elif (
+            event.key == "tab"
+            and self.selection.is_empty
+            and self.get_text_range((self.cursor_location[0], 0), self.cursor_location).strip()
+        ):
+            event.stop()
+            event.prevent_default()
+            self.post_message(self.Completing())
         elif event.key != "tab":
             await act_in_turn(self, event)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import partial
+from itertools import islice, takewhile
+from pathlib import Path
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -15,7 +17,9 @@ from textual.widgets import Footer, Static
 from textual.widgets.text_area import Selection
 
 from neurules.engine.explaining.explanation import Explanation
+from neurules.kb.editing import Document
 from neurules.kb.errors import DataError, FileError, NeurulesError, Source
+from neurules.kb.loading import read_source
 from neurules.kb.syntax.formatter import format_source
 from neurules.tui.background import Background
 from neurules.tui.consultation.host import Host
@@ -31,6 +35,7 @@ from neurules.tui.workbench.review import Review, TextLoader, review
 
 PAUSE_BEFORE_CHECKING = 0.35
 SECONDS_BETWEEN_LOOKS = 1.0
+MOST_OFFERED = 200
 FINDINGS, TESTS, TREE = range(3)
 STARTER = """\
 title "Taking an umbrella"
@@ -61,11 +66,12 @@ class WorkbenchPage(Page):
     HELP = """\
 [b]Editing[/b]
 The text is checked whenever you pause, and faults are underlined. Ctrl+Z undoes and Ctrl+Y redoes. \
-Shift with the arrows selects; Ctrl+X, Ctrl+C and Ctrl+V cut, copy and paste.
+Shift with the arrows selects; Ctrl+X, Ctrl+C and Ctrl+V cut, copy and paste. \
+Tab completes a name, value or keyword.
 
 [b]The panel[/b]
 Esc moves between the text and the panel. There, ← and → turn the tabs, Enter or a click jumps to the line, \
-and Space folds a branch.
+in an included file too, and Space folds a branch.
 
 [b]Trying the rules[/b]
 F5 consults the text as it stands, saved or not. At the result, Ctrl+T adds the case to the text as a test."""
@@ -75,6 +81,7 @@ F5 consults the text as it stands, saved or not. At the result, Ctrl+T adds the 
         Binding("f8", "next_finding", "Next fault", tooltip="Jump to the next finding"),
         Binding("ctrl+f", "find", "Find", priority=True, tooltip="Find the next place that holds a text"),
         Binding("ctrl+g", "go_to", "Go to line", priority=True, show=False, tooltip="Jump to a line"),
+        Binding("ctrl+b", "back", "Back", tooltip="Go back to the file that was open before"),
         Binding("f9", "format", "Format", show=False, tooltip="Lay the text out as fmt does"),
         Binding("f2", f"tab({FINDINGS})", "Findings", show=False, tooltip="Show the findings"),
         Binding("f3", f"tab({TESTS})", "Tests", show=False, tooltip="Show the test results"),
@@ -103,6 +110,7 @@ F5 consults the text as it stands, saved or not. At the result, Ctrl+T adds the 
         self._outdated = False
         self._sought = ""
         self._discarded = False
+        self._earlier: list[tuple[Path, int, int]] = []  # the files that were open before, with the place
 
     @property
     def unsaved(self) -> bool:
@@ -165,7 +173,69 @@ F5 consults the text as it stands, saved or not. At the result, Ctrl+T adds the 
         if details["file"] == self._name_of_file:
             self.editor.go_to(details["line"], details.get("column", 1))
         else:
-            self.tell(f"That is in {details['file']}, at line {details['line']}.")
+            self._open(Path(details["file"]), details["line"], details.get("column", 1))
+
+    def action_back(self) -> None:
+        self._open(*self._earlier[-1], is_back=True)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "back" or bool(self._earlier)
+
+    def _open(self, path: Path, line: int, column: int, is_back: bool = False) -> None:
+        """Goes on in another file of the base. Work in this one is saved first."""
+
+        def switch() -> None:
+            try:
+                draft = Draft(path)
+            except FileError as error:
+                self._refuse(str(error))
+                return
+            here = self.draft.path, *(place + 1 for place in self.editor.cursor_location)
+            self._earlier = self._earlier[:-1] if is_back else [*self._earlier, here]  # type: ignore[list-item]
+            self.draft, self._name_of_file, self._reviewed, self._outdated = draft, str(path), None, False
+            self.query_one("#title", Static).update(one_line(self._name_of_file))
+            self.editor.open(STARTER if draft.text is None else draft.text)
+            self.editor.go_to(line, column)
+            self.refresh_bindings()
+            self.check()
+
+        if not self.unsaved:
+            switch()
+            return
+        message = f"That is in {path}. {self.draft.path.name} has changes that are not saved."
+        options = {"save": "Save them, and open it", "stay": "Go on editing"}
+        self.app.push_screen(
+            Choose("Unsaved work", message, options),
+            lambda key: self.action_save(switch) if key == "save" else None,
+        )
+
+    def on_rule_editor_completing(self) -> None:
+        """Types what all the fitting words start with. If that adds nothing, it offers them."""
+        editor = self.editor
+        source, (row, column) = Source(self._name_of_file, editor.source), editor.cursor_location
+        end = source.line_starts[row] + column
+        start, found = Document(source, read_source).completions(end)
+        typed = source.text[start:end]
+        found = [one for one in found if one.text.startswith(typed)]
+        declared = [
+            one for one in found if one.kind in ("name", "value")
+        ]  # which go before the language's words
+        fitting = {one.text: f"{one.text}  {one.detail}".rstrip() for one in declared or found}
+
+        def put(word: str | None) -> None:
+            if word:
+                editor.insert(word[len(typed) :], maintain_selection_offset=False)
+
+        if len(
+            common := "".join(
+                same[0] for same in takewhile(lambda same: len({*same}) == 1, zip(*fitting, strict=False))
+            )
+        ) > len(typed):
+            put(common)
+        elif len(fitting) > 1:
+            self.app.push_screen(
+                Choose("Complete", "These fit here.", dict(islice(fitting.items(), MOST_OFFERED))), put
+            )
 
     def action_tab(self, place: int) -> None:
         self._tabs.choose(place)
@@ -225,7 +295,7 @@ F5 consults the text as it stands, saved or not. At the result, Ctrl+T adds the 
         except NeurulesError:
             self._refuse("The text does not load, so it cannot be consulted.")
             return
-        if not system.outputs:
+        if not system.plan.goals:
             self._refuse("There is nothing to work out. Declare an output.")
             return
         self.app.push_screen(ConsultationPage(Host(system, self.draft.path.name), add_test=self._add_test))

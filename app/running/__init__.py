@@ -1,0 +1,1 @@
+"""Runs table files through a system."""
