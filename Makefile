@@ -33,6 +33,7 @@ wheel: $(VENV)/dev
 benchmark: $(VENV)/benchmarks $(LINKED)
 	$(BIN)/python -m benchmarks.inference
 	$(BIN)/python -m benchmarks.policies
+	$(BIN)/python -m benchmarks.households
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

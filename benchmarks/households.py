@@ -109,6 +109,10 @@ def _ratios(times: dict[str, float]) -> str:
     return "; ".join(f"{one / ours:.3g}" for one in theirs)
 
 
+def _read(case: Any, read: Callable[[neurules.Result], Any]) -> Any:
+    return read(SYSTEM.infer(case))
+
+
 def one_case() -> Iterator[Row]:
     yield "One case, microseconds a member"
     yield "members", "complete", "a tenth unknown", "and `missing`", "and `summary`"
@@ -122,11 +126,7 @@ def one_case() -> Iterator[Row]:
             (gaps, lambda result: result.missing),
             (gaps, lambda result: result.summary("decision")),
         ]
-        repeats = max(20_000 // size, 1) if size < 10_000 else 1
-        times = [
-            min(timed(lambda: read(SYSTEM.infer(given)))[0] for _ in range(min(repeats, 20)))
-            for given, read in reads
-        ]  # noqa: B023
+        times = [min(timed(_read, *pair)[0] for _ in range(20 if size < 10_000 else 2)) for pair in reads]
         yield f"{size:,}", *(f"{seconds / size * 1e6:.3g}" for seconds in times)
 
 
@@ -142,5 +142,5 @@ def batch() -> Iterator[Row]:
 if __name__ == "__main__":
     for part in (peers, one_case, batch):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            title, headings, *_ = rows = [*part()]
-            print_table(str(title), headings, rows[2:])
+            rows = part()
+            print_table(str(next(rows)), list(map(str, next(rows))), rows)

@@ -115,7 +115,7 @@ def cases() -> Iterator[Row]:
     )
     for path in BASES:
         system = neurules.load(path)
-        if system.plan.choices:
+        if system.plan.choices or system.base.lists:
             continue
         some = cases_for(system, CASES, SEED)
         frame = pl.DataFrame(some).select(pl.all().sample(FRAME_ROWS, with_replacement=True))

@@ -5,10 +5,10 @@ from __future__ import annotations
 import difflib
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 MOST_LISTED = 12
 MOST_FAULTS = 50  # in the text of an error
@@ -137,11 +137,11 @@ def did_you_mean(word: object, known: Iterable[str]) -> str:
     return f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
 
 
-def listing(words: Iterable[object]) -> str:
+def listing(words: Iterable[Any], in_words: Callable[[Any], str] = str) -> str:
     """Words joined by commas, cut short when there are many."""
-    texts = [str(word) for word in words]
+    texts = list(words)
     rest = len(texts) - MOST_LISTED
-    return ", ".join(texts[:MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+    return ", ".join(map(in_words, texts[:MOST_LISTED])) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def counted(count: int, noun: str) -> str:

@@ -13,7 +13,7 @@ import polars as pl
 from neurules.engine.batch.result import BatchResult
 from neurules.engine.facts.columns import Coded
 from neurules.engine.facts.frames import numbers_in, suspects
-from neurules.engine.facts.joining import Indices, Listed
+from neurules.engine.facts.joining import Indices, Listed, by_case
 from neurules.engine.facts.values import read_value
 from neurules.engine.system import System
 from neurules.kb.analysis.typecheck import TODAY_INPUT
@@ -213,6 +213,6 @@ class Run:
 
 def _numbers(owners: Indices) -> Indices:
     """Of each member in its case, from 1."""
-    order, numbers = np.argsort(owners, kind="stable"), np.empty_like(owners)
+    order, numbers = by_case(owners), np.empty_like(owners)
     numbers[order] = np.arange(1, len(owners) + 1) - np.searchsorted(owners[order], owners[order])
     return numbers

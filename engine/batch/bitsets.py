@@ -163,8 +163,10 @@ class ByGate(Rows):
     def numbers(self) -> Numbers:  # type: ignore[override]
         count, spans = self.count, (self._slot.default, self._slot.anything)
         options = self._given.numbers, *(Numbers.constant(count, span) for span in spans)
-        chosen = (unpack(rows, count) for rows in (self._applies, self._fails, self._undecided))
-        return picked(count, list(zip(chosen, options, strict=True)), np.False_)
+        paired = zip((self._applies, self._fails, self._undecided), options, strict=True)
+        return picked(
+            count, [(unpack(rows, count), one) for rows, one in paired if rows or not count], np.False_
+        )
 
     def reaching(self, mask: int) -> int:
         rows = self._applies & self._given.reaching(mask & self._given.slot.full)

@@ -15,6 +15,8 @@ from neurules.engine.plan.arithmetic import ON_TEXTS, calculate
 from neurules.engine.plan.slots import Operation, Pick, Slot
 from neurules.kb.types import TEXT
 
+FEW_CONSTANTS = 3  # choosing among these takes less time than a look-up
+
 Texts = NDArray[np.object_]
 _TABLES: WeakKeyDictionary[Pick, Any] = WeakKeyDictionary()
 
@@ -57,7 +59,10 @@ def pick_rows(slot: Pick, which: Rows, formulas: Sequence[Rows]) -> Rows:
     holes, lacking = which.reaching(1 << slot.hole), which.reaching(3 << slot.hole)
     regions = [holes] * (len(slot.edges) + 1) + [lacking] * slot.may_not_conclude
     options: list[tuple[int, Any]] = []  # the rows that may have each, and its numbers or texts
-    if slot.constants:
+    if not is_text and len(slot.constants) <= FEW_CONSTANTS:
+        constants = enumerate(slot.constants)
+        options += [(which.reaching(1 << at), Numbers.constant(count, (one, one))) for at, one in constants]
+    elif slot.constants:
         low, high = which.extremes(len(slot.constants))
         texts = np.where(low == high, _table(slot)[low], NO_TEXT) if is_text else None
         values = Numbers.of_places(slot.constants, _table(slot), low, high) if texts is None else texts
@@ -76,7 +81,7 @@ def pick_rows(slot: Pick, which: Rows, formulas: Sequence[Rows]) -> Rows:
         regions[0] |= which.reaching((1 << slot.hole) - 1)
     if lacking:
         options.append((lacking, np.full(count, None) if is_text else Numbers.constant(count, None)))
-    flagged = [(unpack(chosen, count), values) for chosen, values in options]
+    flagged = [(unpack(chosen, count), values) for chosen, values in options if chosen or not count]
     rows = ByRegion(slot, count, regions)
     rows.lacking |= which[1 << slot.hole][0]
     if is_text:

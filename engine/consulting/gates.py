@@ -11,7 +11,8 @@ from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.keyed import Keyed
 from neurules.engine.plan.slots import Decision, Gated, Pick, Slot
 
-BUDGET = 1500  # clauses looked at for one question; what lies past them is taken to have no gate
+BUDGET = 400  # tests looked at for one question. A gate that takes more to find is missed
+CLAUSES_A_TEST = 4  # passing over these takes as long as looking at one test
 DEEPEST = 60
 
 Enough = dict[int, int]
@@ -84,13 +85,15 @@ class Gates:
 
     def _clauses_with(self, read: int, decision: Decision, depth: int) -> Iterator[Enough]:
         """A clause is closed if it fails, or if an earlier one fires, or a neighbour with the same value."""
-        standing, firing = self._relevance.open_clauses(decision, self._possible), dict[int, int]()
+        standing = self._relevance.open_clauses(decision, self._possible)
+        self._left -= min(len(standing) // CLAUSES_A_TEST, BUDGET // 2)
+        firing, single = dict[int, int](), list[OpenClause]()
         for _, group in groupby(standing, lambda prospect: prospect[0].region):
             run = list(group)
-            firing = _either([firing, *(self._fires(one, depth) for one in run if len(one[2]) == 1)])
-            for prospect in (one for one in run if any(slot == read for slot, _ in one[2])):
-                self._left -= 1
-                yield _either([firing, self._fails(prospect, depth)]) if self._left >= 0 else {}
+            single += [one for one in run if len(one[2]) == 1]
+            for prospect in (one for one in run if read in dict(one[2])):
+                firing, single = _either([firing, *(self._fires(one, depth) for one in single)]), []
+                yield _either([firing, self._fails(prospect, depth)])
 
     def _fires(self, prospect: OpenClause, depth: int) -> Enough:
         """Of a clause that only one slot leaves undecided."""
@@ -102,15 +105,11 @@ class Gates:
 
     def _forces(self, slot: int, mask: int, depth: int) -> Enough:
         """What would put a slot within these regions."""
-        if not (mask := mask & self._possible[slot]):
+        self._left -= 1
+        if self._left < 0 or not (mask := mask & self._possible[slot]):
             return {}
         decision = self._plan.slots[slot]
-        if (
-            type(decision) is not Decision
-            or type(decision.clauses) is Keyed
-            or depth > DEEPEST
-            or self._left < 0
-        ):
+        if type(decision) is not Decision or type(decision.clauses) is Keyed or depth > DEEPEST:
             return {slot: mask}
         if (slot, mask) not in self._forcing:
             self._forcing[slot, mask] = _either([{slot: mask}, *self._concludes(decision, mask, depth + 1)])
@@ -119,7 +118,7 @@ class Gates:
     def _concludes(self, decision: Decision, mask: int, depth: int) -> Iterator[Enough]:
         """A clause for one of the regions fires before any other can, or else all the others fail."""
         rivals: list[OpenClause] = []
-        self._left -= 1 + len(decision.clauses) // 20
+        self._left -= len(decision.clauses) // CLAUSES_A_TEST
         for prospect in filter(None, self._relevance.prospects(decision, self._possible)):
             is_wanted, is_sure = mask >> prospect[0].region & 1, not prospect[2]
             if is_wanted and not rivals and len(prospect[2]) == 1:

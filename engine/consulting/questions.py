@@ -112,8 +112,10 @@ class Chooser:
             is_first = slot.variable.first and not (scope.home or part.section)
             return -1 if is_first else part.rank, scope.number
 
-        first = min(turn(*pair) for pair in wanted)
-        due = [pair for pair in wanted if turn(*pair) == first]
+        due = wanted
+        if self._parts:
+            first = min(turn(*pair) for pair in wanted)
+            due = [pair for pair in wanted if turn(*pair) == first]
         by_name: dict[str, list[Input]] = defaultdict(list)
         for slot in dict.fromkeys(slot for _, slot in due):
             by_name[slot.variable.name].append(slot)

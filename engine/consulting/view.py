@@ -13,7 +13,7 @@ from neurules.engine.explaining.reasoning import Activation
 from neurules.engine.facts.values import text_of
 from neurules.engine.result import Result
 from neurules.engine.verdicts import Status
-from neurules.kb.errors import counted, did_you_mean
+from neurules.kb.errors import counted, did_you_mean, listing
 from neurules.kb.statements import Variable
 
 DONT_KNOW = "don't know"
@@ -157,9 +157,9 @@ class View:
         return self.result.ignored
 
     @property
-    def missing(self) -> list[str]:
-        """The labels of the inputs that could still change an output."""
-        return list(map(self.result.label, self.result.missing))
+    def missing(self) -> str:
+        """The inputs that could still change an output, in words."""
+        return listing(self.result.missing, self.result.label)
 
     def outcome(self, name: str) -> Outcome:
         result = self.result

@@ -25,16 +25,20 @@ def needs_of(
 
 def waiting_for(case: Reasoning, slots: Sequence[Slot], relevance: Relevance, lead: str) -> str:
     needs, pull = needs_of(case, slots, relevance)
-    whole, missing = case.case, [case.labels.name(*pair) for pair in needs]
-    waits = [f"{lead} {listing(missing)}."] * bool(missing)
-    return " ".join([*waits, next(_faults(whole, pull), "")]).strip() or "No further answer would settle it."
+    waits = [f"{lead} {listing(needs, lambda pair: case.labels.name(*pair))}."] * bool(needs)
+    return (
+        " ".join([*waits, next(_faults(case.case, pull), "")]).strip() or "No further answer would settle it."
+    )
 
 
 def _faults(whole: Reasoning, pull: Pull) -> Iterator[str]:
     plan = whole.plan
     yield from _faults_among(whole, [plan.slots[index] for index in sorted(pull)])
     totals = [slot for slot in map(plan.slots.__getitem__, pull) if type(slot) is Aggregate]
-    for home, number, member in known_members(plan, whole.sound):
+    distinct = {
+        member: (home, number) for home, number, member in reversed([*known_members(plan, whole.sound)])
+    }
+    for member, (home, number) in reversed(distinct.items()):
         terms = [plan.slots[total.term] for total in totals if total.source.over == home and not total.where]
         slots = [
             *map(plan.slots.__getitem__, sorted(pull.members[member])),

@@ -62,7 +62,7 @@ class WhatIf:
             return None
         if not (missing := result.missing if self._is_whole else result.missing_for(*self._watched)):
             return Explanation("No answer would settle it. Its reasons say why", [], {"kind": "settle"})
-        root = Explanation(f"To settle it, find out {listing(map(result.label, missing))}")
+        root = Explanation(f"To settle it, find out {listing(missing, result.label)}")
         root.details, self._trials, self._found = {"kind": "settle", "inputs": missing}, 0, []
         try:
             for name in missing:
@@ -116,7 +116,7 @@ class WhatIf:
         ):
             if names:
                 root.add(
-                    f"Changing {listing(map(self._result.label, dict.fromkeys(names)))} {effect}", kind="note"
+                    f"Changing {listing(dict.fromkeys(names), self._result.label)} {effect}", kind="note"
                 )
         if steady:
             root.add(f"No change of note was found by varying {listing(steady)}, one at a time", kind="note")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurules.engine.batch.bitsets import ByCode, ByFact, Rows
-from neurules.engine.facts.joining import Indices, Listed
+from neurules.engine.facts.joining import Indices, Listed, by_case
 from neurules.engine.plan.slots import Input
 from neurules.kb.types import TEXT
 
@@ -71,10 +71,10 @@ class MemberRows:
         self.starts = np.concatenate([[0], np.cumsum(self.sizes)])
         self.order: Indices | None = None
         if (listed.owners[1:] < listed.owners[:-1]).any() or self.starts[-1] > given.count:
-            rows = np.argsort(listed.owners, kind="stable")
+            rows = by_case(listed.owners)
             taken = np.bincount(listed.owners, minlength=len(self.sizes))
             blanks = np.repeat(np.cumsum(taken), self.sizes - taken)
-            self.order = np.insert(rows, blanks, -1)
+            self.order = np.insert(rows, blanks, -1) if len(blanks) else rows
 
     def part(self, cases: slice) -> slice | Indices:
         """The rows of the members of some cases."""

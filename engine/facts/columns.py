@@ -121,6 +121,8 @@ def _from_polars(series: Any, likely: Sequence[str]) -> Column:
         if not series.null_count():
             return _from_array(series.to_numpy())
         return _with_gaps(series.drop_nulls().to_numpy(), series.is_not_null().to_numpy())
+    if series.dtype == polars.Boolean:
+        return Coded([False, True, None], series.cast(polars.UInt8).fill_null(2).to_numpy())
     if series.dtype == polars.List(polars.String):
         frame = polars.DataFrame({"cell": series})
         distinct = frame.unique(maintain_order=True).with_row_index()
@@ -150,9 +152,9 @@ def _from_pandas(series: Any) -> Column:
         kinds = as_column(series.cat.categories)
         cells = [kinds.cells[code] for code in kinds.codes] if isinstance(kinds, Coded) else kinds.tolist()
         return Coded([*cells, None], series.cat.codes.to_numpy())
+    if series.dtype.kind in "iufb" and isinstance(series.dtype, np.dtype):
+        return _from_array(series.to_numpy())
     if series.dtype.kind in "iuf":
-        if isinstance(series.dtype, np.dtype):
-            return _from_array(series.to_numpy())
         known = _from_array(series.dropna().to_numpy(series.dtype.numpy_dtype))
         return _with_gaps(known, series.notna().to_numpy())
     try:
@@ -167,6 +169,8 @@ def _from_pandas(series: Any) -> Column:
 def _from_array(array: NDArray[Any]) -> Column:
     if array.dtype.kind in "iu" or array.dtype == np.float64:
         return array
+    if array.dtype.kind == "b":
+        return Coded([False, True], array.view(np.uint8))
     cells, codes = np.unique(array, return_inverse=True)
     if array.dtype.kind == "f":  # through text, so that a 32-bit 0.1 is 0.1
         return cells.astype(str).astype(np.float64)[codes]

@@ -42,6 +42,12 @@ def refuse_too_many(home: str, count: float) -> None:
         raise DataError(f"'{home}' has more than {MOST_IN_A_BATCH:,} members in all. Run the batch in parts.")
 
 
+def by_case(owners: Indices) -> Indices:
+    """A stable `argsort`. Sorting each case and row as one number takes a fifth of the time."""
+    bits = len(owners).bit_length()
+    return np.sort(owners.astype(np.int64) << bits | np.arange(len(owners))) & (1 << bits) - 1
+
+
 def cells_of(data: Any) -> list[Any]:
     column = as_column(data)
     return (

@@ -15,7 +15,6 @@ from textual.widgets import Static
 
 from neurules.engine.consulting.view import MEANINGS, View
 from neurules.engine.explaining.explanation import Explanation
-from neurules.kb.errors import listing
 from neurules.tui.background import Background
 from neurules.tui.tabs import TabStrip
 from neurules.tui.text import MUTED, STATUS_STYLES, lines, literal, one_line
@@ -75,7 +74,7 @@ def _headline(view: View) -> Content:
     if (rest := len(names) - MOST_HEADLINES) > 0:
         parts.append(literal(f"and {rest:,} more outputs, listed below", MUTED))
     if missing := view.missing:
-        waits = one_line(f"To settle it, find out {listing(missing)}.", "$text-warning")
+        waits = one_line(f"To settle it, find out {missing}.", "$text-warning")
         parts.insert(len(parts) if len(names) < 4 else 0, waits)
     return lines(parts)
 
