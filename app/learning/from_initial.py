@@ -12,6 +12,7 @@ from neurules.kb.base import KnowledgeBase
 from neurules.kb.errors import DataError, counted
 from neurules.kb.files import refuse_to_replace, write_text
 from neurules.kb.loading import base_of, parse_base, read_source
+from neurules.kb.spelling import home_of
 from neurules.kb.statements import Neurule, Variable
 from neurules.kb.syntax.printer import print_conclusion
 from neurules.learners.neurule.examples import Examples
@@ -36,6 +37,13 @@ def learn_from(data: Path, options: TableOptions, path: Path, recipe: Recipe, ou
         raise DataError(
             f"{elsewhere[0].place}: this initial neurule is in an included file. Train that file first."
         )
+    for rule in initials:
+        reads = base.graph.behind(read for term in rule.terms for read in base.graph.read_by(term.condition))
+        if home_of(rule.conclusions[0].variable) or any(read.name in base.lists for read in reads):
+            raise DataError(
+                f"{rule.place}: a row of the table is one case, so this neurule cannot read a list. Learn "
+                "from a table of members in a file of its own, and include that file inside the list."
+            )
     if not initials:
         raise DataError(
             f"{path} has no initial neurule to train. Write one with zero factors, such as: "

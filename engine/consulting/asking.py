@@ -62,9 +62,10 @@ def question_text(variable: Variable, number: int, labels: Labels) -> str:
     """The author's `ask`, or a plain question."""
     if variable.ask:
         return labels.filled(variable.ask, home_of(variable.name), number)
-    name = labels.name(variable.name, number).rstrip("?")
+    name = labels.name(variable.name).rstrip("?")
+    name += f" ({labels.member(home_of(variable.name), number)})" if number else ""
     if isinstance(variable.type, Members):
-        return f"How many members does {variable.name} have?"
+        return f"How many of {name} are there?"
     if variable.type.several:
         return f"Which of these apply to {name}?"
     return f"{name}?" if variable.type == YES_NO or variable.label else f"What is {name}?"

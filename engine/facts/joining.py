@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import re
 import sys
 from collections.abc import Mapping
 from itertools import chain
@@ -20,6 +21,8 @@ from neurules.kb.statements import Variable
 MOST_IN_A_BATCH = 20_000_000  # members of one list
 NO_CASE = -1
 SPARSEST_KEYS = 8  # whole numbers that leave more gaps than this are searched, not looked up
+
+_NO_DECIMALS = re.compile(r"^(-?[0-9]+)\.0+$")
 
 Indices = NDArray[np.intp]
 
@@ -140,10 +143,10 @@ def _codes(cases: Column, members: Column) -> tuple[Indices, Indices, int]:
 
 
 def key_text(cell: Any) -> str | None:
-    """The key 7 is the key 7.0, and the text `7`."""
-    if type(cell) is str and cell.isascii():
+    """The key 7 is the key 7.0, as a number or as text. The text 007 is another key."""
+    if type(cell) is str and cell.isascii() and "." not in cell:
         return cell.strip() or None
-    return None if is_unknown(cell) else text_of(cell).strip()
+    return None if is_unknown(cell) else _NO_DECIMALS.sub(r"\1", text_of(cell).strip())
 
 
 def key_fault(key: str, cell: Any, of_member: bool) -> FactError:

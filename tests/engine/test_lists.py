@@ -195,7 +195,7 @@ def test_a_second_table_is_joined_by_key_and_keeps_its_order(frame, keys):
 def test_a_key_may_be_an_index_and_a_number_may_meet_its_text():
     cases, lines = (
         pd.DataFrame(index=pd.Index([1, 2], name="id")),
-        pl.DataFrame({"id": ["2", " 1"], "price": [3, 4]}),
+        pl.DataFrame({"id": ["2.0", " 1"], "price": [3, 4]}),
     )
     assert list(SHARES.infer_batch(cases, members={"line": lines}, key="id").to_frame()["all"]) == [4, 3]
 
