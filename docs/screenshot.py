@@ -10,19 +10,21 @@ from neurules.tui.consultation.host import Host
 from neurules.tui.consultation.page import ConsultationPage
 from neurules.tui.shell import Shell
 
-SIZE = (128, 24)
-KEYS = ["2", "1", "1", "1"]
+SIZE = (128, 30)
+FAMILY = [
+    {"name": "Ann", "age": 36, "disabled": False, "student": False, "wages": 1672, "other-income": 0},
+    {"name": "Bob", "age": 9, "disabled": False, "other-income": 0},
+]
 
 
 async def picture():
-    system = neurules.load(examples()["lenses"])
-    page = ConsultationPage(Host(system, "lenses"))
+    system = neurules.load(examples()["food-help"])
+    host = Host(system, "food-help")
+    host.talk = system.consult({"person": FAMILY, "savings": 500, "rent": 900}, today="2027-01-04")
+    page = ConsultationPage(host)
     async with Shell(page).run_test(size=SIZE) as pilot:
-        for key in KEYS:
-            if page.card.question:
-                await pilot.press(key)
         await pilot.pause(1)
-        svg = pilot.app.export_screenshot(title="neurules consult lenses", simplify=True)
+        svg = pilot.app.export_screenshot(title="neurules consult food-help", simplify=True)
     svg = re.sub(r"\s*@font-face \{.*?\}", "", svg, flags=re.DOTALL)  # they fetch fonts from the web
     return svg.replace("Fira Code, monospace", "Fira Code, Menlo, DejaVu Sans Mono, monospace")
 

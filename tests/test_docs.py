@@ -33,7 +33,13 @@ def check_session(session):
 
 @pytest.mark.parametrize(
     ("page", "file"),
-    [("docs/tutorial.md", "school.rules"), ("README.md", "triage.rules"), ("docs/python.md", "")],
+    [
+        ("docs/tutorial.md", "school.rules"),
+        ("README.md", "triage.rules"),
+        ("docs/python.md", ""),
+        ("docs/lists.md", "lists.rules"),
+        ("docs/interviews.md", "help.rules"),
+    ],
 )
 def test_a_page_can_be_followed_from_top_to_bottom(cli, page, file):
     if not file:
@@ -49,6 +55,7 @@ def test_a_page_can_be_followed_from_top_to_bottom(cli, page, file):
         elif language == "python":
             exec(text, names)
     assert followed
+    assert not file or not any(outcome.failures for outcome in run_tests(neurules.load(file)).outcomes)
 
 
 def test_the_language_reference_adds_up_to_a_sound_and_tested_base():
