@@ -59,7 +59,7 @@ class KnowledgeBase:
         statements, faults = resolved(statements, excused)
         base = cls(statements)
         validation = Validation(base.statements, base.graph, excused)
-        problems, base.types = [*unparsed, *(faults or validation.problems())], validation.types
+        problems, base.types = [*unparsed, *(faults or validation.problems())], validation.types.finished()
         if problems:
             files = {name: rank for rank, name in enumerate(p.place.source.name for p in problems)}
             raise RuleFileError(sorted(problems, key=lambda p: (files[p.place.source.name], p.place.start)))
@@ -71,7 +71,7 @@ class KnowledgeBase:
         types = TypeCheck(self.graph)
         for let in types.lets():
             types.let(let)
-        return types
+        return types.finished()
 
     def all(self, kind: type[S]) -> list[S]:
         return [statement for statement in self.statements if type(statement) is kind]

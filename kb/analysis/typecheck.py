@@ -104,8 +104,13 @@ class TypeCheck:
 
     def of(self, expression: Expression) -> Type:
         """The type of a name or formula in a base that loads."""
-        found = self.name(expression.name) if isinstance(expression, Name) else self.formula(expression)
+        found = self._types.get(expression.name) if isinstance(expression, Name) else self.formula(expression)
         return found or NUMBER  # a bound may be a figure that is too long
+
+    def finished(self) -> TypeCheck:
+        """From now on it only tells types, from inside a list or outside."""
+        self._report, self._of_members = None, {}
+        return self
 
     def name(self, name: str) -> Type | None:
         if self._of_members and (full := self.member_called(name)):
