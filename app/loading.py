@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
-from neurules.engine.models.protocol import Model
 from neurules.engine.system import System
 from neurules.kb.errors import FileError
 from neurules.kb.files import StrPath
 from neurules.kb.garbage import collector_paused
 from neurules.kb.loading import UNNAMED, checked, gather_in_context, parse_base, read_base, source_of
-from neurules.kb.statements import ModelRule
+from neurules.learners.models.opening import open_model
 
 
 @collector_paused()
@@ -39,10 +36,3 @@ def load_for_use(path: StrPath) -> System:
             f"{path} has nothing to work out. Declare a goal, as in 'output advice: one of go, stay'."
         )
     return system
-
-
-def open_model(statement: ModelRule) -> Model:
-    from neurules.learners.models import archive  # most bases have no model
-
-    path = Path(statement.place.source.name).parent / statement.file
-    return archive.open_model(path, statement.method, statement.checksum)

@@ -76,6 +76,11 @@ class KnowledgeBase:
     def all(self, kind: type[S]) -> list[S]:
         return [statement for statement in self.statements if type(statement) is kind]
 
+    def is_fixed(self, statement: Statement) -> bool:
+        """Whether the author has marked it so, or a variable that it concludes."""
+        concluded = (self.declarations[one.variable] for one in getattr(statement, "conclusions", ()))
+        return statement.fixed or any(declared.fixed for declared in concluded)
+
     @cached_property
     def title(self) -> str:
         return next((title.text for title in self.all(Title)), "")

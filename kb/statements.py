@@ -19,8 +19,12 @@ class Role(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Statement:
-    """One `is_open` until loading has settled its functions, totals and `quoted_names`."""
+    """One `is_open` until loading has settled its functions, totals and `quoted_names`.
 
+    The author has marked a `fixed` one as not to be revised.
+    """
+
+    fixed: bool = field(default=False, repr=False, kw_only=True)
     place: Place = field(default=NOWHERE, compare=False, repr=False, kw_only=True)
     is_open: bool = field(default=False, compare=False, repr=False, kw_only=True)
     quoted_names: tuple[str, ...] = field(default=(), compare=False, repr=False, kw_only=True)
@@ -133,13 +137,16 @@ Conclusion = Is | Assignment
 
 @dataclass(frozen=True, slots=True)
 class Rule(Statement):
-    """An ordinary rule. `otherwise` (`else if`) says that it is meant to overlap earlier rules."""
+    """An ordinary rule. It is meant to overlap earlier rules if it is `otherwise` (`else if`), and later ones
+    if it `overrules` (`except if`).
+    """
 
     condition: Condition
     conclusions: tuple[Conclusion, ...]
     name: str = ""
     because: str = ""
     otherwise: bool = False
+    overrules: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,6 +187,7 @@ class DecisionTable(Statement):
                 row.because,
                 row.otherwise,
                 place=row.place,
+                fixed=row.fixed,
             )
             for number, row in enumerate(self.rows, 1)
         ]

@@ -15,13 +15,13 @@ from neurules.kb.loading import base_of, parse_base, read_source
 from neurules.kb.spelling import home_of
 from neurules.kb.statements import Neurule, Variable
 from neurules.kb.syntax.printer import print_conclusion
+from neurules.kb.syntax.splicing import spliced, with_line_ends_of
+from neurules.learners.models.opening import open_model
 from neurules.learners.neurule.examples import Examples
 from neurules.learners.neurule.initial import Trained, is_initial, train_initial
 from neurules.learners.neurule.soft_list import DecisionList
 from neurules.learning.from_target import Recipe
 from neurules.learning.report import say_unfitted
-from neurules.learning.splicing import spliced, with_line_ends_of
-from neurules.loading import open_model
 from neurules.tables.options import TableOptions
 from neurules.tables.reading import read_cases
 

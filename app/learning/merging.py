@@ -14,9 +14,9 @@ from neurules.kb.loading import base_of, parse_base, read_source
 from neurules.kb.spelling import STRING
 from neurules.kb.statements import Rule
 from neurules.kb.syntax.printer import print_conclusion
+from neurules.kb.syntax.splicing import spliced, with_line_ends_of
+from neurules.learners.models.opening import open_model
 from neurules.learners.neurule.merging import Merging, merge_rules
-from neurules.learning.splicing import spliced, with_line_ends_of
-from neurules.loading import open_model
 
 
 def merge_file(path: Path, output: Path | None, force: bool) -> None:

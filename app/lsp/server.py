@@ -24,7 +24,7 @@ from neurules.kb.spelling import STRING, composed, is_name, short, spell_name, s
 from neurules.kb.statements import Definition, ModelRule
 from neurules.kb.syntax.formatter import format_source
 from neurules.kb.syntax.mentions import CALL, Mention
-from neurules.loading import open_model
+from neurules.learners.models.opening import open_model
 
 PAUSE = 0.15  # seconds without a key before the file is checked
 REQUEST_FAILED = -32803

@@ -41,7 +41,7 @@ def _block_size(slots: list[Slot]) -> int:
     return int(np.clip(BLOCK_MEMORY // (bytes_a_row + 1), SMALLEST_BLOCK, LARGEST_BLOCK))
 
 
-def _verdicts(slot: Slot, sound: Pass, estimated: Pass) -> Verdicts:
+def verdicts_of(slot: Slot, sound: Pass, estimated: Pass) -> Verdicts:
     first, final = sound.of(slot).rows[slot.index], estimated.of(slot).rows[slot.index]
     # certain 0, none 1, provisional 2, unknown 3
     statuses = 2 * unpack(first.unsettled, first.count).view(np.uint8)
@@ -87,7 +87,7 @@ def run_cases(
     blocks: list[list[Verdicts]] = []
     forecasts: dict[int, list[NDArray[np.float64]]] = defaultdict(list)
     for sound, estimated in passes(plan, goals, cases):
-        blocks.append([_verdicts(goal, sound, estimated) for goal in goals])
+        blocks.append([verdicts_of(goal, sound, estimated) for goal in goals])
         for own in (estimated, *estimated.members.values()):
             for index, probabilities in own.probabilities.items():
                 forecasts[index].append(probabilities)

@@ -74,6 +74,7 @@ class Pass:
         self.count = count
         self.every = (1 << count) - 1
         self.rows = dict(inputs)
+        self.kept: dict[int, Rows] = {}  # taken as they are, and not worked out
         self.sound = sound
         self.probabilities: dict[int, NDArray[np.float64]] = {}
         self._informed: dict[int, int] = {}  # the rows where an input behind the slot is known
@@ -113,14 +114,14 @@ class Pass:
         if sound:
             self._inform(slot, sound)
         if type(slot) is Decision and doubts and sound and sound.unsettled(slot.index):
-            verdicts = doubts.judge(slot, self._guessing(slot))
+            verdicts = doubts.judge(slot, self.guessing(slot))
             self.rows[slot.index] = self._decision(slot, [verdict[:2] for verdict in verdicts])
         elif sound and not self._may_change(slot, sound):
             self.rows[slot.index] = sound.rows[slot.index]
             if slot.index in sound.probabilities:
                 self.probabilities[slot.index] = sound.probabilities[slot.index]
         else:
-            self.rows[slot.index] = self._work_out(slot)
+            self.rows[slot.index] = self.kept[slot.index] if slot.index in self.kept else self._work_out(slot)
         if doubts:
             doubts.note(slot, self._brought_to(slot) if type(slot) is Aggregate else {})
 
@@ -160,7 +161,8 @@ class Pass:
         changed = any(now.rows[read] is not before.rows[read] for read in slot.reads)
         return bool(sound.rows[slot.index].unsettled) and (makes_estimates(slot) or changed)
 
-    def _guessing(self, slot: Decision | Forecast) -> int:
+    def guessing(self, slot: Decision | Forecast) -> int:
+        """The rows in which its neurules or its model may estimate."""
         if not self.sound or slot.strict:
             return 0
         spoiled = self._doubts.spoiled(slot) if self._doubts and type(slot) is Forecast else 0
@@ -223,7 +225,7 @@ class Pass:
         return sure, perhaps
 
     def _decision(self, decision: Decision, judged: Sequence[tuple[int, ...]] = ()) -> Rows:
-        regions, undecided, guessing = [0] * decision.size, self.every, self._guessing(decision)
+        regions, undecided, guessing = [0] * decision.size, self.every, self.guessing(decision)
         for place, clause in enumerate(decision.clauses):
             sure, perhaps = judged[place] if judged else self.holds(clause, guessing and guessing & undecided)
             reached = perhaps & undecided
@@ -301,7 +303,7 @@ class Pass:
             columns.append(np.take([*codes, np.nan], rows.codes()) if codes else rows.floats())
         cases = np.column_stack(columns)
         unknown = np.isnan(cases)
-        ready = ~unknown.any(axis=1) | (unpack(self._guessing(slot), self.count) & ~unknown.all(axis=1))
+        ready = ~unknown.any(axis=1) | (unpack(self.guessing(slot), self.count) & ~unknown.all(axis=1))
         probabilities = np.full((self.count, len(slot.regions)), np.nan)
         outside = np.zeros(self.count, np.bool_)
         if self.sound:

@@ -40,14 +40,9 @@ class TestReport(NamedTuple):
 def run_tests(system: Evaluator, names: Collection[str] = ()) -> TestReport:
     """With `names`, only the tests whose names contain one of them, in either case."""
     outcomes, fired = [], set[object]()
-    tests = (
-        _of_first_member(s, system, home)
-        for home, s in with_homes(system.base.statements)
-        if type(s) is CaseTest
-    )
-    for test in (
-        test for test in tests if not names or any(name.casefold() in test.name.casefold() for name in names)
-    ):
+    for test in tests_of(system):
+        if names and not any(name.casefold() in test.name.casefold() for name in names):
+            continue
         result = infer(system, facts_of(system, test))
         failures = [_failure(system, result, e) for e in test.expected if not _is_met(system, result, e)]
         outcomes.append(TestOutcome(test, failures))
@@ -62,6 +57,16 @@ def run_tests(system: Evaluator, names: Collection[str] = ()) -> TestReport:
         r for r in system.base.rules if (r.conclusion if isinstance(r, ClusterRule) else id(r)) not in fired
     ]
     return TestReport(outcomes, unfired)
+
+
+def tests_of(system: Evaluator) -> list[CaseTest]:
+    placed = with_homes(system.base.statements)
+    return [_of_first_member(test, system, home) for home, test in placed if type(test) is CaseTest]
+
+
+def unmet(system: Evaluator, test: CaseTest) -> list[Expectation]:
+    result = infer(system, facts_of(system, test))
+    return [expectation for expectation in test.expected if not _is_met(system, result, expectation)]
 
 
 def _of_first_member(test: CaseTest, system: Evaluator, home: str) -> CaseTest:

@@ -189,7 +189,7 @@ class DecisionCheck:
             clause = self.clauses[place]
             fitting = self._earlier_that_fit(place, places[0]) if clause.tests else 0
             others = (at for at in regions_in(fitting) if self._rows[at].region != clause.region)
-            rivals = (at for at in others if isinstance(self._rows[at].rule, Rule))
+            rivals = (at for at in others if isinstance(r := self._rows[at].rule, Rule) and not r.overrules)
             for _, rival in zip(range(MOST_RIVALS_TRIED), rivals, strict=False):
                 winner = self.clauses[rival]
                 before = self._failing(fitting & self._earlier_that_fit(rival, rival))

@@ -74,7 +74,7 @@ def capitalised(text: str) -> str:
 def on_one_line(statement: Rule | Neurule | Definition | Let | Score) -> str:
     """As it is written, without its notes."""
     notes = {note: "" for note in ("because", "label", "unit") if hasattr(statement, note)}
-    return " ".join(map(str.strip, print_statement(replace(statement, **notes)).splitlines()))  # type: ignore[arg-type]
+    return " ".join(map(str.strip, print_statement(replace(statement, fixed=False, **notes)).splitlines()))  # type: ignore[arg-type]
 
 
 def value_text(value: Any) -> str:

@@ -183,6 +183,10 @@ class Plan:
         """The slot of a name, choice or total that stands in a formula."""
         return self.slot_of[Subject(leaf.name)] if isinstance(leaf, Name) else self._quantities.made_for(leaf)
 
+    def measured(self, formula: Expression) -> Slot:
+        """The slot of a name, or of a formula that a condition of the base compares with a constant."""
+        return self._quantities.slot(formula)
+
     def aggregate_of(self, total: Total) -> Aggregate:
         alike = (total, replace(total, function=total.function + OF_SOME))
         return next(slot for slot in self.slots if type(slot) is Aggregate and slot.source in alike)

@@ -179,6 +179,10 @@ class DependencyGraph:
         """The goals, and all that they read, however indirectly."""
         return {subject for layer in nx.bfs_layers(self.edges, list(goals)) for subject in layer}
 
+    def reading(self, subject: Subject) -> set[Subject]:
+        """A subject, and all that read it, however indirectly."""
+        return {subject, *nx.ancestors(self.edges, subject)}
+
     def source_of(self, subject: Subject, read: Subject) -> Statement:
         """A statement that makes `subject` read `read`."""
         for rule, _ in self.rules.get(Subject(subject.name, subject.value), ()):

@@ -221,12 +221,17 @@ class Builder:
     # Rules
 
     def rule(self, children: Children) -> None:
-        label, otherwise, condition, conclusions, because = children
-        _finish(Rule, condition, _outcome(conclusions), _value(label), because or "", bool(otherwise))
+        label, word, condition, conclusions, because, fixed = children
+        overlaps = _value(word) == "else", _value(word) == "except"
+        _finish(
+            Rule, condition, _outcome(conclusions), _value(label), because or "", *overlaps, fixed=bool(fixed)
+        )
 
     def neurule(self, children: Children) -> None:
-        label, bias, terms, conclusions, because = children
-        _finish(Neurule, bias.value, terms, _outcome(conclusions), _value(label), because or "")
+        label, bias, terms, conclusions, because, fixed = children
+        _finish(
+            Neurule, bias.value, terms, _outcome(conclusions), _value(label), because or "", fixed=bool(fixed)
+        )
 
     def terms(self, children: Children) -> tuple[Term, ...]:
         return tuple(
@@ -247,7 +252,7 @@ class Builder:
     def table(self, children: Children) -> None:
         name, columns, results, *drafts = children
         rows = []
-        for cells, values, because, otherwise, place in drafts:
+        for cells, values, because, otherwise, fixed, place in drafts:
             for written, heads, what in ((cells, columns, "before"), (values, results, "after")):
                 if len(written) != len(heads):
                     wanted = f"one for each of {', '.join(heads)}"
@@ -256,12 +261,19 @@ class Builder:
             conditions = tuple(cell(column) for cell, column in zip(cells, columns, strict=True))
             paired = zip(results, values, strict=True)
             conclusions = tuple(Is(n, v) if type(v) is str else Assignment(n, *v) for n, v in paired)
-            rows.append(Row(conditions, conclusions, because, otherwise, place=place))
+            rows.append(Row(conditions, conclusions, because, otherwise, fixed=fixed, place=place))
         _finish(DecisionTable, name.value, columns, results, tuple(rows))
 
     def row(self, children: Children) -> tuple[object, ...]:
-        when, cells, *values, because = children
-        return cells, values, because or "", when.type == "ELSE_WHEN", progress.get().place(when.start)
+        when, cells, *values, because, fixed = children
+        return (
+            cells,
+            values,
+            because or "",
+            when.type == "ELSE_WHEN",
+            bool(fixed),
+            progress.get().place(when.start),
+        )
 
     def any_cell(self, children: Children) -> Cell:
         return lambda column: ALWAYS

@@ -26,7 +26,7 @@ _NESTING = OPENING | CLOSING | _PREFIXES
 
 _STATEMENT_START = re.compile(
     r"^[ \t]*(?:(?:title|section|include|input|derived|output|let|function|score|table|model|costs|near|test"
-    r"|each|if|else[ \t]+if|must-link|cannot-link)[ \t]|end[ \t]*(?:#|$)"
+    r"|each|if|(?:else|except)[ \t]+if|must-link|cannot-link)[ \t]|end[ \t]*(?:#|$)"
     r'|(?:[\w.-]+|"[^"\n]*")[ \t]*:|\([-+.\d\s]+\)\s*if\b)',
     re.MULTILINE,
 )

@@ -51,6 +51,7 @@ from neurules.kb.statements import (
     Neurule,
     Reading,
     Role,
+    Row,
     Rule,
     Score,
     Section,
@@ -98,17 +99,17 @@ def print_statement(statement: Statement) -> str:
             return "end"
         case Variable():
             return _declaration(statement)
-        case Let(name, expression, role, _, because):
+        case Let(name, expression, role):
             words = [f"{_output(role)}let {spell_name(name)} =", *_pieces(print_expression(expression))]
-            return _filled(words + _notes(statement)) + _because(because, "\n" + INDENT)
+            return _filled(words + _notes(statement)) + _ending(statement)
         case Definition(name, parameters, body):
             head = f"function {name}({', '.join(map(spell_name, parameters))}) ="
             return _filled([head, *_pieces(print_expression(body))])
-        case Score(name, terms, role, _, because):
+        case Score(name, terms, role):
             head, notes = f"{_output(role)}score {spell_name(name)}:", " ".join(_notes(statement))
-            return _laid_out(head, _commas(map(_term, terms)), notes) + _because(because, "\n" + INDENT)
+            return _laid_out(head, _commas(map(_term, terms)), notes) + _ending(statement)
         case Rule() | Neurule() | ModelRule() | ClusterRule():
-            return _rule(statement) + _because(statement.because, "\n" + INDENT)
+            return _rule(statement) + _ending(statement)
         case DecisionTable():
             return _table(statement)
         case CostTable(variable, costs, condition):
@@ -203,8 +204,9 @@ def _output(role: Role) -> str:
     return "output " if role is Role.OUTPUT else ""
 
 
-def _because(text: str, separator: str) -> str:
-    return f"{separator}because {quoted(text)}" if text else ""
+def _ending(statement: AnyRule | Let | Score | Row, indent: str = INDENT) -> str:
+    because = f"\n{indent}because {quoted(statement.because)}" if statement.because else ""
+    return because + " fixed" * statement.fixed
 
 
 def _part(condition: Condition) -> str:
@@ -261,7 +263,7 @@ def _declaration(variable: Variable) -> str:
     words += _notes(variable)
     if variable.default is not None:
         words.append(f"default {spell_value(variable.default)}")
-    words += [flag for flag in ("open", "strict", "first") if getattr(variable, flag)]
+    words += [flag for flag in ("open", "strict", "first", "fixed") if getattr(variable, flag)]
     if variable.cost is not None:
         words.append(f"cost {spell_number(variable.cost)}")
     lines = [_filled(words)]
@@ -290,7 +292,9 @@ def _rule(rule: AnyRule) -> str:
     then = "then " + ", ".join(map(print_conclusion, rule.conclusions))
     if isinstance(rule, Neurule):
         return _laid_out(f"{label}({spell_number(rule.bias)}) if", _commas(map(_term, rule.terms)), then)
-    return _laid_out(f"{label}{'else ' if rule.otherwise else ''}if", _joined(rule.condition), then)
+    return _laid_out(
+        f"{label}{'else ' * rule.otherwise}{'except ' * rule.overrules}if", _joined(rule.condition), then
+    )
 
 
 def _reading(reading: Reading) -> str:
@@ -336,7 +340,7 @@ def _table(table: DecisionTable) -> str:
     for row, texts in zip(table.rows, grid, strict=True):
         cells = " ".join(map(str.ljust, texts, widths))
         values = ", ".join(map(_result, row.conclusions))
-        lines.append(f"{cells} then {values}" + _because(row.because, "\n" + 2 * INDENT))
+        lines.append(f"{cells} then {values}" + _ending(row, 2 * INDENT))
     return f"\n{INDENT}".join(lines)
 
 

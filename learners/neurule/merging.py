@@ -87,10 +87,11 @@ class _Spelled:
 
 
 def merge_rules(base: KnowledgeBase, may_change: Callable[[Statement], bool], load: ModelLoader) -> Merging:
-    merging, alike = Merging(base), defaultdict(list)
+    merging, alike = Merging(base), defaultdict[object, list[Rule]](list)
     prover = _Prover(Plan(base, load), merging, may_change)
     for rule in filter(may_change, base.all(Rule)):
-        alike[frozenset(rule.conclusions)].append(rule)
+        if not base.is_fixed(rule):
+            alike[frozenset(rule.conclusions)].append(rule)
     for rules in alike.values():
         if len(rules) > 1:
             prover.merge(rules)
