@@ -17,6 +17,7 @@ from neurules.commands.cells import cells
 from neurules.commands.check import check
 from neurules.commands.cluster import cluster
 from neurules.commands.consult import consult
+from neurules.commands.diff import diff
 from neurules.commands.edit import edit
 from neurules.commands.examples import examples
 from neurules.commands.fmt import fmt
@@ -24,6 +25,7 @@ from neurules.commands.graph import graph
 from neurules.commands.learn import learn
 from neurules.commands.lsp import lsp
 from neurules.commands.merge import merge
+from neurules.commands.revise import revise
 from neurules.commands.run import run
 from neurules.commands.test import test
 from neurules.console import say, show
@@ -31,8 +33,8 @@ from neurules.kb.errors import NeurulesError
 
 PANELS: dict[str, Sequence[Any]] = {
     "Use a rule base": [consult, run, examples],
-    "Write one": [check, test, fmt, graph, edit, lsp],
-    "Learn one": [learn, merge, cluster, cells],
+    "Write one": [check, test, fmt, diff, graph, edit, lsp],
+    "Learn one": [revise, learn, merge, cluster, cells],
 }
 
 app = typer.Typer(

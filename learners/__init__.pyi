@@ -5,3 +5,4 @@ from .chaotic.classifier import ChaoticClassifier as ChaoticClassifier
 from .clustering.active import ActiveClustering as ActiveClustering
 from .clustering.ensemble import EnsembleClustering as EnsembleClustering
 from .neurule.classifier import NeuruleClassifier as NeuruleClassifier
+from .revision.reviser import RuleReviser as RuleReviser

@@ -2,6 +2,7 @@
 
 import datetime
 import random
+import re
 from contextlib import contextmanager
 
 TODAY = datetime.date(2026, 3, 31)
@@ -277,7 +278,11 @@ class RandomBase:
         elif self.chance(0.4):
             self.lines.append(f"({self.pick([-2, -1, -0.3, 0, 0.5])}) if {self.terms()} then {conclusion}")
         else:
-            self.lines.append(f"if {self.condition()} then {conclusion}")
+            word, fixed = (
+                ["", "", "else ", "except "][len(self.lines) % 4],
+                " fixed" * (len(self.lines) % 7 == 0),
+            )
+            self.lines.append(f"{word}if {self.condition()} then {conclusion}{fixed}")
 
     def head(self, name, role, kind, default):
         modifiers = self.gate() + f" default {default}" * self.chance(0.4) + " strict" * self.chance(0.1)
@@ -385,6 +390,25 @@ def made_from(seed):
     """Every third base has lists."""
     lists = 0 if seed % 3 != 1 else 1 + (seed % 12 == 1)
     return RandomBase(seed, inputs=3 if lists else 6, lists=lists)
+
+
+def mistyped(text, seed):
+    """The same base with one figure, value or sign changed, or one rule left out. It may not load."""
+    chance, lines = random.Random(seed), text.split("\n")
+    rules = [
+        at
+        for at, line in enumerate(lines)
+        if re.match(r"(else |except )?if |\(|when |(output )?(let|score) ", line)
+    ]
+    line = lines[at := chance.choice(rules)]
+    kinds = [list(map(str, FIGURES)), ["a", "b"], ["yes", "no"], ["<", ">="], ["<=", ">"], ["is", "isnot"]]
+    swaps = [(word, kind) for word in re.finditer(r"[^\s(),]+", line) for kind in kinds if word[0] in kind]
+    if swaps and chance.random() < 0.9:
+        word, kind = chance.choice(swaps)
+        lines[at] = line[: word.start()] + chance.choice(kind) + line[word.end() :]
+    else:
+        del lines[at]
+    return "\n".join(lines)
 
 
 def flat(facts):

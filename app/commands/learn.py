@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from neurules.commands.options import Force, Output, with_table_options
+from neurules.commands.options import Force, Output, Seed, with_table_options
 from neurules.tables.options import TableOptions
 
 
@@ -72,9 +72,7 @@ def learn(
     folds: Annotated[
         int, typer.Option(min=0, metavar="N", help="Folds of cross-validation; 0 for none.")
     ] = 5,
-    seed: Annotated[
-        int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same file.")
-    ] = 0,
+    seed: Seed = 0,
     force: Force = False,
 ) -> None:
     """Learn a rule base from a table, and report how well it does on rows that it has not seen."""

@@ -23,6 +23,20 @@ Today = Annotated[
     str | None, typer.Option(metavar="YYYY-MM-DD", help="The date that the rules see as 'today'.")
 ]
 
+Unknown = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="An input to take as unknown in every row.")
+]
+Members = Annotated[
+    list[str] | None,
+    typer.Option(metavar="LIST=FILE", help="A second table, or FILE#SHEET, with a row for each member."),
+]
+Key = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The column that names the case in both tables.")
+]
+Seed = Annotated[
+    int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same file.")
+]
+
 _TABLE_OPTIONS: dict[str, tuple[Any, str]] = {
     "encoding": (str, "The text encoding, if not UTF-8, UTF-16 or cp1252."),
     "separator": (str, "The character between cells; 'tab' for a tab."),

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from neurules.engine.batch.result import BatchResult
+from neurules.engine.batch.worked import Table
 from neurules.engine.facts.columns import Coded
 from neurules.engine.facts.frames import numbers_in, suspects
 from neurules.engine.facts.joining import Indices, Listed, by_case
@@ -44,7 +45,7 @@ class Run:
         members: Mapping[str, TableFile] = {},
         key: str = "",
     ) -> None:
-        self._system, self._table, self._options, self._today = system, table, options, today
+        self._system, self.table, self._options, self._today = system, table, options, today
         self._unknown = unknown = system.schema.unknown(unknown)
         self._blocks = list(table.blocks) if members else table.blocks
         self._tallies = {home: Tally(home) for home in ("", *system.base.lists)}
@@ -80,14 +81,15 @@ class Run:
     def blocks(self, spelled: bool, spelled_members: Collection[str] = ()) -> Iterator[pl.DataFrame]:
         """Results have their own types. If `spelled`, booleans and lists are text, as in the rules."""
         blocks = iter(self._blocks)
-        first = next(blocks, None) or whole_block(self._table, [])  # the header must be written in any case
+        first = next(blocks, None) or whole_block(self.table, [])  # the header must be written in any case
         for block in chain([first], blocks):
             yield self._with_results(block, spelled, spelled_members)
         for home, source in self._sources.items():
             if isinstance(source, SecondTable):
                 self._keep(home, self._sheets[home], *source.strays(), None, home in spelled_members)
 
-    def _with_results(self, block: Block, spelled: bool, spelled_members: Collection[str]) -> pl.DataFrame:
+    def facts(self, block: Block) -> tuple[Table, Faults, dict[str, tuple[Sheet, Found, Faults, Any]]]:
+        """Last comes what was read of each list."""
         facts, faults = self._sheet.read(block)
         today: str | None = self._today
         clock = Coded([today], np.zeros(block.cells.height, np.uint8))
@@ -100,7 +102,24 @@ class Run:
             *self._unknown,
             *(f"{home}.{name}" for home, (sheet, *_) in lists.items() for name in sheet.absent),
         ]
-        batch = self._system.infer_batch(facts or [{}] * len(faults.codes), unknown=unknown, today=today)
+        return Table(facts or [{}] * len(faults.codes), unknown, today), faults, lists
+
+    def whole(self) -> tuple[Block, Table]:
+        """All the cases at once, in place of `blocks`. A row that cannot be run is an error."""
+        block = whole_block(self.table, self._blocks)
+        if not block.cells.height:
+            raise DataError(f"{self.table.name} has a header but no rows.")
+        table, faults, _ = self.facts(block)
+        faults.quiet.clear()
+        faults.refuse(block, self.table)
+        for source in (one for one in self._sources.values() if isinstance(one, SecondTable)):
+            strays, faults = source.strays()
+            faults.refuse(strays, source.table)
+        return block, table
+
+    def _with_results(self, block: Block, spelled: bool, spelled_members: Collection[str]) -> pl.DataFrame:
+        table, faults, lists = self.facts(block)
+        batch = self._system.infer_batch(table.facts, unknown=table.unknown, today=table.today)
         self._note(batch)
         for home, (sheet, found, own, kept) in lists.items():
             for row in np.flatnonzero(faults.codes[found.owners] * (own.codes == 0)).tolist():
@@ -191,7 +210,7 @@ class Run:
         self._ignored.update(batch.ignored)
 
     def report(self) -> Iterator[str]:
-        tables = {"": self._table} | {home: sheet.table for home, sheet in self._sheets.items()}
+        tables = {"": self.table} | {home: sheet.table for home, sheet in self._sheets.items()}
         for table in tables.values():
             yield from table.notes
         for home, tally in self._tallies.items():

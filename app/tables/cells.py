@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from neurules.engine.facts.columns import Coded, Column, as_column, coded_cells
 from neurules.engine.facts.frames import as_coded, suspects
 from neurules.engine.facts.values import NOTHING, SEPARATOR, is_unknown, read_several, read_value
-from neurules.kb.errors import DataError, FactError
+from neurules.kb.errors import DataError, FactError, counted
 from neurules.kb.figures import PERCENT, is_known_unit, usual_unit
 from neurules.kb.spelling import is_number
 from neurules.kb.statements import Variable
@@ -78,6 +78,12 @@ class Faults:
     def listed(self, block: Block, table: TableFile) -> Iterator[str]:
         for row in (row for row in np.flatnonzero(self.codes) if self.codes[row] not in self.quiet):
             yield f"{table.name}, row {block.numbers[int(row)]}, {self.messages[self.codes[row]]}"
+
+    def refuse(self, block: Block, table: TableFile) -> None:
+        """Raises a `DataError` with the first fault, if there is one."""
+        for fault in self.listed(block, table):
+            others = int(np.count_nonzero(self.codes)) - 1
+            raise DataError(fault + f"\nThere are faults in {counted(others, 'more row')}." * bool(others))
 
 
 def _refuse_surplus(text: str) -> None:

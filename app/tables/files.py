@@ -11,7 +11,7 @@ import sys
 import tempfile
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -63,7 +63,7 @@ class TableFile:
 
     name: str
     header: list[str] = field(default_factory=list)
-    blocks: Iterator[Block] = field(default_factory=lambda: iter(()))
+    blocks: Iterable[Block] = ()
     decimal: DecimalMark | None = DecimalMark.POINT  # the mark that the file's format suggests
     is_text: bool = False  # the format has no types
     hides_formats: bool = False  # the format has percentages, and does not show which cells are

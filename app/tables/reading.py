@@ -74,8 +74,7 @@ def whole_block(table: TableFile, blocks: Iterable[Block] | None = None, header:
 def _whole(table: TableFile) -> Block:
     if not (whole := whole_block(table)).cells.height:
         raise DataError(f"{table.name} has a header but no rows.")
-    for fault in Faults.of(whole).listed(whole, table):
-        raise DataError(fault)
+    Faults.of(whole).refuse(whole, table)
     return whole
 
 
@@ -88,13 +87,19 @@ def read_cases(
     """
     keys = keys_of(variables.values() if isinstance(variables, Mapping) else variables)
     with open_table(path, options, keys, words_of(keys.values())) as table:
-        headings, block = match_headings(table, keys), _whole(table)
-    columns, faults = CellReader(
-        {heading: keys[key] for key, heading in headings.items()}, table, options
-    ).read(block)
-    for fault in faults.listed(block, table):
-        raise DataError(fault)
-    return {key: columns[heading] for key, heading in headings.items()}, table.notes
+        block = _whole(table)
+    return columns_of(table, block, keys, options), table.notes
+
+
+def columns_of(
+    table: TableFile, block: Block, keys: Mapping[str, Variable], options: TableOptions
+) -> dict[str, Column]:
+    """For those of the keys that have one. A bad cell is an error."""
+    headings = match_headings(table, keys)
+    reader = CellReader({heading: keys[key] for key, heading in headings.items()}, table, options)
+    columns, faults = reader.read(block)
+    faults.refuse(block, table)
+    return {key: columns[heading] for key, heading in headings.items()}
 
 
 def read_for_learning(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,11 @@ from numpy.typing import NDArray
 from neurules.engine.batch.bitsets import ByRegion, unpack
 from neurules.engine.batch.blocks import Verdicts, passes, verdicts_of
 from neurules.engine.batch.passes import Pass
+from neurules.engine.facts.case import CaseReader
 from neurules.engine.facts.cases import Cases
+from neurules.engine.facts.frames import read_table
+from neurules.engine.facts.schema import Schema
+from neurules.engine.facts.values import Day
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.keyed import Keyed
 from neurules.engine.plan.logic import Logic
@@ -21,6 +25,18 @@ Truths = NDArray[np.int8]
 """In halves: `FAILS`, `UNDECIDED` or `HOLDS`. So `and` is a minimum, and `or` a maximum."""
 FAILS, UNDECIDED, HOLDS = range(3)
 NO_CLAUSE = -1
+
+
+class Table(NamedTuple):
+    """Facts, as `infer_batch` takes them."""
+
+    facts: Any
+    unknown: Collection[str] = ()
+    today: Day | None = None
+
+    def read(self, plan: Plan) -> Cases:
+        schema = Schema(plan)
+        return read_table(schema, CaseReader(plan, schema), *self)
 
 
 def _halves(rows: tuple[int, int], count: int) -> Truths:
@@ -35,6 +51,7 @@ class Worked:
 
     def __init__(self, plan: Plan, blocks: Sequence[tuple[Pass, Pass]]) -> None:
         self.plan, self._blocks = plan, blocks
+        self.count = sum(sound.count for sound, _ in blocks)
 
     @classmethod
     def of(cls, plan: Plan, goals: list[Slot], *tables: Cases) -> Worked:
@@ -45,7 +62,14 @@ class Worked:
 
     def verdicts(self, slot: Slot) -> Verdicts:
         parts = [verdicts_of(slot, *block) for block in self._blocks]
-        return Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
+        found = Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
+        if slot.type.choices and found.values.dtype == object:  # an `open` input that formulas read as text
+            return found._replace(values=self._joined(slot, lambda run: run.rows[slot.index].codes()))
+        return found
+
+    def spread(self, column: NDArray[Any], slot: Slot, home: str) -> NDArray[Any]:
+        """A column about a slot, with a cell for each member of `home`, or for each case if that is empty."""
+        return column[self.owners(home)] if home and not slot.home else column
 
     def floats(self, slot: Slot) -> NDArray[np.float64]:
         """NaN where it is unsettled or does not apply."""

@@ -55,7 +55,7 @@ class Finder:
         return Trials.at_random(self.plan, self.plan.slots, count, {})
 
     @cached_property
-    def _unlike(self) -> Trials:
+    def unlike(self) -> Trials:
         return Trials.with_unlike_members(self.plan, self.trials.run.count)
 
     @property
@@ -99,7 +99,7 @@ class Finder:
         inputs = reduce(or_, (self.plan.behind[read.index] for read in reads), 0)
         clock = [slot.index for slot in self.plan.inputs if not self.plan.behind[slot.index]]
         is_of_case = self.plan.base.lists and not any(read.home for read in reads)
-        for trials in (self.trials, *([self._unlike] if is_of_case else ())):
+        for trials in (self.trials, *([self.unlike] if is_of_case else ())):
             if rows := trials.meeting(demands):
                 values = trials.row(rows, [*regions_in(inputs), *clock])
                 return as_facts(self.plan, values) if all_inputs else self._least(demands, values)

@@ -135,7 +135,7 @@ class Trials:
     def with_unlike_members(cls, plan: Plan, count: int) -> Trials:
         ranges = {home: stretch_of(head := plan.size_of(home), 0, head.size) for home in plan.base.lists}
         sizes = {home: int(np.clip(USUAL_MEMBERS, *ends)) for home, ends in ranges.items()}
-        random, count = np.random.default_rng(0), max(count // max(*sizes.values(), 1), 1)
+        random, count = np.random.default_rng(0), max(count // max([*sizes.values(), 1]), 1)
         columns = {
             s.index: random_column(s, s.full, count * sizes.get(s.home, 1), random) for s in plan.inputs
         }

@@ -33,7 +33,7 @@ def format_source(source: Source) -> str:
         _between(source.text[offset:start], lines, not offset, bool(home) or type(statement) is End)
         rest_of_line = source.text[end:following].partition("\n")[0]
         offset = end + len(rest_of_line)
-        lines += indented(_with_comments(statement, offset), bool(home))
+        lines += indented(with_comments(statement, offset), bool(home))
     _between(source.text[offset:] + "\n", lines, not offset, in_a_list=False)
     return "\n".join(lines).strip("\n") + "\n" * any(lines)
 
@@ -55,7 +55,8 @@ def _words(place: Place) -> list[tuple[tuple[object, int], int]]:
     return words
 
 
-def _with_comments(statement: Statement, stop: int) -> list[str]:
+def with_comments(statement: Statement, stop: int) -> list[str]:
+    """Its printed lines, with the comments that stand between the start of its place and `stop`."""
     text, start = statement.place.source.text, statement.place.start
     printed = Source("", print_statement(statement))
     lines = printed.text.split("\n")

@@ -71,6 +71,7 @@ def shortest_between(lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
 
 def as_decimal(number: float) -> Decimal:
     """The shortest decimal that reads back as the same float."""
+    number = float(number)
     return Decimal(int(number)) if number.is_integer() and abs(number) < 1e15 else Decimal(repr(number))
 
 

@@ -90,7 +90,7 @@ class Columns:
         counts = self._histogram(rows, if_true)
         below = np.append(0, counts.cumsum())
         inside = below[self._past] - below[self._first]
-        sums = np.where(self._negated, below[self._end] - below[self._unknown + 1] - inside, inside)
+        sums: Floats = np.where(self._negated, below[self._end] - below[self._unknown + 1] - inside, inside)
         if if_open is not None and counts[self._unknown].any():
             sums += self._histogram(rows, if_open)[self._unknown]
         return sums

@@ -6,7 +6,7 @@ without running the rules above it.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from neurules.engine.batch.worked import FAILS, HOLDS, UNDECIDED, Truths
 from neurules.engine.plan.keyed import Keyed
-from neurules.engine.plan.slots import TRUE, Pick, regions_in
+from neurules.engine.plan.slots import TRUE, Decision, Pick, regions_in
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.conditions import Condition, Is
 from neurules.kb.statements import Conclusion, Neurule, Rule
@@ -54,6 +54,20 @@ def has_contest(trial: Trial, subject: Subject) -> bool:
     return is_small and not slot.home and type(decision.clauses) is not Keyed
 
 
+def entries_of(
+    trial: Trial, decision: Decision, judge: Callable[[Written], Truths], rows: Indices | slice = slice(None)
+) -> Iterator[Entry]:
+    for _, run in groupby(decision.clauses, lambda clause: (id(clause.rule), clause.region)):
+        clauses = list(run)
+        rule, region = clauses[0].rule, clauses[0].region
+        if isinstance(rule, Rule | Neurule):
+            key = trial.draft.keys[id(rule)] if trial.draft.may_change(rule) else None
+            yield Entry(rule, key, region, judge(rule))
+        else:
+            truths = np.maximum.reduce([trial.worked.holds(decision, clause) for clause in clauses])
+            yield Entry(rule, None, region, truths[rows])
+
+
 class Contest:
     """Arrays cover only the `rows` in which the variable matters.
 
@@ -72,7 +86,7 @@ class Contest:
         self.rows, self.gains = _thinned(np.array(gains))
         self.every = np.arange(len(self.rows))
         self._truths: dict[Condition, Truths] = {}
-        self.entries = list(self._entries())
+        self.entries = list(entries_of(trial, decision, self.firing, self.rows))
         self.reached = [np.ones(len(self.rows), np.bool_)]
         for entry in self.entries:
             self.reached.append(self.reached[-1] & (entry.truths == FAILS))
@@ -82,18 +96,6 @@ class Contest:
         self.rest = self.regions({})
         later = trial.plan.graph.reading(subject)
         self.usable = columns.among({one for one in columns.subjects if one not in later})
-
-    def _entries(self) -> Iterable[Entry]:
-        draft, decision = self.trial.draft, self.decision
-        for _, run in groupby(decision.clauses, lambda clause: (id(clause.rule), clause.region)):
-            clauses = list(run)
-            rule, region = clauses[0].rule, clauses[0].region
-            if isinstance(rule, Rule | Neurule):
-                key = draft.keys[id(rule)] if draft.may_change(rule) else None
-                yield Entry(rule, key, region, self.firing(rule))
-            else:
-                truths = np.maximum.reduce([self.trial.worked.holds(decision, clause) for clause in clauses])
-                yield Entry(rule, None, region, truths[self.rows])
 
     def truth(self, atom: Condition) -> Truths:
         if (found := self._truths.get(atom)) is None:

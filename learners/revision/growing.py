@@ -15,6 +15,7 @@ from neurules.learners.revision.cuts import best_place, moved, use_of
 from neurules.learners.revision.draft import Key, Written, all_of, conjuncts
 from neurules.learners.revision.prices import KIND, NUMBER
 from neurules.learners.revision.trial import judged
+from neurules.learners.revision.variants import unless
 
 MOST_CONDITIONS = 6
 MOST_SEEDS = 2
@@ -57,6 +58,17 @@ def new_rules(contest: Contest) -> Iterator[Proposal]:
                     yield Proposal(
                         {key: _rule(parts, conclusion, is_last, bool(contest.entries))}, float(gain)
                     )
+
+
+def let_outs(contest: Contest) -> Iterator[Proposal]:
+    """No rule can overrule one for a value of an `any of`, so its exception goes into its own conditions."""
+    for place, (rule, key, region, truths) in enumerate(contest.entries):
+        if contest.subject.value is not None and key and isinstance(rule, Rule) and contest.usable.any():
+            firing = contest.stakes(place, region, place + 1) * (truths == HOLDS)
+            stakes = firing[::-1] - firing[HOLDS]
+            if len(parts := _grown(contest, stakes, ())) > 1:
+                gain = stakes[_truths(contest, parts), contest.every].sum()
+                yield Proposal({key: unless(rule, parts)}, float(gain))
 
 
 def _rule(parts: Sequence[Condition], conclusion: Conclusion, is_last: bool, has_rivals: bool) -> Rule:

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
+from neurules.engine.batch.result import BatchResult
 from neurules.engine.batch.worked import Worked
-from neurules.engine.facts.columns import as_column
+from neurules.engine.facts.columns import Coded, as_column
 from neurules.engine.facts.frames import as_coded
 from neurules.engine.facts.schema import keys_of
 from neurules.engine.facts.values import at_row, read_several, read_value, text_of
@@ -22,7 +23,7 @@ from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import Name
 from neurules.kb.spelling import home_of
 from neurules.kb.statements import Role, Variable
-from neurules.kb.types import YES_NO, Ordered, Type
+from neurules.kb.types import YES_NO, Number, Ordered, Type
 from neurules.learners.neurule.thresholds import Floats, Indices
 
 WRONG, OPEN, RIGHT = range(3)
@@ -40,16 +41,32 @@ Flags = NDArray[np.bool_]
 def concluded_keys(base: KnowledgeBase) -> dict[str, Variable]:
     """The columns that can hold labels: what rules or formulas work out for a case."""
     worked_out = (
-        Variable(Role.OUTPUT, name, base.types.of(Name(name)), one.unit)
+        Variable(Role.OUTPUT, name, _label_type(base, name), one.unit)
         for name, one in base.declarations.items()
         if one.role is not Role.INPUT and not home_of(name)
     )
-    keys = keys_of(worked_out)
-    return {
-        key: one
-        for key, one in keys.items()
-        if key not in base.declarations or base.declarations[key].role is not Role.INPUT
-    }
+    given = {name for name, one in base.declarations.items() if one.role is Role.INPUT}
+    return {key: variable for key, variable in keys_of(worked_out).items() if key not in given}
+
+
+def _label_type(base: KnowledgeBase, name: str) -> Type:
+    """That a formula gives only whole numbers may be its very fault."""
+    own = base.types.of(Name(name))
+    return Number() if isinstance(own, Number) and not isinstance(base.declarations[name], Variable) else own
+
+
+def _subject_of(base: KnowledgeBase, key: str) -> Subject:
+    return Subject(key) if key in base.declarations else next(s for s in base.graph.edges if s.value == key)
+
+
+def results_of(batch: BatchResult, base: KnowledgeBase, key: str) -> Coded:
+    """For one of `concluded_keys`."""
+    name, value, _ = _subject_of(base, key)
+    column = batch.coded(name)
+    if value is None:
+        return column
+    holds = np.array([value in (cell or ()) for cell in column.cells], np.intp)[column.codes]
+    return Coded([False, True, None], np.where(batch.status(name, value) == Status.UNKNOWN, 2, holds))
 
 
 class Outcome(NamedTuple):
@@ -167,7 +184,7 @@ def labels_of(base: KnowledgeBase, columns: Mapping[str, Any]) -> Iterator[Label
         values = []
         for code in used.tolist():
             try:
-                values.append(_read(variable, column.cells[code]))
+                values.append(read_label(variable, column.cells[code]))
             except ValueError:
                 with at_row(int((column.codes == code).argmax())):
                     raise
@@ -177,19 +194,11 @@ def labels_of(base: KnowledgeBase, columns: Mapping[str, Any]) -> Iterator[Label
                 for v in variable.choices
             ]
         else:
-            subjects = (s for s in base.graph.edges if s == Subject(key) or s.value == key)
-            labels = [
-                Label.of(
-                    Subject(key) if key in base.declarations else next(subjects),
-                    variable.type,
-                    values,
-                    places,
-                )
-            ]
+            labels = [Label.of(_subject_of(base, key), variable.type, values, places)]
         yield from (label for label in labels if len(label.classes))
 
 
-def _read(variable: Variable, cell: Any) -> Any:
+def read_label(variable: Variable, cell: Any) -> Any:
     return (
         read_several(variable, cell, variable.choices)
         if variable.type.several

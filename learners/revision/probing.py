@@ -72,7 +72,7 @@ def probes(trial: Trial, columns: Callable[[], Columns]) -> Iterator[tuple[objec
             yield (threshold.of, *some), partial(_threshold, trial, columns, threshold, some)
     yield from _limits(trial)
     for key in sorted(beyond):
-        if isinstance(draft[key], Score | Written):
+        if isinstance(draft[key], Let | Score | Written):
             yield key, partial(_variants, trial, key)
     for label, outcome in zip(trial.bench.of_cases, trial.outcomes, strict=False):
         if label.subject in graph.rules and label.subject.value is None:
@@ -182,16 +182,15 @@ def _variants(trial: Trial, key: Key) -> Iterator[Proposal]:
             )
         else:
             news += [
-                dropped(statement, atom),
+                None if isinstance(statement, Let) else dropped(statement, atom),
                 *(replaced(statement, atom, new) for new in other_tests(atom, base)),
             ]
     if isinstance(statement, Score):
-        step = min(abs(term.factor) for term in statement.terms) or Decimal(1)
-        news += (
-            with_factor(statement, at, t.factor + s)
-            for at, t in enumerate(statement.terms)
-            for s in (step, -step)
-        )
+        factors = {term.factor for term in statement.terms}
+        step = min(map(abs, factors)) or Decimal(1)
+        for place, term in enumerate(statement.terms):
+            others = sorted({term.factor + step, term.factor - step, *factors})
+            news += (with_factor(statement, place, factor) for factor in others)
     for new in [*dict.fromkeys(filter(None, news)), *[None] * isinstance(statement, Written)]:
         if new != statement:
             yield Proposal({key: new}, float(_gains(trial, {key: new}).sum()))

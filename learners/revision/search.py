@@ -12,7 +12,7 @@ from neurules.kb.statements import Variable
 from neurules.learners.revision.columns import Columns
 from neurules.learners.revision.contest import Contest, Proposal, has_contest
 from neurules.learners.revision.draft import Key
-from neurules.learners.revision.growing import new_rules
+from neurules.learners.revision.growing import let_outs, new_rules
 from neurules.learners.revision.prices import Prices
 from neurules.learners.revision.probing import Proposer, probes
 from neurules.learners.revision.slips import slips
@@ -31,7 +31,7 @@ Ranked = list[tuple[float, Proposal]]
 
 def _contested(trial: Trial, columns: Callable[[], Columns], subject: Subject) -> Iterator[Proposal]:
     contest = Contest(trial, columns(), subject)
-    return chain(slips(contest), new_rules(contest)) if len(contest.rows) else iter(())
+    return chain(slips(contest), new_rules(contest), let_outs(contest)) if len(contest.rows) else iter(())
 
 
 def _proposers(trial: Trial) -> dict[object, Proposer]:

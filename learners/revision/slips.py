@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from neurules.engine.batch.worked import FAILS, HOLDS, UNDECIDED, Truths
-from neurules.kb.conditions import Condition, Is, Name, Or, atoms
+from neurules.kb.conditions import Comparison, Condition, Is, Name, Or, atoms
 from neurules.kb.statements import Neurule, Rule, Term
 from neurules.learners.neurule.thresholds import Floats, as_decimal
 from neurules.learners.revision.contest import Contest, Entry, Gains, Proposal
@@ -124,7 +124,7 @@ class _OneRule:
                 and (gain := sums[region] - sums[self._entry.region]) > self._least
             ):
                 yield with_conclusion(self._rule, name, conclusion), gain
-        # Another value of an `any of` has a contest of its own, so the guess is only that for dropping this one.
+        # Another value of an `any of` has its own contest, so the guess is that for dropping this one.
         if value is not None and len(self._rule.conclusions) == 1 and (gain := -self._now.sum()) > 0:
             others = (
                 other for other in contest.trial.plan.base.types.of(Name(name)).choices if other != value
@@ -157,8 +157,9 @@ class _OneRule:
         if context is None:
             return
         yield from self._scored(dropped(rule, atom))
+        opposite = HOLDS - contest.truth(atom)  # the only other comparison; the plan has no test for it
         others = [
-            (other, _gain_in(context, contest.truth(other)))
+            (other, _gain_in(context, opposite if isinstance(other, Comparison) else contest.truth(other)))
             for other in other_tests(atom, contest.trial.plan.base)
         ]
         for other, gain in [*others, *self._best_new(context)]:

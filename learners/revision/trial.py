@@ -2,31 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
-from neurules.engine.batch.worked import HOLDS, Truths, Worked
+from neurules.engine.batch.worked import HOLDS, Table, Truths, Worked
 from neurules.engine.checks.casetests import facts_of, tests_of
-from neurules.engine.facts.case import CaseReader
 from neurules.engine.facts.cases import Cases
-from neurules.engine.facts.frames import read_table
-from neurules.engine.facts.schema import Schema
-from neurules.engine.facts.values import Day
-from neurules.engine.models.protocol import ModelLoader
 from neurules.engine.plan.compiler import Plan
 from neurules.engine.plan.slots import Decision, Slot
 from neurules.engine.system import System
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.conditions import And, Condition, Is, Not, Or
-from neurules.kb.errors import RuleFileError
+from neurules.kb.errors import DataError, RuleFileError
 from neurules.kb.statements import Rule
 from neurules.kb.types import TEXT, YES_NO
+from neurules.learners.models.opening import open_model
 from neurules.learners.neurule.thresholds import Floats
 from neurules.learners.revision.draft import Draft, Original, Written
 from neurules.learners.revision.labels import CREDIT, OPENING, RIGHT, UNLABELLED, WRONG, Flags, Label, Outcome
@@ -35,33 +31,20 @@ TEST_WORTH = 25.0  # nats; about the price of the exception that would otherwise
 Judge = Callable[[Any], Truths]
 
 
-class Table(NamedTuple):
-    """Facts, as `infer_batch` takes them."""
-
-    facts: Any
-    unknown: Collection[str] = ()
-    today: Day | None = None
-    members: Mapping[str, Any] = {}
-    key: str | None = None
-
-    def read(self, plan: Plan) -> Cases:
-        schema = Schema(plan)
-        return read_table(schema, CaseReader(plan, schema), *self)
-
-
 class Bench:
     """The labelled cases, and after them a case for each test. `is_case` tells them apart."""
 
-    def __init__(
-        self, system: System, table: Table, labels: Sequence[Label], load_model: ModelLoader
-    ) -> None:
-        self.original, self.load_model, self.tests = Original(system.base), load_model, tests_of(system)
+    def __init__(self, system: System, table: Table, labels: Sequence[Label]) -> None:
+        self.system, self.original, self.tests = system, Original(system.base), tests_of(system)
+        self.load_model = cache(open_model)
         facts = [facts_of(system, test) for test in self.tests]
         self._tables = [table, *[Table(facts)] * bool(facts)]
         self._cases: dict[object, list[Cases]] = {}
         self._inputs = [slot.subject for slot in system.plan.inputs]
         self.count = self.cases(system.plan)[0].count
         self.is_case = np.arange(self.count + len(facts)) < self.count
+        for label in (label for label in labels if len(label.codes) != self.count):
+            raise DataError(f"There are {self.count:,} cases, but {len(label.codes):,} labels.")
         untested = np.full(len(facts), UNLABELLED)
         self.of_cases = [replace(label, codes=np.append(label.codes, untested)) for label in labels]
         self.labels = [*self.of_cases, *self._expected(system)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import And, Comparison, Condition, In, Is, Name, Not, Or
 from neurules.kb.rewriting import rewritten
 from neurules.kb.statements import Neurule, Rule, Score, Term
-from neurules.learners.revision.draft import conjuncts
+from neurules.learners.revision.draft import all_of, conjuncts
 
 T = TypeVar("T")
 MOST_VALUES = 32
@@ -37,7 +37,7 @@ def other_tests(atom: Condition, base: KnowledgeBase) -> Iterator[Condition]:
         yield replace(atom, negated=not atom.negated)
         if atom.negated:
             return
-    values = atom.values if isinstance(atom, In) else (atom.value,)
+    values = tuple(dict.fromkeys(atom.values)) if isinstance(atom, In) else (atom.value,)
     others = [value for value in choices if value not in values]
     yield from (In(atom.variable, (*values, value)) for value in others)
     for value in values if len(values) > 1 else ():
@@ -61,6 +61,18 @@ def dropped(statement: Any, atom: Condition) -> Any:
         return (kept := _without(statement.condition, atom)) and replace(statement, condition=kept)
     terms = tuple(Term(kept, t.factor) for t in statement.terms if (kept := _without(t.condition, atom)))
     return replace(statement, terms=terms) if terms else None
+
+
+def _opposite(atom: Condition) -> Condition:
+    if isinstance(atom, Comparison):
+        return replace(atom, operator=OPPOSITE[atom.operator])
+    return replace(atom, negated=not atom.negated) if isinstance(atom, Is) else Not(atom)
+
+
+def unless(rule: Rule, parts: Sequence[Condition]) -> Rule:
+    """It no longer fires where all of `parts` hold."""
+    extra = Or(tuple(map(_opposite, parts))) if len(parts) > 1 else _opposite(parts[0])
+    return replace(rule, condition=all_of([*conjuncts(rule.condition), extra]))
 
 
 def as_neurule(rule: Rule, spare: int = 0) -> Neurule:

@@ -1,0 +1,1 @@
+"""`revise` and `diff`: reading their files, and their reports."""

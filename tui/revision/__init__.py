@@ -1,0 +1,1 @@
+"""The screen on which an expert accepts or rejects each change of a revision."""
