@@ -16,8 +16,10 @@ import platformdirs
 from neurules.console import say, show
 from neurules.engine.system import System
 from neurules.kb.errors import FactError, FileError
-from neurules.kb.files import is_special
+from neurules.kb.files import is_special, write_text
 from neurules.kb.garbage import starting_up
+from neurules.kb.loading import read_source
+from neurules.kb.statements import CaseTest
 from neurules.saving import Store
 from neurules.tui.consultation.host import Host
 
@@ -40,7 +42,7 @@ class FileHost(Host):
     ) -> None:
         super().__init__(system, base.name, today)
         self._typed, self._base, self._saving = typed, base, saving
-        self._notice = ""
+        self._notice = self._kept = ""
         self.store = self._new_store()
 
     def start_again(self) -> None:
@@ -90,6 +92,18 @@ class FileHost(Host):
 
         reports.export(self.talk, self.name, path, replace=replace)
 
+    def keep(self, test: CaseTest) -> str:
+        from neurules.bundled import FOLDER
+        from neurules.kb.syntax.splicing import with_line_ends_of, with_test
+
+        if self._base.resolve().parent == FOLDER.resolve() and self._typed != self._base:
+            raise FileError(f"This is a bundled example. Copy it first: neurules examples {self._base.stem}")
+        write_text(self._base, with_line_ends_of(self._base, with_test(read_source(self._base), test)))
+        revised = self._base.with_name(f"{self._base.stem}-revised{self._base.suffix}")
+        command = shlex.join(["neurules", "revise", str(self._base), "-o", str(revised)])
+        self._kept = f"The correction is a test in {self._base}. To mend the rules by it: {command}"
+        return self._kept
+
     def run(self, plain: bool = False) -> None:
         notice = self._notice or self._reminder()
         try:
@@ -109,6 +123,8 @@ class FileHost(Host):
                 from neurules.tui.consultation.prompts import result_in_lines
 
                 show(result_in_lines(self.talk.view()))
+            if self._kept:
+                say(self._kept)
         finally:
             if self.store and self.store.is_written:
                 file, verb = self.store.path, "go on" if self.talk.next_question() else "reopen them"

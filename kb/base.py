@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -31,6 +31,16 @@ from neurules.kb.types import TEXT
 S = TypeVar("S", bound=Statement)
 
 
+def _without_repeated_inputs(statements: Iterable[Statement]) -> Iterator[Statement]:
+    """Files that were learned apart may each declare an input, if they do it alike."""
+    firsts: dict[str, Variable] = {}
+    for one in statements:
+        is_input = type(one) is Variable and one.role is Role.INPUT and not opens_list(one)
+        first = firsts.setdefault(one.name, one) if is_input else one  # type: ignore[attr-defined, arg-type]
+        if first.place.source is one.place.source or first != one:
+            yield one
+
+
 class KnowledgeBase:
     """Make one with `of`, or with the functions of `loading`. `rules` has a rule for each table row too."""
 
@@ -57,7 +67,7 @@ class KnowledgeBase:
         `excused` names were declared by statements with syntax errors, so their uses are not reported.
         """
         statements, faults = resolved(statements, excused)
-        base = cls(statements)
+        base = cls(_without_repeated_inputs(statements))
         validation = Validation(base.statements, base.graph, excused)
         problems, base.types = [*unparsed, *(faults or validation.problems())], validation.types.finished()
         if problems:

@@ -10,21 +10,25 @@ import numpy as np
 import polars as pl
 from sklearn.metrics import adjusted_rand_score
 
+from neurules.clustering.again import Earlier, with_other_clusters
 from neurules.clustering.answer_file import AnswerFile
 from neurules.clustering.report import show_curve, show_profiles, show_rules, show_scatter
 from neurules.console import progress, say, show
 from neurules.kb.analysis.links import contradictions
 from neurules.kb.errors import DataError, counted, listing
-from neurules.kb.files import write_text
+from neurules.kb.files import refuse_to_replace, write_text
 from neurules.kb.loading import read_base
-from neurules.kb.statements import Link
+from neurules.kb.statements import Link, Role, Statement, Variable
 from neurules.kb.syntax.printer import print_statements
+from neurules.kb.words import Spellings
 from neurules.learners.clustering.active import ActiveClustering
 from neurules.learners.clustering.clusterer import RuleClusterer
 from neurules.learners.clustering.ensemble import EnsembleClustering
-from neurules.learners.clustering.profiles import profiles_of, suggested_names
+from neurules.learners.clustering.profiles import Profile, profiles_of, suggested_names
 from neurules.learners.clustering.records import Answer, Records
+from neurules.learners.clustering.space import Indices
 from neurules.learners.features import describe
+from neurules.learning.groundwork import Groundwork
 from neurules.tables.options import TableOptions
 from neurules.tables.reading import find_column, read_for_learning
 
@@ -50,8 +54,9 @@ class Request:
     ignore: list[str]
     labelings: list[str]
     names: list[str] | None
-    variable: str
+    variable: str | None
     seed: int
+    on: Path | None = None
 
 
 class Job:
@@ -59,9 +64,18 @@ class Job:
         self.request = request
         labels = [*request.labelings, *filter(None, [request.oracle])]
         aside, named = [*request.ignore, *labels], [*labels, *filter(None, [request.id_column])]
-        self.frame, self.units, notes = read_for_learning(
-            request.data, request.table, named=named, ignored=request.ignore
-        )
+        self.ground = ground = Groundwork(request.on, for_neurules=False) if request.on else None
+        self.earlier = Earlier.of(ground.base if ground else None, request.output, request.variable)
+        self.variable = request.variable or (self.earlier.variable if self.earlier else "cluster")
+        if ground:
+            refuse_to_replace(request.output, force=True, inputs=ground.base.files)
+            ground.check_learnable(self.variable)
+            decided = [one.name for one in ground.base.all(Variable) if one.role is Role.OUTPUT]
+            table = ground.read(request.data, request.table, [self.variable, *decided], named, request.ignore)
+            aside = [name for name in aside if Spellings(table.frame.columns).find(name)]
+        else:
+            table = read_for_learning(request.data, request.table, named=named, ignored=request.ignore)
+        self.frame, self.units, notes = table
         for note in notes:
             say(note)
         self.id_column = request.id_column and find_column(self.frame, request.id_column)
@@ -96,15 +110,17 @@ class Job:
         if request.clusters not in (None, model.n_clusters_):
             say(f"The rows and links give {counted(model.n_clusters_, 'cluster')}, not {request.clusters}.")
         profiles = profiles_of(model.rulebook_.records, model.labels_)
-        names = self.names or suggested_names(profiles)
+        names = self.names or self._names(profiles, model.labels_)
         if len(names) != len(profiles):
             raise DataError(
                 f"--names has {len(names)}, but the number of clusters is {len(profiles)}: "
                 f"{listing(suggested_names(profiles))}. Name them in this order, or set --clusters."
             )
         model.set_units(self.units)
-        write_text(request.output, print_statements(model.statements(names, request.variable)))
+        write_text(request.output, self._text(model.statements(names, self.variable)))
         show_profiles(profiles, names)
+        if self.earlier:
+            show(self.earlier.fate(names))
         show_scatter(model.rulebook_)
         if isinstance(model, EnsembleClustering):
             show_curve(model.curve_, model.n_clusters_)
@@ -112,6 +128,16 @@ class Job:
             self._show_answers(model)
         show_rules(model.rulebook_)
         say(f"Wrote {request.output}.")
+
+    def _names(self, profiles: list[Profile], labels: Indices) -> list[str]:
+        names = suggested_names(profiles)
+        return self.earlier.kept(names, self.frame, labels) if self.earlier else names
+
+    def _text(self, statements: list[Statement]) -> str:
+        ground, output = self.ground, self.request.output
+        if ground and self.variable in ground.base.declarations:
+            return with_other_clusters(ground, statements, output)
+        return ground.text(statements, output) if ground else print_statements(statements)
 
     def _column(self, name: str) -> pl.Series:
         return self.frame[find_column(self.frame, name)]
@@ -153,7 +179,7 @@ class Job:
             from neurules.tui.shell import Shell
 
             self.names = Shell(
-                PairScreen(PairQuestions(inquiry, self.frame, file, list(earlier)))
+                PairScreen(PairQuestions(inquiry, self.frame, file, list(earlier)), self._names)
             ).run_to_end()
             if file.entries:
                 say(f"{file.path} holds {counted(len(file.entries), 'answer')}.")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from neurules.commands.options import Force, Output, with_table_options
+from neurules.commands.options import Force, On, Output, with_table_options
 from neurules.kb.files import refuse_to_replace
 from neurules.tables.options import TableOptions
 
@@ -33,7 +33,10 @@ def cluster(
     names: Annotated[
         str | None, typer.Option(metavar="A,B,...", help="The clusters' names, largest first.")
     ] = None,
-    variable: Annotated[str, typer.Option(metavar="NAME", help="The name of the output.")] = "cluster",
+    variable: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The name of the output.", show_default="cluster")
+    ] = None,
+    on: On = None,
     method: Annotated[
         Method | None,
         typer.Option(
@@ -105,11 +108,11 @@ def cluster(
         (guided and unguided, "An ensemble's --method, --reassign and --labeling take no answers or links."),
         (method and not is_ensemble and not guided, f"--method {method} needs --ask, --oracle or --links."),
         (output.resolve() in (data.resolve(), kept.resolve()), "-o must not name the table or the answers."),
-        (not variable.strip(), "--variable needs a name."),
+        (variable is not None and not variable.strip(), "--variable needs a name."),
     ):
         if wrong:
             raise typer.BadParameter(message)
-    refuse_to_replace(output, force, filter(None, [data, links, kept]))
+    refuse_to_replace(output, force, filter(None, [data, links, kept, on]))
     if ask:
         refuse_to_replace(kept, force=True, inputs=filter(None, [data]))
 
@@ -133,5 +136,6 @@ def cluster(
         names=None if names is None else [name.strip() for name in names.split(",")],
         variable=variable,
         seed=seed,
+        on=on,
     )
     Job(request).run()

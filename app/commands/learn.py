@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from neurules.commands.options import Force, Output, Seed, with_table_options
+from neurules.commands.options import Force, On, Output, Seed, with_table_options
 from neurules.tables.options import TableOptions
 
 
@@ -39,6 +39,7 @@ def learn(
             "--from", metavar="INITIAL.rules", help="Train the neurules with zero factors in this file."
         ),
     ] = None,
+    on: On = None,
     method: Annotated[
         Method,
         typer.Option(
@@ -79,6 +80,7 @@ def learn(
     gives_neurules = method in (Method.STEPWISE, Method.CLOSENESS)
     misuses = {
         "Give either --target COLUMN or --from INITIAL.rules.": (target is None) == (initial is None),
+        "--on goes with --target. A file for --from is built on already.": on and initial,
         "--from trains neurules, so its --method is stepwise or closeness.": initial and not gives_neurules,
         "--ignore, --keep, --select, --max-conditions and --balanced go with --target, not --from.": (
             initial and (ignore or keep or select or max_conditions or balanced)
@@ -93,7 +95,7 @@ def learn(
 
     from neurules.kb.files import refuse_to_replace
 
-    refuse_to_replace(output, force, filter(None, [data, initial]))
+    refuse_to_replace(output, force, filter(None, [data, initial, on]))
 
     from neurules.learning.from_initial import learn_from
     from neurules.learning.from_target import Recipe, learn_target
@@ -102,4 +104,4 @@ def learn(
     if initial:
         learn_from(data, table, initial, recipe, output)
     elif target is not None:
-        learn_target(data, table, target, ignore or [], keep or [], recipe, output)
+        learn_target(data, table, target, ignore or [], keep or [], recipe, output, on)

@@ -33,6 +33,14 @@ Members = Annotated[
 Key = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="The column that names the case in both tables.")
 ]
+On = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="BASE",
+        help="Build on this rule file: what it works out are columns too, and the new file includes it.",
+        callback=lambda path: path and find_base(path),
+    ),
+]
 Seed = Annotated[
     int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same file.")
 ]

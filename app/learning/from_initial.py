@@ -107,6 +107,7 @@ def _say_doubts(result: Trained, base: KnowledgeBase, recipe: Recipe) -> None:
     if is_initial(first):
         what = "always fires" if first.bias > 0 else "never fires"
         say(f"{_label(rule)} {what}: in this table, none of its conditions helps to tell when it should.")
+        say("This only weighs the conditions as written. To move their thresholds, use neurules revise.")
     if recipe.method == "closeness" and len(result.unfitted_rows):
         say_unfitted(_label(rule), result.unfitted_rows)
     subject = base.graph.subject(rule.conclusions[0])

@@ -17,10 +17,14 @@ from sklearn.model_selection import StratifiedKFold
 from neurules import learners
 from neurules.console import progress, say, show
 from neurules.kb.errors import DataError, counted, listing
+from neurules.kb.files import refuse_to_replace, write_text
+from neurules.kb.words import Spellings
 from neurules.learners.features import describe
+from neurules.learners.models.archive import save_model
 from neurules.learners.neurule.classifier import METHODS, NeuruleClassifier
 from neurules.learners.privacy import identifiers, without_rare_values
-from neurules.learning.report import report_accuracy, report_neurules, report_questions
+from neurules.learning.groundwork import Groundwork
+from neurules.learning.report import report_accuracy, report_neurules, report_questions, report_written_rules
 from neurules.loading import load
 from neurules.tables.options import TableOptions
 from neurules.tables.reading import find_column, read_for_learning
@@ -85,12 +89,21 @@ def learn_target(
     keep: Sequence[str],
     recipe: Recipe,
     output: Path,
+    on: Path | None = None,
 ) -> None:
-    frame, units, notes = read_for_learning(data, options, named=[target], ignored=ignore)
+    ground = Groundwork(on, for_neurules=recipe.method in METHODS) if on else None
+    if ground:
+        refuse_to_replace(output, force=True, inputs=ground.base.files)
+        ground.check_learnable(target := Spellings(ground.base.declarations).find(target) or target)
+        frame, units, notes = ground.read(data, options, [target], [target], ignore)
+        ignore = [name for name in ignore if Spellings(frame.columns).find(name)]
+    else:
+        frame, units, notes = read_for_learning(data, options, named=[target], ignored=ignore)
     for note in notes:
         say(note)
     target = find_column(frame, target)
     labelled = frame[target].is_not_null()
+    keep = [*keep, *(name for name in frame.columns if ground and ground.works_out(name))]
     features = _features(frame.filter(labelled), target, ignore, keep) if labelled.any() else None
     if features is None:
         raise DataError(f"{data}: the column '{target}' is empty, so there is nothing to learn.")
@@ -112,7 +125,12 @@ def learn_target(
             held_out[test] = next(folds)
         list(folds)
     estimator.set_units(units)
-    estimator.save(output)
+    if ground is None:
+        estimator.save(output)
+    elif isinstance(estimator, NeuruleClassifier):
+        write_text(output, ground.text(estimator.statements(), output))
+    else:
+        save_model(output, estimator.model_, lambda *file: ground.text(estimator.statements(*file), output))
 
     rows, inputs = counted(features.height, "row"), counted(len(columns), "column")
     show(f"Learned '{target}' from {rows} and {inputs} by the {recipe.method} method.")
@@ -120,11 +138,15 @@ def learn_target(
         show(f"Selected: {', '.join(columns)}.")
     if recipe.folds:
         report_accuracy(classes.to_numpy(), held_out, estimator.classes_, len(splits))
+    if ground:
+        report_written_rules(
+            ground.verdicts(target, labelled.to_numpy()), classes, held_out, estimator.classes_
+        )
     if isinstance(estimator, NeuruleClassifier):
         report_neurules(estimator, classes, labelled.arg_true().to_numpy())
-    report_questions(
-        estimator.system_ if isinstance(estimator, NeuruleClassifier) else load(output), features[columns]
-    )
+    if ground is None:
+        is_list = isinstance(estimator, NeuruleClassifier)
+        report_questions(estimator.system_ if is_list else load(output), features[columns])
     if not isinstance(estimator, NeuruleClassifier):
         from neurules.learning.model_report import report_model
 

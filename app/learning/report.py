@@ -42,6 +42,26 @@ def report_accuracy(
     show("\n".join(["", *(_matrix if len(names) <= LARGEST_MATRIX else _confusions)(confusion, names), ""]))
 
 
+def report_written_rules(
+    written: NDArray[Any], truth: pl.Series, held_out: NDArray[np.float64], classes: NDArray[Any]
+) -> None:
+    """`written` has what a base's own rules for the target conclude, or None.
+
+    They go before what is learned.
+    """
+    if not (decided := np.not_equal(written, None)).any():  # type: ignore[call-overload]
+        return
+    right = written == truth.to_numpy()
+    rows = f"{counted(int(decided.sum()), 'row')}, {right.sum():,} rightly"
+    show(f"The base's own rules for '{truth.name}' go first. They decide {rows}.")
+    if not np.isnan(held_out).any():
+        learned = classes[held_out.argmax(axis=1)] == truth.to_numpy()
+        show(f"With them, the accuracy of the whole file is {np.where(decided, right, learned).mean():.1%}.")
+        if learned[decided].sum() > right.sum():
+            say("What was learned does better on those rows. Correct them first, with neurules revise.")
+    show()
+
+
 def _matrix(confusion: NDArray[np.intp], names: Sequence[str]) -> list[str]:
     """The columns are numbered when their names would not fit."""
     heads, sides = list(names), list(names)

@@ -107,13 +107,26 @@ def read_for_learning(
 ) -> Learnable:
     """The `named` columns must exist, and are text. So are the `ignored`, whose faults do not matter."""
     with open_table(path, options, [*named, *ignored]) as table:
-        labels, aside = ({find_column(table, name) for name in names} for names in (named, ignored))
-        block = _whole(table)
+        for name in (*named, *ignored):
+            find_column(table, name)
+        return learnable(table, _whole(table), options, named, ignored, table.header)
+
+
+def learnable(
+    table: TableFile,
+    block: Block,
+    options: TableOptions,
+    named: Sequence[str],
+    ignored: Sequence[str],
+    only: Collection[str],
+) -> Learnable:
+    labels, aside = ({find_column(table, name) for name in names} for names in (named, ignored))
     guesser = Guesser(table, block, options)
     columns = [
         guesser.labels(cells, strictly=cells.name in labels)
         if cells.name in labels | aside
         else guesser.typed(cells)
         for cells in block.cells
+        if cells.name in only
     ]
     return Learnable(pl.DataFrame(columns), guesser.units, table.notes)

@@ -116,7 +116,7 @@ class Numbers:
 
     def mend(self, unsure: Flags) -> Numbers:
         """A number that no float can hold has no value to show, and so counts as wide."""
-        if some(unsure):
+        if some(unsure) and self.count:
             rows = np.flatnonzero(np.broadcast_to(unsure, self.count))
             spans = self.spans(rows.tolist())
             self.wide = np.array(np.broadcast_to(self.wide, self.count))

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from neurules.engine.checks.casetests import unmet
 from neurules.engine.consulting.consultation import Consultation
-from neurules.engine.facts.values import NOTHING, text_of
+from neurules.engine.facts.values import NOTHING, read_several, read_value, text_of
 from neurules.engine.verdicts import Status
+from neurules.kb.analysis.stated_tests import unused_test_name
 from neurules.kb.conditions import TODAY, Is, IsUnknown
-from neurules.kb.statements import CaseTest, Comment, Expectation
+from neurules.kb.errors import FactError
+from neurules.kb.statements import CaseTest, Comment, Expectation, Role, Variable
 from neurules.kb.syntax.printer import print_statements
+from neurules.kb.types import Number
+from neurules.kb.words import Spellings, folded
 
 
 def as_test(talk: Consultation, *, noted: bool = False) -> str:
@@ -17,12 +22,42 @@ def as_test(talk: Consultation, *, noted: bool = False) -> str:
 
     If it is `noted`, a comment gives their checksum.
     """
-    taken = {test.name for test in talk.system.base.all(CaseTest)}
-    name = stem = f"consultation of {talk.today}"
-    for number in range(2, len(taken) + 2):
-        name = f"{stem}, case {number}" if name in taken else name
-    test = CaseTest(name, tuple(_given(talk)), tuple(_expected(talk)))
+    test = CaseTest(_unused(talk, "consultation"), tuple(_given(talk)), tuple(_expected(talk)))
     return print_statements([Comment(f"With the rules of checksum {talk.system.checksum}")] * noted + [test])
+
+
+def correction(talk: Consultation, name: str, typed: str) -> CaseTest:
+    """A test that expects what an expert says that an output should have been.
+
+    For an `any of`, that is all the values that apply, with commas between.
+    """
+    declared, own = talk.system.address(name)[0], talk.system.type_of(name)
+    right = Variable(Role.OUTPUT, name, Number() if isinstance(own, Number) else own, declared.unit)
+    words = {label: value for value, label in getattr(declared, "labels", ())} | {v: v for v in own.choices}
+    if own.choices:
+        parts = (
+            [typed] if typed in words or not own.several else filter(None, map(str.strip, typed.split(",")))
+        )
+        values = [words.get(Spellings(words).find(part) or "", part) for part in parts]
+    else:
+        values = [typed if folded(typed) == NOTHING else right.type.parse(typed, right.unit, talk.today)]
+    if values == [NOTHING] and NOTHING not in own.choices:
+        facts = [Is(name, NOTHING)]
+    elif own.several:
+        truths = read_several(right, values, own.choices)
+        facts = [Is(name, value, not truths[value]) for value in own.choices]
+    elif (value := read_value(right, values[0])) is None:
+        raise FactError(f"Give the right value of {talk.result.label(name)}, or {NOTHING}.")
+    else:
+        facts = [Is(name, _spelled(value))]
+    test = CaseTest(_unused(talk, "correction"), tuple(_given(talk)), tuple(map(Expectation, facts)))
+    if not unmet(talk.system, test):
+        raise FactError("That is what the rules give already.")
+    return test
+
+
+def _unused(talk: Consultation, kind: str) -> str:
+    return unused_test_name(f"{kind} of {talk.today}", talk.system.base.all(CaseTest))
 
 
 def _given(talk: Consultation) -> Iterator[Is | IsUnknown]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -30,6 +31,12 @@ def check_test(test: CaseTest, types: TypeCheck) -> None:
                 types.report(f"'{named.variable}' is given to a test, not expected of it.", named.variable)
             elif named.value != NO_CONCLUSION:
                 types.value(named.variable, named.value)
+
+
+def unused_test_name(stem: str, tests: Iterable[CaseTest]) -> str:
+    taken = {test.name for test in tests}
+    names = (stem if number == 1 else f"{stem}, case {number}" for number in range(1, len(taken) + 2))
+    return next(name for name in names if name not in taken)
 
 
 def _declared(fact: Is | IsUnknown, test: CaseTest, types: TypeCheck, home: str) -> Is | IsUnknown | None:

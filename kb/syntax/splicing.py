@@ -11,9 +11,10 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+from neurules.kb.analysis.stated_tests import unused_test_name
 from neurules.kb.errors import NOWHERE, Place, Source
-from neurules.kb.loading import included_by, read_source
-from neurules.kb.statements import Comment, DecisionTable, Include, ModelRule, Statement, Title
+from neurules.kb.loading import base_of, included_by, read_source
+from neurules.kb.statements import CaseTest, Comment, DecisionTable, Include, ModelRule, Statement, Title
 from neurules.kb.syntax.formatter import with_comments
 from neurules.kb.syntax.parser import parse, tokens_of
 from neurules.kb.syntax.printer import print_statement
@@ -64,7 +65,7 @@ class _Splicing:
             return [(statement.place, "")]
         self._seen.add(path.resolve())
         note = print_statement(Comment(f"From {statement.path}, with changes:"))
-        return [(statement.place, f"{note}\n{self.text_of(read_source(path)).strip()}\n")]
+        return [(statement.place, f"{note}\n{self.text_of(read_source(path)).strip()}")]
 
     def _moved(self, folder: Path, path: str) -> str:
         if Path(path).is_absolute() or folder.resolve() == self._folder:
@@ -75,7 +76,7 @@ class _Splicing:
 def _put(before: str, new: str, after: str) -> str:
     """Lines that are left empty go, and a comment does not swallow the rest of its line."""
     ends_line = not after.partition("\n")[0].strip()
-    if new.rpartition("\n")[2].lstrip().startswith("#") and not ends_line:
+    if "#" in new.rpartition("\n")[2] and after.partition("\n")[0].strip()[:1] not in ("", "#"):
         return f"{before}{new}\n{after}"
     if not new and not before.rpartition("\n")[2].strip() and ends_line:
         before, after = before.rstrip(" \t"), after.partition("\n")[2]
@@ -163,6 +164,17 @@ def removal_of(statement: Statement) -> Comment:
     """A statement as it was written, turned into a comment."""
     source, start, end = statement.place
     return Comment("Removed: " + source.text[start:end])
+
+
+def with_test(source: Source, test: CaseTest) -> str:
+    """At the end, under a name that no test there has.
+
+    Raises a `RuleFileError` unless the file then loads.
+    """
+    test = replace(test, name=unused_test_name(test.name, base_of(source).all(CaseTest)))
+    text = f"{source.text.rstrip()}\n\n{print_statement(test)}\n"
+    base_of(Source(source.name, text))
+    return text
 
 
 def with_line_ends_of(path: Path, text: str) -> str:

@@ -113,6 +113,12 @@ def _place_between(low: float, high: float, values: Floats, now: Threshold, usua
         end = high if math.isinf(low) else low
         step = max(float(np.nanstd(values)) / 10 or abs(end) / 10 or 1, float(now.whole))
         low, high = (end - step, end) if math.isinf(low) else (end, end + step)
-    sign = 1 if now.strict else -1
+    # Where an author wrote `x > 3000`, the figure to keep short is the last below the threshold.
+    is_past = now.whole and not now.strict and _zeros(now.at - 1) > _zeros(now.at)
+    sign = 1 if now.strict or is_past else -1
     place = sign * float(shortest_between(*np.sort([[sign * low], [sign * high]], axis=0))[0][0]) + 0.0
-    return float(math.floor(place) if now.strict else math.ceil(place)) if now.whole else place
+    return float((math.floor(place) + is_past) if sign > 0 else math.ceil(place)) if now.whole else place
+
+
+def _zeros(whole: float) -> int:
+    return len(text := f"{whole:.0f}") - len(text.rstrip("0"))

@@ -8,6 +8,7 @@ from neurules.engine.consulting.consultation import Consultation
 from neurules.engine.facts.values import Day
 from neurules.engine.system import System
 from neurules.kb.errors import FileError
+from neurules.kb.statements import CaseTest
 
 
 class Host:
@@ -39,6 +40,10 @@ class Host:
     def whereabouts(self) -> str:
         """Where answers are kept without the user's asking."""
         return ""
+
+    def keep(self, test: CaseTest) -> str:
+        """Adds an expert's correction to the rule file. Returns what the user should be told."""
+        raise FileError("These rules have no file to keep a correction in.")
 
     def export(self, path: Path) -> None:
         raise FileError("This consultation cannot be exported.")

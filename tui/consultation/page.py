@@ -17,6 +17,8 @@ from neurules.engine.consulting.asking import Question
 from neurules.engine.consulting.consultation import Consultation
 from neurules.engine.explaining.explanation import Explanation
 from neurules.kb.errors import FactError, printable
+from neurules.kb.statements import CaseTest
+from neurules.kb.syntax.printer import print_statements
 from neurules.tui.background import Background
 from neurules.tui.consultation.answers import Answers
 from neurules.tui.consultation.candidates import Candidates, Prospect, prospects
@@ -59,7 +61,8 @@ The neurule fires once all of it is right of the line. A bar without a line is a
 
 [b]The result[/b]
 1 to 4, or ← and →, turn between the reasons in brief, the reasoning in full, why another value was not \
-reached, and what would change the result. Enter folds a branch.
+reached, and what would change the result. Enter folds a branch. \
+If you know the result to be wrong, F7 takes the right one.
 [b]certain[/b]: no further answer can change it. [b]provisional[/b]: estimated, as answers are missing. \
 [b]unknown[/b]: not settled. [b]none[/b]: no rule gives a value."""
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -68,6 +71,7 @@ reached, and what would change the result. Enter folds a branch.
         Binding("f4,ctrl+z", "back", "Back", tooltip="Take back the last answer or change"),
         Binding("f5", "result", "Result", tooltip="Show or hide the result so far"),
         Binding("f6", "members", "Members", tooltip="Add a member to a list, or remove one"),
+        Binding("f7", "wrong", "That is wrong", tooltip="Give the right answer, which is kept as a test"),
         Binding("ctrl+s", "export", "Export", tooltip="Write a report, or the case as a test"),
         Binding("ctrl+t", "add_test", "Add test", tooltip="Add this case to the rules as a test"),
         Binding("ctrl+r", "again", "New case", tooltip="Start a new consultation"),
@@ -120,6 +124,7 @@ reached, and what would change the result. Enter folds a branch.
             "export": not asking and not self._add_test,
             "add_test": not asking and bool(self._add_test),
             "again": not asking,
+            "wrong": not asking and bool(self.talk.result.names),
             "members": any(self.talk.result.size(home) is not None for home in self._host.system.base.lists),
         }.get(action, True)
 
@@ -199,6 +204,22 @@ reached, and what would change the result. Enter folds a branch.
         if self._add_test and self.is_active:
             self._add_test(as_test(self.talk))
             self.dismiss()
+
+    def action_wrong(self) -> None:
+        from neurules.tui.consultation.correcting import Correcting
+
+        def keep(test: CaseTest) -> None:
+            if self._add_test:
+                self._add_test(print_statements([test]))
+                self.call_later(self.action_leave)
+            else:
+                self.tell(self._host.keep(test), timeout=20)
+
+        def ask(name: str) -> None:
+            self._reopened, self._peeking = self.talk.reopen(name, whole=True), False
+            self._show()
+
+        Correcting(self, self.talk, keep, ask).start()
 
     def action_export(self) -> None:
         from neurules.tui.consultation.prompts import path_of

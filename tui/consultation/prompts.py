@@ -43,6 +43,7 @@ Answer with a value or its number, or with ? if you don't know. Or type:
   how [NAME]       the whole reasoning
   why not VALUE    why another value did not
   what if          what would change the result
+  wrong [NAME is] VALUE   give the right answer, which is kept as a test
   export FILE      write a report (.md, .json) or a test (.rules)
   quit             stop here
 Where a choice is spelled like a command, or a text is asked for, put / before the command."""
@@ -117,6 +118,8 @@ class Prompts:
             "withdraw": self._withdraw,
             "list": self._list,
             "export": self._export,
+            "wrong": self._wrong,
+            "that is wrong": self._wrong,
         }
         if self._system.base.lists:
             self._with_argument |= {"add": self._add, "remove": self._remove}
@@ -193,7 +196,7 @@ class Prompts:
         if lines := reasons_in_lines(self._talk.view()):
             give("\n".join(["\nWhy:", *(f"  {line}" for line in lines)]))
         if self._typing:
-            tell("\nPress Enter to finish, or type how, why not VALUE, what if, back, export FILE or help.")
+            tell("\nPress Enter to finish, or type how, why not VALUE, what if, wrong VALUE, back or help.")
 
     def _obey(self, line: str, question: Question | None) -> None:
         is_answer = question is not None and is_choice(question, line)
@@ -356,6 +359,17 @@ class Prompts:
             raise FactError(f"No output has the value '{text}'.{did_you_mean(text, values)}")
         for name, value in dict.fromkeys(pairs):
             give(result.why_not(name, value))
+
+    def _wrong(self, text: str) -> None:
+        from neurules.engine.consulting.as_test import correction
+
+        names = self._talk.result.names
+        splits = ((text[: sign.start()], text[sign.end() :]) for sign in _NAMED_ANSWER.finditer(text[:500]))
+        named = ((name, value) for typed, value in splits if (name := self._find(typed, inputs=False)))
+        name, value = next(named, (names[0] if len(names) == 1 else "", text))
+        if not (name and value) or self._system.declared(name).role is Role.INPUT:
+            raise FactError(f"Give the right answer too, as in: wrong {names[0] if names else 'NAME'} is ...")
+        tell(self._host.keep(correction(self._talk, name, value)))
 
     def _export(self, text: str) -> None:
         path = path_of(text or "FILE")

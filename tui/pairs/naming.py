@@ -11,7 +11,7 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Button, Footer, Input, Label, Static
 
-from neurules.learners.clustering.profiles import Profile, suggested_names
+from neurules.learners.clustering.profiles import Profile
 from neurules.tui.pairs.widgets import badge
 from neurules.tui.text import one_line
 
@@ -30,16 +30,14 @@ class NamingScreen(Screen[list[str] | None]):
         Binding("up", "app.focus_previous", show=False),
     ]
 
-    def __init__(self, profiles: list[Profile]) -> None:
+    def __init__(self, profiles: list[Profile], names: list[str]) -> None:
         super().__init__()
-        self._profiles = profiles
+        self._profiles, self._names = profiles, names
 
     def compose(self) -> ComposeResult:
         yield Static("Name the clusters. Two with the same name become one.", classes="heading")
         with VerticalScroll(can_focus=False):
-            for cluster, (profile, name) in enumerate(
-                zip(self._profiles, suggested_names(self._profiles), strict=True)
-            ):
+            for cluster, (profile, name) in enumerate(zip(self._profiles, self._names, strict=True)):
                 with Horizontal(classes="name"):
                     yield Label(
                         badge(cluster) + f" {profile.size:,} {'row' if profile.size == 1 else 'rows'}"

@@ -14,6 +14,8 @@ from textual.content import Content
 from textual.widgets import Button, Footer, Static
 
 from neurules.kb.errors import NeurulesError
+from neurules.learners.clustering.profiles import Profile, suggested_names
+from neurules.learners.clustering.space import Indices
 from neurules.tui.pairs.naming import NamingScreen
 from neurules.tui.pairs.views import Clusters, Inquirer, Question
 from neurules.tui.pairs.widgets import ClusterMap, PairTable, badge
@@ -40,9 +42,15 @@ class PairScreen(Page):
         Binding("q", "app.quit", "Quit", tooltip="Leave; the answers are kept"),
     ]
 
-    def __init__(self, inquirer: Inquirer) -> None:
+    def __init__(
+        self,
+        inquirer: Inquirer,
+        suggest: Callable[[list[Profile], Indices], list[str]] = lambda profiles, _: suggested_names(
+            profiles
+        ),
+    ) -> None:
         super().__init__()
-        self._inquirer = inquirer
+        self._inquirer, self._suggest = inquirer, suggest
         self._question: Question | None = None  # while the next is on its way, no key answers it unseen
         self._turn = asyncio.Lock()
         self._changes = 0
@@ -88,7 +96,8 @@ class PairScreen(Page):
             await asyncio.to_thread(self._inquirer.question)
             clusters = await asyncio.to_thread(self._inquirer.clusters)
         self.disabled = False
-        if names := await self.app.push_screen_wait(NamingScreen(clusters.profiles)):
+        suggested = self._suggest(clusters.profiles, clusters.labels)
+        if names := await self.app.push_screen_wait(NamingScreen(clusters.profiles, suggested)):
             self.app.exit(names)
 
     def _change(self, write: Callable[[], None]) -> None:
