@@ -23,7 +23,7 @@ def report(revision: Revision, numbers: Sequence[int], accepted: Collection[int]
             " The held-out figures are for all the changes together." * bool(numbers)
         )
     elif revision.refused:
-        yield "Some changes fitted these cases, but did worse than the rules as written on held-out ones."
+        yield "Some changes fitted these cases, but did no better than the rules as written on held-out ones."
     elif not accepted and not revision.unmet:
         yield "The cases bear out no change." if numbers else "Every test holds, so nothing needs to change."
     for label in (label for label in revision.bench.of_cases if len(label.classes) == 1 and not accepted):

@@ -21,7 +21,9 @@ from neurules.learners.revision.cuts import Threshold, as_bound, best_place, use
 from neurules.learners.revision.labels import Flags
 from neurules.learners.revision.trial import Trial
 
-MOST_BINS = 32  # of a number, for choosing the variable; its threshold is then placed exactly
+_TAILS = 2.0 ** -np.arange(5.5, 11, 0.5)  # where rare faults lie
+QUANTILES = np.r_[_TAILS, np.arange(1, 32) / 32, 1 - _TAILS]
+"""Of a number, for choosing the variable. Its threshold is then placed exactly."""
 MOST_VALUES = 256
 
 
@@ -76,7 +78,7 @@ class Columns:
     def _by_size(self, subject: Subject, slot: Slot) -> tuple[Indices, int]:
         values, column = self._trial.numbers(slot), len(self.subjects)
         known = np.sort(values[~np.isnan(values)])
-        cuts = np.unique(known[len(known) * np.arange(1, MOST_BINS) // MOST_BINS]) if len(known) else known
+        cuts = np.unique(known[(len(known) * QUANTILES).astype(np.intp)]) if len(known) else known
         for place, cut in enumerate(cuts.tolist(), 2):
             self.candidates += [Candidate(column, place, len(cuts) + 2, way, cut) for way in (False, True)]
         return np.where(np.isnan(values), 0, np.searchsorted(cuts, values, "right") + 1), len(cuts) + 2

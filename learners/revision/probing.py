@@ -42,33 +42,39 @@ from neurules.learners.revision.trial import Trial
 from neurules.learners.revision.variants import dropped, other_tests, replaced, with_factor
 
 MOST_PROBED = 200  # statements of one variable
+MOST_RULES_MOVED_TOGETHER = 40  # in a larger base, a shared threshold moves one variable at a time
 Proposer = Callable[[], Iterator[Proposal]]
 
 
 def probes(trial: Trial, columns: Callable[[], Columns]) -> Iterator[tuple[object, Proposer]]:
     """Each proposer with a name that it keeps from one draft to the next."""
-    draft, graph = trial.draft, trial.plan.graph
+    draft, graph, known = trial.draft, trial.plan.graph, trial.bench.surveyed
     subjects = [slot.subject for slot in trial.slots if slot.subject and not slot.subject.model]
     holders: dict[Threshold, dict[Key, list[Use]]] = defaultdict(lambda: defaultdict(list))
     owners: dict[Threshold, set[Subject]] = defaultdict(set)
     beyond: set[Key] = set()  # out of a contest's reach
+    cost_tables = draft.base.all(CostTable)
     for subject in subjects:
         rules = [rule for rule, _ in graph.rules.get(subject, ()) if isinstance(rule, Written)]
-        costs = (table for table in draft.base.all(CostTable) if table.variable == subject.name)
+        costs = (table for table in cost_tables if table.variable == subject.name)
         is_contested = bool(rules) and has_contest(trial, subject)
         declared = [draft.base.declarations[subject.name]] if subject.name in draft.base.declarations else []
         for statement in filter(
             draft.may_change, [*declared, *costs, *rules * (is_contested or len(rules) <= MOST_PROBED)]
         ):
             key = draft.keys[id(statement)]
-            if not (is_contested and isinstance(statement, Written) and _is_plain(statement)):
+            if id(statement) not in known:
+                known[id(statement)] = statement, _is_plain(statement), uses_in(statement, trial)
+            _, is_plain, own = known[id(statement)]
+            if not (is_contested and is_plain):
                 beyond.add(key)
-            for use in uses_in(statement, trial):
+            for use in own:
                 holders[use.threshold][key].append(use)
                 owners[use.threshold].add(subject)
     for threshold, uses in holders.items():
         alone = [{key: uses[key]} for key in uses if key in beyond]
-        for some in alone + [uses] * (len(uses) > 1 and (len(owners[threshold]) > 1 or bool(alone))):
+        is_spread = len(owners[threshold]) > 1 and len(draft.base.rules) <= MOST_RULES_MOVED_TOGETHER
+        for some in alone + [uses] * (len(uses) > 1 and (is_spread or bool(alone))):
             yield (threshold.of, *some), partial(_threshold, trial, columns, threshold, some)
     yield from _limits(trial)
     for key in sorted(beyond):
@@ -79,7 +85,9 @@ def probes(trial: Trial, columns: Callable[[], Columns]) -> Iterator[tuple[objec
             yield ("amounts", label.subject), partial(_as_labelled, trial, label, outcome)
 
 
-def _is_plain(rule: Written) -> bool:
+def _is_plain(rule: Statement) -> bool:
+    if not isinstance(rule, Written):
+        return False
     formulas = [one.value for one in rule.conclusions if isinstance(one, Assignment)]
     conditions = [rule.condition] if isinstance(rule, Rule) else [term.condition for term in rule.terms]
     return not any(isinstance(part, Choice | Total) for part in parts_of((*formulas, *conditions)))

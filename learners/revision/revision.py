@@ -2,7 +2,7 @@
 
 1. A search mends slips, one change at a time. Where rules seem too strict, they are softened too.
 2. Both are repeated with some cases held out. The simpler wins unless the other is clearly better there, and
-   neither does if the base as it stands is better.
+   neither does unless it beats the base as it stands.
 3. Tests that still fail get exceptions.
 """
 
@@ -33,7 +33,8 @@ from neurules.learners.revision.writing import revised_text
 from neurules.learners.threads import one_thread
 
 FOLDS = 5
-ENOUGH_CASES, ENOUGH_ERRORS = 300, 30  # held out, after which no more folds are run
+ENOUGH_CASES, ENOUGH_ERRORS = 300, 30  # held out, after which a clear lead ends the folds
+CLEAR_LEAD, TINY = 3.0, 1e-9
 SOFTER = 0.8  # softening is tried out if it leaves at most this share of the errors that slips leave
 LEAST_EVIDENCE = 3.0
 Stages = Callable[[str], Progress]
@@ -125,11 +126,8 @@ class Revision:
         if not any(one.draft.changes for one in candidates):
             return self.first
         unchanged, *tried = self._held_out(len(candidates), seed)
-        best = 0
-        if len(tried) > 1:
-            wins, losses = (int((a.wrong & ~b.wrong).sum()) for a, b in (tried, tried[::-1]))
-            best = int(wins - losses > np.sqrt(wins + losses))
-        self.refused = not self._is_as_good(tried[best], unchanged)
+        best = int(len(tried) > 1 and _lead(*tried[::-1]) > 1)
+        self.refused = not self._is_better(tried[best], unchanged)
         self.held_out = unchanged if self.refused or not candidates[best].draft.changes else tried[best]
         return self.first if self.refused else candidates[best]
 
@@ -146,17 +144,18 @@ class Revision:
                 for whole, part in zip(held_out.outcomes, trial.outcomes, strict=False):
                     whole.marks[fold], whole.values[fold] = part.marks[fold], part.values[fold]
                     whole.codes[fold] = part.codes[fold]
-            if rows.sum() >= ENOUGH_CASES and found[0].wrong.sum() >= ENOUGH_ERRORS:
+            is_clear = max(_lead(one, found[0]) for one in found[1:]) > CLEAR_LEAD
+            if is_clear and rows.sum() >= ENOUGH_CASES and found[0].wrong.sum() >= ENOUGH_ERRORS:
                 break
         return found
 
-    def _is_as_good(self, after: HeldOut, before: HeldOut) -> bool:
+    def _is_better(self, after: HeldOut, before: HeldOut) -> bool:
         """By the number of errors, and by information, which losing a rare class would lower."""
         triples = zip(self.bench.of_cases, before.outcomes, after.outcomes, strict=False)
         gain = sum(
             label.gain(old, new, after.rows & (label.codes != UNLABELLED)) for label, old, new in triples
         )
-        return bool(after.wrong.sum() <= before.wrong.sum() and gain > -1e-9)
+        return bool(_lead(after, before) >= 0 and gain > -TINY and (_lead(after, before) > 0 or gain > TINY))
 
     def _broken(self, trial: Trial) -> list[str]:
         """The tests that held at first, and do not in it."""
@@ -228,6 +227,12 @@ class Revision:
         return revised_text(
             (self.final if is_whole else self.taking(changes or ())).draft, source, destination
         )
+
+
+def _lead(one: HeldOut, other: HeldOut) -> float:
+    """By how many standard errors it has fewer cases wrong."""
+    wins, losses = (other.wrong & ~one.wrong).sum(), (one.wrong & ~other.wrong).sum()
+    return float((wins - losses) / np.sqrt(max(wins + losses, 1)))
 
 
 def _wrong(trial: Trial) -> int:

@@ -22,6 +22,7 @@ MOST_CHANGES = 200
 MOST_FAILURES = 12  # proposals of a round that the engine does not bear out
 MOST_SECOND_THOUGHTS = 3
 MOST_RULES_SEARCHED_AGAIN = 200  # in a larger base, a change is weighed against others of its variable alone
+CLEAN, AMPLE = 2.0, 4.0  # a change stays if it breaks no more than noise would, and is well worth its price
 SLACK = 0.01
 RIVALS = 3  # that are borne out, among which the first change of a round is chosen
 AS_GUESSED = 0.9  # a further change of the same round must have kept this share of its gain
@@ -88,6 +89,13 @@ class Search:
         """Takes a change back, and looks for a better one now that other faults no longer blur the cases."""
         before, steps = self.trial, self._steps
         if not (without := self._tried(Proposal(self.prices.at_start(keys), 0))):
+            return False
+        effect, price = (
+            without.effect_of(before),
+            self.prices.of(before.draft) - self.prices.of(without.draft),
+        )
+        is_clean = effect.broke.sum() <= CLEAN * effect.mended.sum() * self._wrong / before.rows.sum()
+        if is_clean and effect.evidence > AMPLE * price and all(key[1] == 0 for key in keys):
             return False
         self.trial = without
         is_small = len(before.draft.base.rules) <= MOST_RULES_SEARCHED_AGAIN

@@ -37,6 +37,7 @@ class Bench:
     def __init__(self, system: System, table: Table, labels: Sequence[Label]) -> None:
         self.system, self.original, self.tests = system, Original(system.base), tests_of(system)
         self.load_model = cache(open_model)
+        self.surveyed: dict[int, Any] = {}  # by the id of a statement, what need not be found out again
         facts = [facts_of(system, test) for test in self.tests]
         self._tables = [table, *[Table(facts)] * bool(facts)]
         self._cases: dict[object, list[Cases]] = {}
