@@ -37,6 +37,7 @@ def check_session(session):
         ("docs/tutorial.md", "school.rules"),
         ("README.md", "triage.rules"),
         ("docs/python.md", ""),
+        ("docs/correcting.md", "final.rules"),
         ("docs/lists.md", "lists.rules"),
         ("docs/interviews.md", "help.rules"),
     ],

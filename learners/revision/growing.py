@@ -24,7 +24,7 @@ LEAST_GAIN = 2 * KIND + CONDITION
 
 
 def places_for_rules(contest: Contest) -> list[tuple[int, Key]]:
-    """The first place that no fixed rule follows, and the last.
+    """The last place, and the first that no fixed rule follows.
 
     Each is among the entries, and in the draft.
     """
@@ -40,7 +40,7 @@ def places_for_rules(contest: Contest) -> list[tuple[int, Key]]:
     while 0 < first < len(keys) and (key := keys[first]) and draft.before(key)[0] < key[0]:  # inside a table
         first += 1
     ahead = [(first, draft.before(key))] if first < len(keys) and (key := keys[first]) else []
-    return [*ahead, (len(entries), draft.after(last))]
+    return [(len(entries), draft.after(last)), *ahead]
 
 
 def new_rules(contest: Contest) -> Iterator[Proposal]:

@@ -22,7 +22,7 @@ from neurules.kb.conditions import Atom, Choice, Comparison, Constant, Is, Name,
 from neurules.kb.rewriting import parts_of
 from neurules.kb.spelling import spell_number
 from neurules.kb.statements import Assignment, CostTable, Let, Rule, Score, Statement, Variable
-from neurules.learners.neurule.thresholds import as_decimal
+from neurules.learners.neurule.thresholds import Floats, as_decimal
 from neurules.learners.revision.columns import Columns
 from neurules.learners.revision.contest import Proposal, has_contest
 from neurules.learners.revision.cuts import (
@@ -103,26 +103,30 @@ def _swept(
 ) -> Iterator[Proposal]:
     """Two runs, with the threshold past either end of the values, show what each case gains by crossing it.
 
-    A case with members crosses when its nearest member does.
+    A case with members crosses with its first member, or with its last.
     """
     slot = trial.plan.measured(now.of)
     values = trial.numbers(slot)
     if np.isnan(values).all():
         return
     is_above = values > now.at if now.strict else values >= now.at
-    for sign, extreme, side in ((1, np.fmax, ~is_above), (-1, np.fmin, is_above)):
+    for sign, side in ((1, ~is_above), (-1, is_above)):
         nearest = np.where(side, values, np.nan)
         if np.isnan(nearest).all():
             continue
         gains = _gains(
             trial, put(float(np.floor(np.nanmin(values)) - 1 if sign > 0 else np.ceil(np.nanmax(values)) + 1))
         )
-        if slot.home:
-            by_case = np.full(len(gains), np.nan)
-            extreme.at(by_case, trial.worked.owners(slot.home), nearest)
-            nearest = by_case
-        if found := best_place(nearest, sign * gains, now, usual):
-            yield Proposal(put(found[0]), found[1])
+        for crossing in (
+            [_by_case(trial, slot.home, nearest, e) for e in (np.fmin, np.fmax)] if slot.home else [nearest]
+        ):
+            if found := best_place(crossing, sign * gains, now, usual):
+                yield Proposal(put(found[0]), found[1])
+
+
+def _by_case(trial: Trial, home: str, values: Floats, extreme: np.ufunc) -> Floats:
+    extreme.at(found := np.full(len(trial.rows), np.nan), trial.worked.owners(home), values)
+    return found
 
 
 def _threshold(
@@ -136,7 +140,7 @@ def _threshold(
 
 def _limits(trial: Trial) -> Iterator[tuple[object, Proposer]]:
     """A constant that a name stands for, as in `strain > limit`, is a threshold too."""
-    draft, behind = trial.draft, {slot.subject for slot in trial.slots}
+    draft, behind = trial.draft, trial.plan.graph.behind(label.subject for label in trial.bench.labels)
     for atom in dict.fromkeys(trial.plan.graph.atoms.values()):
         if not (isinstance(atom, Comparison) and atom.operator in MIRRORED):
             continue

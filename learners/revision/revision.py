@@ -101,8 +101,10 @@ class Revision:
         self.held_out = HeldOut(self.rows, self.first.outcomes[: len(bench.of_cases)])
         self.refused = False  # whether changes fitted the cases, but not those held out
         if self.first.wrong.any():
-            final = self._with_tests_kept(self._best(seed))
-        self.final, self.unmet = with_tests_met(final, int(self.first.wrong.sum()))
+            final = self._best(seed)
+        self.final, self.unmet = with_tests_met(final, _wrong(self.first))
+        if self._broken(self.final):
+            self.final, self.unmet = with_tests_met(self._with_tests_kept(final), _wrong(self.first))
         self.changes = Prices(self.first.draft).groups(self.final.draft)
         self.edits = [edit for number in range(len(self.changes)) for edit in self._edits(number)]
 
@@ -163,11 +165,8 @@ class Revision:
         return [test.name for test, before, after in triples if after and not before]
 
     def _with_tests_kept(self, trial: Trial) -> Trial:
-        """The search knows only what tests say of values.
-
-        A change goes if a test fails by it all the same.
-        """
-        for keys in Prices(self.first.draft).groups(trial.draft) if self._broken(trial) else ():
+        """Without the changes that break a test, for when no exception can make up for them."""
+        for keys in Prices(self.first.draft).groups(trial.draft):
             without = self.bench.tried(trial.draft.without(keys), self.rows)
             trial = without if without and len(self._broken(without)) < len(self._broken(trial)) else trial
         return trial if not self._broken(trial) and _wrong(trial) <= _wrong(self.first) else self.first

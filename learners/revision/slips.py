@@ -16,7 +16,7 @@ from neurules.kb.conditions import Comparison, Condition, Is, Name, Or, atoms
 from neurules.kb.statements import Neurule, Rule, Term
 from neurules.learners.neurule.thresholds import Floats, as_decimal
 from neurules.learners.revision.contest import Contest, Entry, Gains, Proposal
-from neurules.learners.revision.cuts import Threshold, Use, best_place, moved, use_of
+from neurules.learners.revision.cuts import TIE, Threshold, Use, best_place, moved, use_of
 from neurules.learners.revision.draft import Written, all_of, conjuncts, with_conclusion
 from neurules.learners.revision.prices import KIND
 from neurules.learners.revision.trial import activation
@@ -45,7 +45,7 @@ def _atoms(rule: Written) -> list[Condition]:
 
 
 def _shared(contest: Contest, threshold: Threshold, holders: dict[int, list[Use]]) -> Iterator[Proposal]:
-    """A threshold that several rules have, as the bands of a table do, moves in all of them."""
+    """A threshold that several rules have, as the bands of a table do, moves in all. That wins a tie."""
 
     def gain_if(above: bool) -> Gains:
         truths = {
@@ -59,7 +59,7 @@ def _shared(contest: Contest, threshold: Threshold, holders: dict[int, list[Use]
     values, usual = contest.columns.values(threshold.of)[contest.rows], contest.columns.usual[threshold.of]
     if found := best_place(values, gain_if(True) - gain_if(False), threshold, usual):
         entries = ((contest.entries[place], uses) for place, uses in holders.items())
-        yield Proposal({e.key: moved(e.rule, uses, found[0]) for e, uses in entries if e.key}, found[1])
+        yield Proposal({e.key: moved(e.rule, uses, found[0]) for e, uses in entries if e.key}, found[1] + TIE)
 
 
 def _default(contest: Contest) -> Iterator[Proposal]:
