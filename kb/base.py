@@ -56,7 +56,8 @@ class KnowledgeBase:
             elif isinstance(statement, DecisionTable):
                 rules += statement.rules()
         self.rules = tuple(rules)
-        self.graph = DependencyGraph(self.declarations, self.rules, self.all(CostTable))
+        self.cost_tables = self.all(CostTable)
+        self.graph = DependencyGraph(self.declarations, self.rules, self.cost_tables)
 
     @classmethod
     def of(

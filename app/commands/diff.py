@@ -37,6 +37,7 @@ def diff(
     import json
 
     from neurules.console import show
+    from neurules.kb.garbage import collector_paused
     from neurules.loading import load_for_use
     from neurules.revising.diff import as_lines, on_cases, without_cases
     from neurules.running.sources import Sources
@@ -45,7 +46,8 @@ def diff(
         raise typer.BadParameter("--unknown, --today, --members and --key go with a table of cases.")
     sources = Sources(cases, table, unknown or (), today, members or (), key or "") if cases else None
     before, after = load_for_use(old), load_for_use(new)
-    found = on_cases(before, after, sources) if sources else without_cases(before, after)
+    with collector_paused():
+        found = on_cases(before, after, sources) if sources else without_cases(before, after)
     show(json.dumps(found, indent=2) if format is Format.JSON else "\n".join(as_lines(found, after)))
     if found["differ"]:
         raise typer.Exit(1)

@@ -28,6 +28,8 @@ def report(revision: Revision, numbers: Sequence[int], accepted: Collection[int]
         yield "The cases bear out no change." if numbers else "Every test holds, so nothing needs to change."
     for label in (label for label in revision.bench.of_cases if len(label.classes) == 1 and not accepted):
         yield f"Every case has the same {label.subject}. Only cases of each kind can show a fault."
+    if revision.copies:
+        yield f"Passed over as copies of other rows: {counted(revision.copies, 'row')}."
     yield from held_out_lines(revision)
     for test, reason in revision.unmet:
         yield f"The test '{test.name}' ({_place(test.place)}) cannot be made to hold. {reason}"

@@ -81,8 +81,8 @@ def _reviewed(revision: Revision, numbers: Sequence[int]) -> Collection[int] | N
     from neurules.tui.shell import Shell
 
     def outcome(accepted: Collection[int]) -> str:
-        wrong, count = revision.taking(accepted).wrong.sum(), int(revision.rows.sum())
-        before = revision.first.wrong.sum()
+        wrong, count = revision.taking(accepted).errors, int(revision.rows.sum())
+        before = revision.first.errors
         return f"Wrong in {wrong:,} of {counted(count, 'case')}, against {before:,} before." * bool(count)
 
     changes = [list(change_lines(revision, number, numbers)) for number in range(len(revision.changes))]

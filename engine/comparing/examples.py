@@ -14,7 +14,7 @@ from neurules.engine.checks.examples import Case, Finder
 from neurules.engine.checks.trials import TRIAL_DAY, Trials, as_facts
 from neurules.engine.comparing.flips import Comparison, Flip, differ, results
 from neurules.engine.comparing.joining import Joined
-from neurules.engine.comparing.meanings import is_unedited, meaning, shared_outputs
+from neurules.engine.comparing.meanings import is_unedited, rule_meanings, shared_outputs
 from neurules.engine.evaluator import Evaluator
 from neurules.engine.explaining.decisive import decisive
 from neurules.engine.inferring import infer
@@ -77,11 +77,12 @@ class _Search:
             elif type(slot) is Pick and type(self._plan.slots[slot.reads[0]]) is Decision:
                 formulas = (("formula", read) for read in slot.reads[1:])
                 found.append((self._plan.decision_of(slot), [*slot.constants, *formulas, "hole", None]))
-        return found if len(found) == 2 and all(one.size <= MOST_REGIONS for one, _ in found) else []
+        return found if len(found) == 2 else []
 
     def _differing(self, subject: Subject, paired: bool = False) -> list[list[Demand]]:
         """For each old value, or each pair of values, the demands that the new one be another."""
-        if not (decisions := self._decisions(subject)):
+        decisions = self._decisions(subject)
+        if not decisions or any(decision.size > MOST_REGIONS for decision, _ in decisions):
             return []
         (old, olds), (new, news) = decisions
         ways = []
@@ -101,15 +102,14 @@ class _Search:
         behind = self._new.graph.behind([output])
         for subject in (subject for subject in self._edited if subject in behind):
             yield from self._differing(subject, paired=True) if subject != output else ()
-            sides = [base.graph.rules.get(subject, []) for base in (self._old, self._new)]
-            kept = set.intersection(*({meaning(*pair) for pair in side} for side in sides))
-            names = self._joined.former(subject), subject
+            sides = [rule_meanings(base, subject) for base in (self._old, self._new)]
+            kept, names = set(sides[0]) & set(sides[1]), (self._joined.former(subject), subject)
+            ways = self._differing(subject)[:MOST_PAIRED] or [[]]
             for side, name, (decision, _) in zip(sides, names, self._decisions(subject), strict=False):
                 pairs = zip(side, self._plan.graph.rules.get(name, ()), strict=True)
-                edited = {id(rule) for pair, (rule, _) in pairs if meaning(*pair) not in kept}
+                edited = {id(rule) for own, (rule, _) in pairs if own not in kept}
                 for place in (at for at, row in enumerate(rows_of(decision)) if id(row.rule) in edited):
-                    fires = decision.clauses[place], True
-                    yield from ([fires, *way] for way in self._differing(subject)[:MOST_PAIRED])
+                    yield from ([(decision.clauses[place], True), *way] for way in ways)
 
     def _flipped(self, trials: Trials, output: Subject, most: int) -> Iterator[Case]:
         worked = Worked(self._plan, [(trials.run, trials.run)])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from neurules.engine.batch.blocks import Verdicts
 from neurules.engine.batch.worked import Table, Worked
-from neurules.engine.comparing.meanings import affected, are_alike, meaning, shared_outputs
+from neurules.engine.comparing.meanings import affected, are_alike, meaning, rule_meanings, shared_outputs
 from neurules.engine.evaluator import Evaluator
 from neurules.engine.explaining.wording import rule_name, value_text
 from neurules.engine.plan.keyed import rows_of
@@ -98,7 +98,7 @@ class _Side:
         of_clause = [places.get(id(clause.rule), len(pairs)) for clause in rows_of(decision)]
         deciders = np.append(of_clause, len(pairs))[self.worked.deciders(decision)]  # NO_CLAUSE is -1
         deciders = self.worked.spread(deciders, decision, slot.home)
-        return [rule for rule, _ in pairs], [meaning(*pair) for pair in pairs], deciders
+        return [rule for rule, _ in pairs], rule_meanings(self.base, subject), deciders
 
 
 class Comparison:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import Call, Name
 from neurules.kb.rewriting import rewritten
-from neurules.kb.statements import AnyRule, Conclusion, CostTable, Declaration, Role, Variable
+from neurules.kb.statements import AnyRule, CostTable, Declaration, Definition, Neurule, Role, Rule, Variable
 
 _NOTES: dict[str, Any] = {
     **dict.fromkeys(("name", "because", "unit", "ask", "help", "label", "file"), ""),
@@ -19,25 +20,38 @@ _NOTES: dict[str, Any] = {
 }
 
 
+_RULE_MEANINGS: WeakKeyDictionary[object, dict[Subject, list[object]]] = WeakKeyDictionary()
+
+
 def _written_out(node: object) -> Any:
     return rewritten(node.body, _written_out) if isinstance(node, Call) and node.body is not None else None
 
 
-def meaning(statement: AnyRule | Declaration | CostTable, conclusion: Conclusion | None = None) -> object:
-    """Equal for statements that do the same. Of a rule, it may be what it does for one conclusion."""
+def meaning(statement: AnyRule | Declaration | CostTable) -> object:
+    """Equal for statements that do the same."""
     blanks = {note: blank for note, blank in _NOTES.items() if hasattr(statement, note)}
-    if conclusion and hasattr(statement, "conclusions"):
-        blanks["conclusions"] = (conclusion,)
     return rewritten(replace(statement, **blanks), _written_out)
+
+
+def rule_meanings(base: KnowledgeBase, subject: Subject) -> list[object]:
+    """What each of its rules does for a subject."""
+    known, subject = _RULE_MEANINGS.setdefault(base.graph, {}), Subject(subject.name, subject.value)
+    if subject not in known:
+        meanings = known[subject] = [
+            (rule.condition, conclusion)
+            if type(rule) is Rule
+            else meaning(replace(rule, conclusions=(conclusion,)) if type(rule) is Neurule else rule)
+            for rule, conclusion in base.graph.rules.get(subject, ())
+        ]
+        if base.all(Definition):
+            known[subject] = [rewritten(one, _written_out) for one in meanings]
+    return known[subject]
 
 
 def _definition(base: KnowledgeBase, subject: Subject) -> object:
     declared = base.declarations.get(subject.name)
-    return (
-        declared and meaning(declared),
-        [meaning(*pair) for pair in base.graph.rules.get(Subject(subject.name, subject.value), ())],
-        [meaning(table) for table in base.all(CostTable) if table.variable == subject.name],
-    )
+    costs = [meaning(table) for table in base.cost_tables if table.variable == subject.name]
+    return declared and meaning(declared), rule_meanings(base, subject), costs
 
 
 def is_unedited(old: KnowledgeBase, new: KnowledgeBase, subject: Subject) -> bool:

@@ -78,7 +78,7 @@ def _mended(
         broken = [test.name for test, was, now in zip(tests, failures, left, strict=True) if now and not was]
         if broken:
             reason = reason or f"Its facts cannot be told from those of: {listing(map(repr, broken))}."
-        elif after.wrong.sum() > most_wrong:
+        elif after.errors > most_wrong:
             cases = counted(int((after.wrong & ~trial.wrong).sum()), "case")
             reason = reason or f"Its facts cannot be told from those of {cases} with another label."
         else:

@@ -130,12 +130,16 @@ class Prices:
         for term in getattr(new, "terms", ()):
             if factors.get(term.condition, term.factor) != term.factor:
                 yield (key, term), KIND + self._atom + NUMBER / 2
-        for field in ("bias", "conclusions", "default"):
-            if getattr(old, field, None) != getattr(new, field, None):
-                concluded = new.conclusions[0].variable if field == "conclusions" else ""
-                yield (key, field), KIND + self._rule + (self._value(concluded) if concluded else NUMBER / 2)
-        if before == after and getattr(old, "expression", None) != getattr(new, "expression", None):
-            yield (key, "expression"), KIND + self._variable + NUMBER
+        for field in ("bias", "default", "expression"):
+            if getattr(old, field, None) != getattr(new, field, None) and (
+                field != "expression" or before == after
+            ):
+                yield (
+                    (key, field),
+                    KIND + (self._variable + NUMBER if field == "expression" else self._rule + NUMBER / 2),
+                )
+        for conclusion in (one for one in getattr(new, "conclusions", ()) if one not in old.conclusions):
+            yield (key, conclusion.variable), KIND + self._rule + self._value(conclusion.variable)
 
 
 def _shift(old: Atom, new: Atom) -> object:

@@ -21,8 +21,9 @@ from neurules.kb.analysis.graph import Subject
 from neurules.kb.conditions import Atom, Choice, Comparison, Constant, Is, Name, Total
 from neurules.kb.rewriting import parts_of
 from neurules.kb.spelling import spell_number
-from neurules.kb.statements import Assignment, CostTable, Let, Rule, Score, Statement, Variable
+from neurules.kb.statements import Assignment, Let, Rule, Score, Statement, Variable
 from neurules.learners.neurule.thresholds import Floats, as_decimal
+from neurules.learners.revision.amounts import chosen_amounts, concluded_amounts, nudged
 from neurules.learners.revision.columns import Columns
 from neurules.learners.revision.contest import Proposal, has_contest
 from neurules.learners.revision.cuts import (
@@ -53,10 +54,9 @@ def probes(trial: Trial, columns: Callable[[], Columns]) -> Iterator[tuple[objec
     holders: dict[Threshold, dict[Key, list[Use]]] = defaultdict(lambda: defaultdict(list))
     owners: dict[Threshold, set[Subject]] = defaultdict(set)
     beyond: set[Key] = set()  # out of a contest's reach
-    cost_tables = draft.base.all(CostTable)
     for subject in subjects:
         rules = [rule for rule, _ in graph.rules.get(subject, ()) if isinstance(rule, Written)]
-        costs = (table for table in cost_tables if table.variable == subject.name)
+        costs = (table for table in draft.base.cost_tables if table.variable == subject.name)
         is_contested = bool(rules) and has_contest(trial, subject)
         declared = [draft.base.declarations[subject.name]] if subject.name in draft.base.declarations else []
         for statement in filter(
@@ -80,6 +80,10 @@ def probes(trial: Trial, columns: Callable[[], Columns]) -> Iterator[tuple[objec
     for key in sorted(beyond):
         if isinstance(draft[key], Let | Score | Written):
             yield key, partial(_variants, trial, key)
+        for place, (old, put) in enumerate(chosen_amounts(draft.statements[key])):
+            yield (key, place), partial(nudged, trial, key, old, put)
+    for place, (key, old, put) in enumerate(concluded_amounts(trial)):
+        yield ("amount", key, place), partial(nudged, trial, key, old, put)
     for label, outcome in zip(trial.bench.of_cases, trial.outcomes, strict=False):
         if label.subject in graph.rules and label.subject.value is None:
             yield ("amounts", label.subject), partial(_as_labelled, trial, label, outcome)
@@ -91,11 +95,6 @@ def _is_plain(rule: Statement) -> bool:
     formulas = [one.value for one in rule.conclusions if isinstance(one, Assignment)]
     conditions = [rule.condition] if isinstance(rule, Rule) else [term.condition for term in rule.terms]
     return not any(isinstance(part, Choice | Total) for part in parts_of((*formulas, *conditions)))
-
-
-def _gains(trial: Trial, changes: Changes) -> Any:
-    tried = trial.bench.tried(trial.draft.having(changes), trial.rows)
-    return trial.gains(tried.outcomes) if tried else np.zeros(len(trial.rows))
 
 
 def _swept(
@@ -114,8 +113,8 @@ def _swept(
         nearest = np.where(side, values, np.nan)
         if np.isnan(nearest).all():
             continue
-        gains = _gains(
-            trial, put(float(np.floor(np.nanmin(values)) - 1 if sign > 0 else np.ceil(np.nanmax(values)) + 1))
+        gains = trial.gains_by(
+            put(float(np.floor(np.nanmin(values)) - 1 if sign > 0 else np.ceil(np.nanmax(values)) + 1))
         )
         for crossing in (
             [_by_case(trial, slot.home, nearest, e) for e in (np.fmin, np.fmax)] if slot.home else [nearest]
@@ -205,7 +204,7 @@ def _variants(trial: Trial, key: Key) -> Iterator[Proposal]:
             news += (with_factor(statement, place, factor) for factor in others)
     for new in [*dict.fromkeys(filter(None, news)), *[None] * isinstance(statement, Written)]:
         if new != statement:
-            yield Proposal({key: new}, float(_gains(trial, {key: new}).sum()))
+            yield Proposal({key: new}, float(trial.gains_by({key: new}).sum()))
 
 
 def _as_labelled(trial: Trial, label: Label, outcome: Outcome) -> Iterator[Proposal]:

@@ -94,17 +94,15 @@ class Revision:
         if labels and not bench.of_cases:
             raise DataError(f"No case has a label: {listing(labels)} is blank in every row.")
         self._stages = stages
-        self.rows = np.any(
-            [bench.is_case & False, *(one.codes != UNLABELLED for one in bench.of_cases)], axis=0
-        )
+        self.rows, self.copies = bench.evidence()
         self.first = final = bench.trial(Draft(bench.original), self.rows)
         self.held_out = HeldOut(self.rows, self.first.outcomes[: len(bench.of_cases)])
         self.refused = False  # whether changes fitted the cases, but not those held out
         if self.first.wrong.any():
             final = self._best(seed)
-        self.final, self.unmet = with_tests_met(final, _wrong(self.first))
+        self.final, self.unmet = with_tests_met(final, self.first.errors)
         if self._broken(self.final):
-            self.final, self.unmet = with_tests_met(self._with_tests_kept(final), _wrong(self.first))
+            self.final, self.unmet = with_tests_met(self._with_tests_kept(final), self.first.errors)
         self.changes = Prices(self.first.draft).groups(self.final.draft)
         self.edits = [edit for number in range(len(self.changes)) for edit in self._edits(number)]
 
@@ -116,12 +114,12 @@ class Revision:
             return [mended]
         late = softened(mended)
         is_promising = (
-            _wrong(late) <= SOFTER * _wrong(mended) and mended.effect_of(late).evidence > LEAST_EVIDENCE
+            late.errors <= SOFTER * mended.errors and mended.effect_of(late).evidence > LEAST_EVIDENCE
         )
         if not (softly or is_promising):
             return [mended]
         early = Search(softened(start) if mended.draft.changes else late, progress).run()
-        return [mended, min(early, late, key=_wrong)]
+        return [mended, min(early, late, key=lambda one: one.errors)]
 
     def _best(self, seed: int) -> Trial:
         candidates = self._candidates(self.rows, "Revising")
@@ -169,7 +167,7 @@ class Revision:
         for keys in Prices(self.first.draft).groups(trial.draft):
             without = self.bench.tried(trial.draft.without(keys), self.rows)
             trial = without if without and len(self._broken(without)) < len(self._broken(trial)) else trial
-        return trial if not self._broken(trial) and _wrong(trial) <= _wrong(self.first) else self.first
+        return trial if not self._broken(trial) and trial.errors <= self.first.errors else self.first
 
     def _edits(self, number: int) -> Iterator[Edit]:
         draft, keys = self.final.draft, self.changes[number]
@@ -214,7 +212,7 @@ class Revision:
             raise DataError("These changes do not make a whole base without the others.")
         if broken := self._broken(trial):
             raise DataError(f"Without the others, these changes break the tests: {listing(broken)}.")
-        if (more := _wrong(trial) - _wrong(self.first)) > 0:
+        if (more := trial.errors - self.first.errors) > 0:
             raise DataError(f"Without the others, these changes get {counted(more, 'more case')} wrong.")
         return trial
 
@@ -232,10 +230,6 @@ def _lead(one: HeldOut, other: HeldOut) -> float:
     """By how many standard errors it has fewer cases wrong."""
     wins, losses = (other.wrong & ~one.wrong).sum(), (one.wrong & ~other.wrong).sum()
     return float((wins - losses) / np.sqrt(max(wins + losses, 1)))
-
-
-def _wrong(trial: Trial) -> int:
-    return int((trial.wrong & trial.rows).sum())
 
 
 def _errors(label: Label, outcome: Outcome, rows: Flags) -> Counter[tuple[Any, Any]]:

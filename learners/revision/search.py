@@ -54,13 +54,9 @@ class Search:
 
     def __init__(self, start: Trial, progress: Progress) -> None:
         self.trial, self.prices, self._progress = start, Prices(start.draft), progress
-        self._wrong_at_first = self._wrong
+        self._wrong_at_first = self.trial.errors
         self._steps = 0
         self._makers: dict[Key, object] = {}  # the proposer of each change
-
-    @property
-    def _wrong(self) -> int:
-        return int((self.trial.wrong & self.trial.rows).sum())
 
     def run(self) -> Trial:
         self._climb()
@@ -78,7 +74,7 @@ class Search:
                 if name not in resting and (among is None or name in among):
                     ranked[name] = self._ranked(propose)
                     self._makers |= {key: name for _, one in ranked[name][:RIVALS] for key in one.changes}
-                    self._progress(self._wrong_at_first - self._wrong, self._wrong_at_first)
+                    self._progress(self._wrong_at_first - self.trial.errors, self._wrong_at_first)
             resting |= {name for name, own in ranked.items() if not own}
             if not self._advance(ranked):
                 if not were_resting:
@@ -94,7 +90,7 @@ class Search:
             without.effect_of(before),
             self.prices.of(before.draft) - self.prices.of(without.draft),
         )
-        is_clean = effect.broke.sum() <= CLEAN * effect.mended.sum() * self._wrong / before.rows.sum()
+        is_clean = effect.broke.sum() <= CLEAN * effect.mended.sum() * self.trial.errors / before.rows.sum()
         if is_clean and effect.evidence > AMPLE * price and all(key[1] == 0 for key in keys):
             return False
         self.trial = without

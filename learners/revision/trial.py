@@ -15,7 +15,7 @@ from neurules.engine.batch.worked import HOLDS, Table, Truths, Worked
 from neurules.engine.checks.casetests import facts_of, tests_of
 from neurules.engine.facts.cases import Cases
 from neurules.engine.plan.compiler import Plan
-from neurules.engine.plan.slots import Decision, Slot
+from neurules.engine.plan.slots import Aggregate, Decision, Input, Slot
 from neurules.engine.system import System
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.conditions import And, Condition, Is, Not, Or
@@ -24,7 +24,8 @@ from neurules.kb.statements import Rule
 from neurules.kb.types import TEXT, YES_NO
 from neurules.learners.models.opening import open_model
 from neurules.learners.neurule.thresholds import Floats
-from neurules.learners.revision.draft import Draft, Original, Written
+from neurules.learners.repeats import originals
+from neurules.learners.revision.draft import Changes, Draft, Original, Written
 from neurules.learners.revision.labels import CREDIT, OPENING, RIGHT, UNLABELLED, WRONG, Flags, Label, Outcome
 
 TEST_WORTH = 25.0  # nats; about the price of the exception that would otherwise keep a test
@@ -50,11 +51,27 @@ class Bench:
         self.of_cases = [replace(label, codes=np.append(label.codes, untested)) for label in labels]
         self.labels = [*self.of_cases, *self._expected(system)]
         worked = Worked.of(system.plan, system.plan.slots, *self.cases(system.plan))
+        self._worked = worked
         self.complete = [
             worked.are_complete(system.plan.slot_of[label.subject]) | ~self.is_case for label in self.labels
         ]
         for label, complete in [*zip(self.labels, self.complete, strict=True)][len(labels) :]:
             label.codes[label.outcome(worked, complete).marks != RIGHT] = UNLABELLED
+
+    def evidence(self) -> tuple[Flags, int]:
+        """The cases that count, which have a label and are no copy of another; and the number of copies."""
+        codes = np.array([label.codes for label in self.of_cases]).reshape(-1, len(self.is_case))
+        facts = (
+            slot for slot in self.system.plan.slots if type(slot) in (Input, Aggregate) and not slot.home
+        )
+        columns = [self._worked.verdicts(slot).values for slot in facts]
+        columns = [
+            np.unique(c.astype(str), return_inverse=True)[1] if c.dtype == object else c for c in columns
+        ]
+        labelled = np.flatnonzero((codes != UNLABELLED).any(axis=0))
+        cells = np.array([*columns, *codes], float).reshape(-1, len(self.is_case)).T[labelled]
+        counting = labelled[originals(cells) == np.arange(len(labelled))]
+        return np.isin(np.arange(len(self.is_case)), counting), len(labelled) - len(counting)
 
     def _expected(self, system: System) -> Iterable[Label]:
         """What the tests expect. A search keeps those that hold; the others get exceptions afterwards."""
@@ -134,11 +151,13 @@ class Trial:
     @cached_property
     def wrong(self) -> Flags:
         """The cases with a wrong result, held out or not."""
-        return self._marked(WRONG)
-
-    def _marked(self, mark: int) -> Flags:
         marks = np.array([outcome.marks for outcome in self.outcomes])
-        return np.logical_and((marks == mark).any(axis=0), self.bench.is_case)  # type: ignore[no-any-return]
+        return np.logical_and((marks == WRONG).any(axis=0), self.bench.is_case)  # type: ignore[no-any-return]
+
+    @property
+    def errors(self) -> int:
+        """The number of wrong cases among those that count."""
+        return int((self.wrong & self.rows).sum())
 
     def effect_of(self, after: Trial, rows: Flags | None = None) -> Effect:
         """The evidence is the gain in information. Where that is not lost, a sign test may give more."""
@@ -172,6 +191,10 @@ class Trial:
         """A guess at what each row would add to the evidence, were these its outcomes."""
         triples = zip(self._worth, self.outcomes, outcomes, strict=True)
         return sum(worth * CREDIT[old.marks, new.marks] for worth, old, new in triples)  # type: ignore[return-value]
+
+    def gains_by(self, changes: Changes) -> NDArray[np.float32]:
+        tried = self.bench.tried(self.draft.having(changes), self.rows)
+        return self.gains(tried.outcomes) if tried else np.zeros(len(self.rows), np.float32)
 
     def gains_if(self, decision: Decision, mask: int) -> NDArray[np.float32]:
         return self.gains(self._outcomes(self.worked.supposing(decision, mask, self.slots, self._goals)))

@@ -133,6 +133,16 @@ def test_diff_without_cases_finds_a_needle_for_each_way(cli):
     }
 
 
+def test_diff_finds_one_price_among_many_and_a_limit_with_a_name(cli):
+    rows = "".join(f"when c{n} then {n}\n" for n in range(2000))
+    prices = f"input code: text\noutput price: number\ntable t: code gives price\n{rows}"
+    named = prices + BASE.replace("60", "limit") + "let limit = 60\n"
+    write(old_rules=named, new_rules=named.replace("then 1234", "then 9").replace("= 60", "= 59"))
+    out = cli("diff", "old.rules", "new.rules").out
+    assert "1234 -> 9, through t row 1235\n    For example: code is c1234\n" in out
+    assert "no -> yes, through the formula of limit\n    For example: age is 60\n" in out
+
+
 def test_diff_proves_that_rules_put_another_way_are_the_same(cli):
     other = BASE.replace(
         "Old: if age > 60 then grant is yes", "table t: age gives grant\nwhen >= 61 then yes"

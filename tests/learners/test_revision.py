@@ -59,6 +59,12 @@ SLIPS = {
         "age > 35",
     ),
     "a limit with a name": (GRANT + "let limit = 40\nif income < limit then grant is yes\n", "40", "65"),
+    "an amount that a limit is worked out from": (
+        GRANT + "derived rate: number default 1\nif owner is yes then rate is 2\n"
+        "if income < rate * age then grant is yes\n",
+        "rate is 2",
+        "rate is 1.2",
+    ),
     "an amount": ("output pay: number default 0\nif age > 60 then pay is 250\n", "250", "200"),
     "a value of an any of": ("output need: any of p, q\nif age > 70 then need is p\n", "70", "50"),
 }
@@ -79,6 +85,12 @@ def test_noisy_labels_and_missing_cells_still_show_a_threshold():
     X = X.astype(object).mask(np.random.default_rng(2).random(X.shape) < 0.15)
     assert RuleReviser(sound.replace("60", "40")).fit(X, y.mask(y.index % 9 == 0)).to_rules() == sound
     assert RuleReviser(sound).fit(X, y).edits_ == []
+
+
+def test_copies_of_a_mislabelled_row_are_no_evidence():
+    sound, X = INPUTS + GRANT + "if age > 60 then grant is yes\n", cases(400)
+    y = labels(sound, X, noise=0.05)
+    assert RuleReviser(sound).fit(pd.concat([X] * 20), pd.concat([y] * 20)).edits_ == []
 
 
 def test_a_threshold_for_members_moves_by_the_label_of_their_case():
