@@ -20,12 +20,14 @@ import pandas as pd
 from sklearn import datasets
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.metrics import average_precision_score, balanced_accuracy_score
+from sklearn.model_selection import GridSearchCV, RepeatedStratifiedKFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
+import neurules
 from benchmarks.datasets import as_numbers, read_table
 from benchmarks.report import print_table
 from neurules.learners import NeuruleClassifier
@@ -147,6 +149,52 @@ def compare(title: str, tables: dict[str, Table], names: Sequence[str]) -> None:
     print_table(f"{title}: accuracy in percent (conditions)", ["table", *names], rows)
 
 
+def _rare_figures(X: pd.DataFrame, y: pd.Series) -> list[Any]:
+    """Average precision of the file and of boosting; then balanced accuracy and size, against L1 logistic."""
+    numbers, found = as_numbers(X), []
+    for train, test in RepeatedStratifiedKFold(n_splits=3, n_repeats=3, random_state=0).split(X, y):
+        fitted, truth = NeuruleClassifier().fit(X.iloc[train], y.iloc[train].rename("y")), y.iloc[test]
+        risks = neurules.loads(fitted.to_rules()).infer_batch(X.iloc[test]).probabilities("y")
+        balanced = neurules.loads(fitted.set_params(class_weight="balanced").to_rules())
+        sparse = LogisticRegression(C=0.1, l1_ratio=1, solver="liblinear", class_weight="balanced")
+        peers = LEARNERS["gradient boosting"].make(), make_pipeline(StandardScaler(), sparse)
+        boosting, logistic = (peer.fit(numbers.iloc[train], y.iloc[train]) for peer in peers)
+        found.append(
+            [
+                average_precision_score(truth, np.nan_to_num(risks[True]) if risks else np.zeros(len(test))),
+                average_precision_score(truth, boosting.predict_proba(numbers.iloc[test])[:, 1]),
+                balanced_accuracy_score(truth, balanced.infer_batch(X.iloc[test])["y"].astype(bool)),
+                fitted.n_conditions_,
+                balanced_accuracy_score(truth, logistic.predict(numbers.iloc[test])),
+                np.count_nonzero(sparse.coef_),
+            ]
+        )
+    return list(np.mean(found, axis=0))
+
+
+def rare(title: str, folder: str, classes: dict[str, int]) -> None:
+    """`classes` has for each table the rank of the class to find, from the rarest."""
+    figures = {}
+    for name, rank in classes.items():
+        X, y = read_table(folder, name)
+        counts = y.value_counts().sort_index().sort_values(kind="stable")
+        is_rare = y == counts.index[rank]
+        figures[f"{name}, {counts.index[rank]} ({is_rare.mean():.1%})"] = _rare_figures(X, is_rare)
+    figures["**mean**"] = list(np.mean([*figures.values()], axis=0))
+    headings = [
+        "table, class",
+        "average precision: neurules",
+        "boosting",
+        "balanced accuracy: neurules",
+        "L1 logistic",
+    ]
+    rows = (
+        [name, a, b, f"{c:.3f} ({d:.0f})", f"{e:.3f} ({f:.0f})"]
+        for name, (a, b, c, d, e, f) in figures.items()
+    )
+    print_table(title, headings, rows)
+
+
 def other_tables(folder: str) -> dict[str, Table]:
     tables = {name: read_table(folder, name) for name in OTHER_TABLES}
     for name in BUNDLED_TABLES:
@@ -191,11 +239,18 @@ def main() -> None:
     parser.add_argument("--timed", action="store_true", help="only RIPPER on the main tables, and scaling")
     parser.add_argument("--no-peers", action="store_true", help="only the default learner")
     parser.add_argument("--closeness", action="store_true", help="add the published method, which is slow")
+    parser.add_argument("--rare", action="store_true", help="only the rare classes")
     options = parser.parse_args()
     names = [name for name in LEARNERS if name != "closeness" or options.closeness]
     names = names[:1] if options.no_peers else names[:2] if options.timed else names
-    scaling(options.folder)
     with threadpool_limits(1), warnings.catch_warnings(record=True):  # of rare classes and empty rule sets
+        rare("Rare classes", options.folder, {"machines": 0, "mammography": 0, "oil-spill": 0})
+        rare(
+            "Rare classes, kept out of all tuning", options.folder, {"yeast": 5, "steel-faults": 0, "car": 1}
+        )
+        if options.rare:
+            return
+        scaling(options.folder)
         compare("Thirteen tables", {name: read_table(options.folder, name) for name in MAIN_TABLES}, names)
         if not options.timed:
             compare("Nine other tables", other_tables(options.folder), names)

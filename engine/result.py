@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
@@ -25,6 +26,8 @@ from neurules.kb.conditions import TODAY
 from neurules.kb.errors import FactError, UnknownNameError, counted
 from neurules.kb.spelling import home_of, numbered, short
 from neurules.kb.statements import AnyRule, Declaration, Role
+
+MOST_SHOWN = 20
 
 
 class Result(Mapping[str, Any]):
@@ -78,6 +81,10 @@ class Result(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         return f"<Result {', '.join(f'{name}={self[name]!r} ({self.status(name)})' for name in self)}>"
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the summaries."""
+        return f"<pre>{html.escape(chr(10).join(map(self.summary, self.names[:MOST_SHOWN])))}</pre>"
 
     def status(self, name: str, value: str | None = None) -> Status:
         """For an `any of` variable: the status of one value, or else the weakest of them.

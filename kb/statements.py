@@ -151,13 +151,23 @@ class Rule(Statement):
 
 @dataclass(frozen=True, slots=True)
 class Neurule(Statement):
-    """Fires when the bias plus the factors of the true conditions is above zero."""
+    """Fires when the bias plus the factors of the true conditions is above zero.
+
+    `risk` has pairs of points, which are those factors without the bias, and the conclusion's chance in
+    percent.
+    """
 
     bias: Decimal
     terms: tuple[Term, ...]
     conclusions: tuple[Conclusion, ...]
     name: str = ""
     because: str = ""
+    risk: tuple[tuple[Decimal, Decimal], ...] = ()
+
+    @property
+    def can_fire(self) -> bool:
+        """By its factors, were its conditions free to hold or fail."""
+        return self.bias + sum(term.factor for term in self.terms if term.factor > 0) > 0
 
 
 @dataclass(frozen=True, slots=True)

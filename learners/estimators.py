@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import html
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
@@ -10,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_random_state
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, check_random_state, estimator_html_repr
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
@@ -88,7 +90,22 @@ class TableEstimator(BaseEstimator):
         return validate_data(self, array, reset=reset, skip_check_array=True)
 
 
-class WritesRules:
+class ShowsRules:
+    """In a notebook, a fitted estimator shows its rules. List it before scikit-learn's base."""
+
+    to_rules: Callable[..., str]
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    def _repr_html_(self) -> str:
+        try:
+            return f"<pre>{html.escape(self.to_rules())}</pre>"
+        except NotFittedError:
+            return str(estimator_html_repr(self))
+
+
+class WritesRules(ShowsRules):
     """`to_rules` and `save`, for an estimator whose whole model is its `statements`."""
 
     def statements(self) -> list[Statement]:

@@ -298,7 +298,17 @@ class RandomBase:
             self.lines += [
                 f"if {sign}{condition} then {name} is {self.pick(values)}" for sign in ("", "not ")
             ]
+        self.add_risks(name)
         self.categories[name] = values
+
+    def add_risks(self, name):
+        """They draw on their own generator, so that the rest of a base does not depend on them."""
+        chance = random.Random(len(self.lines))
+        own = [at for at, line in enumerate(self.lines) if line[0] == "(" and f" then {name} is " in line]
+        for at in own * (chance.random() < 0.5):
+            self.lines[at] += (
+                f" risk -1 = {chance.randint(0, 40)}%, 0.5 = 45.5%, 3 = {chance.randint(30, 100)}%"
+            )
 
     def decide_several(self, name, role):
         self.lines.append(f"{role} {name}: any of u, v, w{self.gate()}")

@@ -55,6 +55,29 @@ def learn(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Use this column although it looks like an identifier."),
     ] = None,
+    use: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Learn from this column, and only such. May be repeated."),
+    ] = None,
+    rises: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="The risk may only rise with this number.")
+    ] = None,
+    falls: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="The risk may only fall with this number.")
+    ] = None,
+    recall: Annotated[
+        float | None,
+        typer.Option(
+            min=0, max=1, metavar="SHARE", help="Write costs that catch this share of the rarest class."
+        ),
+    ] = None,
+    group: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Hold out together the rows that share this, such as a patient."),
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Judge later rows by a fit to earlier ones.")
+    ] = None,
     max_conditions: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="The most conditions in all the rules together.")
     ] = None,
@@ -82,11 +105,16 @@ def learn(
         "Give either --target COLUMN or --from INITIAL.rules.": (target is None) == (initial is None),
         "--on goes with --target. A file for --from is built on already.": on and initial,
         "--from trains neurules, so its --method is stepwise or closeness.": initial and not gives_neurules,
-        "--ignore, --keep, --select, --max-conditions and --balanced go with --target, not --from.": (
-            initial and (ignore or keep or select or max_conditions or balanced)
+        "The options that choose columns, rules' size, rows or decisions go with --target, not --from.": (
+            initial
+            and any([ignore, keep, use, select, max_conditions, balanced, recall, rises, falls, group, time])
         ),
         "--max-conditions is for --method stepwise.": max_conditions and method is not Method.STEPWISE,
-        "--balanced is for --method stepwise or closeness.": balanced and not gives_neurules,
+        "--balanced and --recall are for --method stepwise or closeness.": (balanced or recall)
+        and not gives_neurules,
+        "Give --balanced or --recall, not both.": balanced and recall is not None,
+        "--rises and --falls are for --method stepwise.": (rises or falls) and method is not Method.STEPWISE,
+        "A column cannot both rise and fall.": set(rises or ()) & set(falls or ()),
         "--pair is for --method closeness.": pair and method is not Method.CLOSENESS,
         "--folds is 0, or 2 or more.": folds == 1,
     }
@@ -97,11 +125,25 @@ def learn(
 
     refuse_to_replace(output, force, filter(None, [data, initial, on]))
 
+    from neurules.learning.columns import Roles
     from neurules.learning.from_initial import learn_from
     from neurules.learning.from_target import Recipe, learn_target
 
-    recipe = Recipe(method.value, (pair or Pair.RC).value, max_conditions, balanced, select, folds, seed)
+    directions = dict.fromkeys(rises or (), 1) | dict.fromkeys(falls or (), -1)
+    recipe = Recipe(
+        method.value,
+        (pair or Pair.RC).value,
+        max_conditions,
+        balanced,
+        select,
+        folds,
+        seed,
+        recall,
+        directions,
+    )
     if initial:
         learn_from(data, table, initial, recipe, output)
     elif target is not None:
-        learn_target(data, table, target, ignore or [], keep or [], recipe, output, on)
+        learn_target(
+            data, table, Roles(target, ignore or (), keep or (), use or (), group, time), recipe, output, on
+        )

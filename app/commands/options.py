@@ -51,6 +51,7 @@ _TABLE_OPTIONS: dict[str, tuple[Any, str]] = {
     "decimal": (DecimalMark, "The decimal mark, to settle numbers like 1,234."),
     "dates": (DateOrder, "The order of day and month, to settle dates like 03/04/2026."),
     "sheet": (str, "The sheet of a workbook."),
+    "missing": (list[str], "A code that stands for unknown, such as -999, or COLUMN=CODE. May be repeated."),
     "header": (bool, "Whether a row names the columns. With none, they are called 1, 2, 3."),
 }
 

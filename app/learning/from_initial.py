@@ -20,6 +20,7 @@ from neurules.learners.models.opening import open_model
 from neurules.learners.neurule.examples import Examples
 from neurules.learners.neurule.initial import Trained, is_initial, train_initial
 from neurules.learners.neurule.soft_list import DecisionList
+from neurules.learning.folds import Apart, folds_of
 from neurules.learning.from_target import Recipe
 from neurules.learning.report import say_unfitted
 from neurules.tables.options import TableOptions
@@ -55,7 +56,7 @@ def learn_from(data: Path, options: TableOptions, path: Path, recipe: Recipe, ou
     estimator = recipe.estimator()
 
     def train(examples: Examples) -> DecisionList:
-        model: DecisionList = estimator.train(examples, one_sided=True)[1]
+        model: DecisionList = estimator.train(examples, one_sided=True)
         return model
 
     with progress(f"Training {counted(len(initials), 'initial neurule')}") as step:
@@ -88,7 +89,12 @@ def _summary(result: Trained) -> str:
 
 
 def _cross_validation(examples: Examples, recipe: Recipe, train: Callable[[Examples], DecisionList]) -> str:
-    splits = recipe.splits(examples.labels) if len(examples.labels) >= FEWEST_ROWS_TO_HOLD_OUT else []
+    splits = folds_of(
+        examples.labels,
+        recipe.folds * (len(examples.labels) >= FEWEST_ROWS_TO_HOLD_OUT),
+        recipe.seed,
+        Apart(),
+    )
     if not splits:
         return ""
     errors = 0

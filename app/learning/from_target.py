@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +11,22 @@ import numpy as np
 import polars as pl
 from joblib import Parallel, cpu_count, delayed
 from numpy.typing import NDArray
-from sklearn.model_selection import StratifiedKFold
 
 from neurules import learners
 from neurules.console import progress, say, show
-from neurules.kb.errors import DataError, counted, listing
+from neurules.kb.errors import DataError, counted
 from neurules.kb.files import refuse_to_replace, write_text
 from neurules.kb.words import Spellings
-from neurules.learners.features import describe
 from neurules.learners.models.archive import save_model
 from neurules.learners.neurule.classifier import METHODS, NeuruleClassifier
-from neurules.learners.privacy import identifiers, without_rare_values
+from neurules.learners.neurule.operating import rarest_of
+from neurules.learning.columns import Roles, features_of
+from neurules.learning.folds import Rows, folds_of
 from neurules.learning.groundwork import Groundwork
 from neurules.learning.report import report_accuracy, report_neurules, report_questions, report_written_rules
 from neurules.loading import load
 from neurules.tables.options import TableOptions
 from neurules.tables.reading import find_column, read_for_learning
-
-Rows = NDArray[np.intp]
 
 CELLS_WORTH_A_PROCESS = 50_000
 ALWAYS_FEW_CLASSES = 20
@@ -47,14 +44,18 @@ class Recipe:
     select: int | None
     folds: int
     seed: int
+    recall: float | None = None
+    directions: Mapping[str, int] = field(default_factory=dict)  # of the second class, by column
 
-    def estimator(self) -> Any:
+    def estimator(self, columns: Sequence[str] = ()) -> Any:
         if self.method in METHODS:
             weight = "balanced" if self.balanced else None
             return NeuruleClassifier(
                 self.method,
                 max_conditions=self.max_conditions,
                 class_weight=weight,
+                recall=self.recall,
+                monotonic={name: way for name, way in self.directions.items() if name in columns},
                 pair=self.pair,
                 random_state=self.seed,
             )
@@ -70,47 +71,35 @@ class Recipe:
         if self.select:
             selector = learners.AnnealingSelector(n_features_to_select=self.select, random_state=self.seed)
             columns = [columns[index] for index in selector.fit(features, classes).get_support(indices=True)]
-        return self.estimator().fit(features[columns], classes), columns
-
-    def splits(self, labels: NDArray[Any]) -> list[tuple[Rows, Rows]]:
-        """The training and held-out rows of each fold; fewer folds, or none, if the rows are too few."""
-        folds = min(self.folds, int(np.unique(labels, return_counts=True)[1].max()))
-        if folds < 2:
-            return []
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # a class too rare for each fold
-            return list(StratifiedKFold(folds, shuffle=True, random_state=self.seed).split(labels, labels))
+        return self.estimator(columns).fit(features[columns], classes), columns
 
 
 def learn_target(
-    data: Path,
-    options: TableOptions,
-    target: str,
-    ignore: Sequence[str],
-    keep: Sequence[str],
-    recipe: Recipe,
-    output: Path,
-    on: Path | None = None,
+    data: Path, options: TableOptions, roles: Roles, recipe: Recipe, output: Path, on: Path | None = None
 ) -> None:
-    ground = Groundwork(on, for_neurules=recipe.method in METHODS) if on else None
+    ground, target = Groundwork(on, for_neurules=recipe.method in METHODS) if on else None, roles.target
+    texts = [*roles.ignore, *filter(None, [roles.group])]
     if ground:
         refuse_to_replace(output, force=True, inputs=ground.base.files)
         ground.check_learnable(target := Spellings(ground.base.declarations).find(target) or target)
-        frame, units, notes = ground.read(data, options, [target], [target], ignore)
-        ignore = [name for name in ignore if Spellings(frame.columns).find(name)]
+        frame, units, notes = ground.read(data, options, [target], [target], texts)
+        ignore = [name for name in roles.ignore if Spellings(frame.columns).find(name)]
+        roles = replace(roles, ignore=ignore, keep=[*roles.keep, *filter(ground.works_out, frame.columns)])
     else:
-        frame, units, notes = read_for_learning(data, options, named=[target], ignored=ignore)
+        frame, units, notes = read_for_learning(data, options, named=[target], ignored=texts)
     for note in notes:
         say(note)
     target = find_column(frame, target)
     labelled = frame[target].is_not_null()
-    keep = [*keep, *(name for name in frame.columns if ground and ground.works_out(name))]
-    features = _features(frame.filter(labelled), target, ignore, keep) if labelled.any() else None
-    if features is None:
+    if not labelled.any():
         raise DataError(f"{data}: the column '{target}' is empty, so there is nothing to learn.")
+    classes = _checked_classes(frame[target].drop_nulls())
+    features, apart = features_of(frame.filter(labelled), replace(roles, target=target))
     if not labelled.all():
         say(f"Left out {counted(frame.height - features.height, 'row')} with no '{target}'.")
-    classes = _checked_classes(frame[target].drop_nulls())
-    splits, every_class = recipe.splits(classes.to_numpy()), np.unique(classes.to_numpy())
+    every_class, counts = np.unique(classes.to_numpy(), return_counts=True)
+    recipe = _directed(recipe, features, every_class.tolist(), counts)
+    splits = folds_of(classes.to_numpy(), recipe.folds, recipe.seed, apart)
     with progress(f"Learning '{target}' from {counted(features.height, 'row')}") as step:
         step(0, len(splits) + 1)
         jobs = (delayed(_held_out)(recipe, features, classes, *split, every_class) for split in splits)
@@ -119,10 +108,10 @@ def learn_target(
         # The folds start now, beside the main fit. No data goes to temporary files.
         folds = Parallel(workers, return_as="generator", max_nbytes=None)(jobs)
         estimator, columns = recipe.fit(features, classes)
-        held_out = np.full((len(classes), len(estimator.classes_)), np.nan)
+        held_out, chosen = np.full((len(classes), len(every_class)), np.nan), np.full(len(classes), -1)
         for done, (_, test) in enumerate(splits, 1):
             step(done, len(splits) + 1)
-            held_out[test] = next(folds)
+            held_out[test], chosen[test] = next(folds)
         list(folds)
     estimator.set_units(units)
     if ground is None:
@@ -137,11 +126,10 @@ def learn_target(
     if recipe.select:
         show(f"Selected: {', '.join(columns)}.")
     if recipe.folds:
-        report_accuracy(classes.to_numpy(), held_out, estimator.classes_, len(splits))
+        how = f"in {len(splits)} folds" + " forward in time" * (apart.times is not None)
+        report_accuracy(classes.to_numpy(), chosen, held_out, every_class, how)
     if ground:
-        report_written_rules(
-            ground.verdicts(target, labelled.to_numpy()), classes, held_out, estimator.classes_
-        )
+        report_written_rules(ground.verdicts(target, labelled.to_numpy()), classes, chosen, every_class)
     if isinstance(estimator, NeuruleClassifier):
         report_neurules(estimator, classes, labelled.arg_true().to_numpy())
     if ground is None:
@@ -154,22 +142,15 @@ def learn_target(
     say(f"Wrote {output}.")
 
 
-def _features(frame: pl.DataFrame, target: str, ignore: Sequence[str], keep: Sequence[str]) -> pl.DataFrame:
-    ignored, kept = ({find_column(frame, name) for name in names} for names in (ignore, keep))
-    if target in ignored:
-        raise DataError(f"'{target}' is the target, so it cannot be ignored.")
-    features = pl.DataFrame([column for column in frame if column.name not in {target, *ignored}])
-    variables, cases = describe(features) if features.width else ((), np.empty((0, 0)))
-    named = [features.columns[i] for i in identifiers(variables, cases)]
-    if named := [name for name in named if name not in kept]:
-        what = "it looks like an identifier" if len(named) == 1 else "they look like identifiers"
-        say(f"Left out {listing(map(repr, named))}, as {what}. --keep COLUMN uses one all the same.")
-    if len(named) == features.width:
-        raise DataError(f"No column is left to learn '{target}' from.")
-    for every, common in zip(variables, without_rare_values(variables, cases)[0], strict=True):
-        if every.name not in named and (rare := len(every.choices) - len(common.choices)):
-            say(f"{rare:,} rare values of '{every.name}' are not listed, as they could single a person out.")
-    return features[[name for name in features.columns if name not in named]]
+def _directed(recipe: Recipe, features: pl.DataFrame, classes: list[str], counts: NDArray[Any]) -> Recipe:
+    """The options speak of a class like `yes`, or else of the rarer, and the estimator of the second."""
+    if not recipe.directions:
+        return recipe
+    named = [code for code, text in enumerate(classes) if text.casefold() in ("yes", "true", "1")]
+    meant = named[0] if named else rarest_of(counts)
+    say(f"--rises and --falls speak of the risk of '{classes[meant]}'.")
+    ways = {find_column(features, name): way * (2 * meant - 1) for name, way in recipe.directions.items()}
+    return replace(recipe, directions=ways if len(classes) <= 2 else dict.fromkeys(ways, 1))
 
 
 def _checked_classes(classes: pl.Series) -> pl.Series:
@@ -192,14 +173,14 @@ def _held_out(
     train: Rows,
     test: Rows,
     every_class: NDArray[Any],
-) -> NDArray[np.float64]:
-    """(test rows, classes): probabilities from a fit that did not see them. NaN if there can be none."""
+) -> tuple[NDArray[np.float64] | float, Rows | int]:
+    """From a fit that did not see these rows: their probabilities, and each one's class. Or NaN and -1."""
     try:
         estimator, columns = recipe.fit(features[train], classes[train])
     except DataError:  # the whole table could be fitted, so this part of it is just too small
-        return np.full((len(test), len(every_class)), np.nan)
-    chances = np.zeros((len(test), len(every_class)))
-    chances[:, np.searchsorted(every_class, estimator.classes_)] = estimator.predict_proba(
-        features[columns][test]
-    )
-    return chances
+        return np.nan, -1
+    chances, cases = np.zeros((len(test), len(every_class))), features[columns][test]
+    chances[:, np.searchsorted(every_class, estimator.classes_)] = estimator.predict_proba(cases)
+    if not isinstance(estimator, NeuruleClassifier):
+        return chances, chances.argmax(axis=1)
+    return chances, np.searchsorted(every_class, estimator.predict(cases))

@@ -6,6 +6,7 @@ import datetime
 import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -214,4 +215,10 @@ class Groundwork:
 def _closing(last: Neurule, output: Variable) -> Neurule:
     """It stands for a learned default that is not the declared one, and fires wherever `last` does not."""
     terms = tuple(Term(term.condition, -term.factor) for term in last.terms)
-    return Neurule(1 - last.bias, terms, (Is(output.name, output.default or ""),), "Otherwise")
+    return Neurule(
+        1 - last.bias,
+        terms,
+        (Is(output.name, output.default or ""),),
+        "Otherwise",
+        risk=((Decimal(0), Decimal(100)),),
+    )

@@ -14,6 +14,7 @@ from neurules.engine.system import System
 from neurules.kb.errors import counted, listing
 from neurules.kb.statements import Variable
 from neurules.learners.neurule.classifier import NeuruleClassifier
+from neurules.rates import rare_classes, rates_text
 
 LARGEST_MATRIX = 25
 WIDEST_MATRIX = 100
@@ -25,25 +26,43 @@ ROWS_LISTED = 200
 
 
 def report_accuracy(
-    truth: NDArray[Any], held_out: NDArray[np.float64], classes: NDArray[Any], folds: int
+    truth: NDArray[Any],
+    chosen: NDArray[np.intp],
+    held_out: NDArray[np.float64],
+    classes: NDArray[Any],
+    how: str,
 ) -> None:
-    """`held_out` is (rows, classes): cross-validated probabilities, with NaN in rows that have none."""
-    actual, scored = np.searchsorted(classes, truth), ~np.isnan(held_out).any(axis=1)
-    counts = np.bincount(actual)
-    majority = f"the majority class, '{classes[counts.argmax()]}', gives {counts.max() / len(truth):.1%}"
-    if not scored.any():
+    """`chosen` has each row's class by a fit that did not see it, or -1.
+
+    `held_out` has their probabilities.
+    """
+    scored = chosen >= 0 if (chosen >= 0).any() else chosen < 0
+    actual, chosen, held_out = np.searchsorted(classes, truth)[scored], chosen[scored], held_out[scored]
+    counts = np.bincount(actual, minlength=len(classes))
+    majority = f"the majority class, '{classes[counts.argmax()]}', gives {counts.max() / len(actual):.1%}"
+    if chosen.max() < 0:
         show(f"\nAccuracy: there are too few rows to cross-validate; {majority}.")
         return
     confusion = np.zeros((len(classes), len(classes)), dtype=np.intp)
-    np.add.at(confusion, (actual[scored], held_out[scored].argmax(axis=1)), 1)
-    accuracy = confusion.trace() / confusion.sum()
-    show(f"\nAccuracy: {accuracy:.1%}, cross-validated in {folds} folds; {majority}.")
+    np.add.at(confusion, (actual, chosen), 1)
+    show(f"\nAccuracy: {confusion.trace() / len(actual):.1%}, cross-validated {how}; {majority}.")
+    wins, losses = (
+        ((chosen == actual) & (actual != counts.argmax())).sum(),
+        counts.max() - confusion[counts.argmax(), counts.argmax()],
+    )
+    if np.count_nonzero(counts) > 1 and wins - losses <= np.sqrt(wins + losses):
+        show(
+            "By accuracy, that is no better than the majority."
+            + " For a rare class, judge by what follows." * bool(rare_classes(counts))
+        )
+    for code in rare_classes(counts):
+        show(f"'{classes[code]}' is rare: {rates_text(actual == code, chosen == code, held_out[:, code])}.")
     names = [" ".join(str(name).split()) for name in classes]
     show("\n".join(["", *(_matrix if len(names) <= LARGEST_MATRIX else _confusions)(confusion, names), ""]))
 
 
 def report_written_rules(
-    written: NDArray[Any], truth: pl.Series, held_out: NDArray[np.float64], classes: NDArray[Any]
+    written: NDArray[Any], truth: pl.Series, chosen: NDArray[np.intp], classes: NDArray[Any]
 ) -> None:
     """`written` has what a base's own rules for the target conclude, or None.
 
@@ -54,8 +73,8 @@ def report_written_rules(
     right = written == truth.to_numpy()
     rows = f"{counted(int(decided.sum()), 'row')}, {right.sum():,} rightly"
     show(f"The base's own rules for '{truth.name}' go first. They decide {rows}.")
-    if not np.isnan(held_out).any():
-        learned = classes[held_out.argmax(axis=1)] == truth.to_numpy()
+    if chosen.min() >= 0:
+        learned = classes[chosen] == truth.to_numpy()
         show(f"With them, the accuracy of the whole file is {np.where(decided, right, learned).mean():.1%}.")
         if learned[decided].sum() > right.sum():
             say("What was learned does better on those rows. Correct them first, with neurules revise.")
@@ -102,6 +121,8 @@ def report_neurules(estimator: NeuruleClassifier, classes: pl.Series, positions:
         rest := sorted(set(estimator.classes_.tolist()) - set(output.choices))
     ):
         say(f"No rule gives {listing(map(repr, rest))}: the table has too little ground for one.")
+    if len(system.outputs) > 1:
+        say("No rule can fire, so the risk is an output too. --recall or --balanced draws a line.")
     if len(unfitted) > POOR_FIT * len(classes):
         _say_wide_categories(estimator)
     if estimator.method == "closeness" and len(unfitted):

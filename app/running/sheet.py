@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from neurules.engine.batch.result import BatchResult
 from neurules.engine.facts.columns import Coded, Column
-from neurules.engine.facts.frames import numbers_in
+from neurules.engine.facts.frames import as_coded, numbers_in
 from neurules.engine.facts.schema import keys_of
-from neurules.engine.facts.values import NOTHING, SEPARATOR, beyond_today, check_day
+from neurules.engine.facts.values import NOTHING, SEPARATOR, beyond_today, check_day, text_of
 from neurules.engine.system import System
 from neurules.engine.verdicts import STATUSES
 from neurules.kb.analysis.typecheck import TODAY_INPUT
@@ -24,12 +24,14 @@ from neurules.kb.errors import DataError, FactError, counted, did_you_mean, list
 from neurules.kb.spelling import short
 from neurules.kb.statements import Role, Variable
 from neurules.kb.types import DATE, NO, TEXT, YES, Number, OneOf, Type
+from neurules.rates import rare_classes, rates_text
 from neurules.tables.cells import CellReader, Faults
 from neurules.tables.files import Block, TableFile
 from neurules.tables.options import TableOptions
 from neurules.tables.reading import match_headings
 
 MOST_FAULTS_LISTED = 5
+MOST_VALUES_RATED = 50
 
 
 def output_keys(system: System, home: str = "") -> dict[str, Variable]:
@@ -43,6 +45,16 @@ def output_keys(system: System, home: str = "") -> dict[str, Variable]:
     return {key: variable for key, variable in keys.items() if key not in inputs}
 
 
+class Judged(NamedTuple):
+    """Rows that have an expected value: its place among the `values`, the result's, and each value's chances.
+    """
+
+    values: tuple[str, ...]
+    wanted: NDArray[np.int16]
+    got: NDArray[np.int16]
+    chances: list[NDArray[np.float32]]
+
+
 class Tally:
     """How the cases went, or the members of the list `home`."""
 
@@ -52,6 +64,7 @@ class Tally:
         self.faults: list[str] = []
         self.compared: Counter[str] = Counter()
         self.agreed: Counter[str] = Counter()
+        self.judged: dict[str, list[Judged]] = defaultdict(list)
         self.statuses: dict[str, Counter[str]] = defaultdict(Counter)
 
     def report(self, blank: int) -> Iterator[str]:
@@ -67,6 +80,17 @@ class Tally:
                 agreed = self.agreed[key]
                 share = f"{agreed * 10_000 // compared / 100:.2f}%"  # rounded down, so that 100% means all
                 yield f"{key}: agreement with the table {share} ({agreed:,} of {compared:,} rows)"
+                yield from self._rare(key)
+
+    def _rare(self, key: str) -> Iterator[str]:
+        if parts := self.judged.get(key):
+            values, wanted, got = (
+                parts[0].values,
+                *(np.concatenate([one[at] for one in parts]) for at in (1, 2)),
+            )
+            for code in rare_classes(np.bincount(wanted, minlength=len(values))):
+                chances = np.concatenate([one.chances[code] for one in parts]) if parts[0].chances else None
+                yield f"  {values[code]} is rare: {rates_text(wanted == code, got == code, chances)}"
 
 
 class Sheet:
@@ -188,6 +212,9 @@ class Sheet:
             known, same = self._agreement(key, expected[heading], batch)
             tally.compared[key] += int((known & good).sum())
             tally.agreed[key] += int((known & good & same).sum())
+            own = self._types.get(key)
+            if own and 0 < len(own.choices) <= MOST_VALUES_RATED and not own.several:
+                tally.judged[key].append(_judged(own.choices, as_coded(expected[heading]), batch, key, good))
 
     def _agreement(
         self, key: str, expected: Column, batch: BatchResult
@@ -210,6 +237,21 @@ class Sheet:
         wanted, got = (np.array([identity[v] for v in cells]) for cells in (values, found.cells))
         known = np.array([value is not None for value in values])[expected.codes]
         return known, wanted[expected.codes] == got[found.codes]
+
+
+def _judged(values: tuple[str, ...], expected: Coded, batch: BatchResult, name: str, good: Any) -> Judged:
+    def places(column: Coded) -> NDArray[np.int16]:
+        texts = (None if cell is None else text_of(cell) for cell in column.cells)
+        codes = np.array([values.index(text) if text in values else -1 for text in texts], np.int16)
+        return codes.take(column.codes)
+
+    wanted, chances = (
+        places(expected),
+        {text_of(v): own for v, own in (batch.probabilities(name) or {}).items()},
+    )
+    rows, never = good & (wanted >= 0), np.zeros(len(good))
+    kept = [chances.get(value, never)[rows].astype(np.float32) for value in values if chances]
+    return Judged(values, wanted[rows], places(batch.coded(name))[rows], kept)
 
 
 def spelled_results(results: pl.DataFrame, type_of: Callable[[str], Type]) -> pl.DataFrame:

@@ -27,6 +27,7 @@ from neurules.tables.dates import DateReader
 from neurules.tables.files import Block, TableFile
 from neurules.tables.grid import Formatted, Uncalculated, cell_text
 from neurules.tables.guarding import unguarded
+from neurules.tables.missing import MissingCodes
 from neurules.tables.numbers import NumberReader, texts_among
 from neurules.tables.options import TableOptions
 
@@ -135,7 +136,7 @@ class CellReader:
         options: TableOptions,
         askable: Mapping[str, Collection[str]] | None = None,
     ) -> None:
-        self._variables = variables
+        self._variables, self._codes = variables, MissingCodes(options.missing or (), table)
         self._askable = askable or {}
         self._numbers = NumberReader(options.decimal, table.decimal)
         self._dates = DateReader(options.dates)
@@ -151,7 +152,7 @@ class CellReader:
                 )
 
     def read(self, block: Block) -> tuple[dict[str, Column], Faults]:
-        faults = Faults.of(block)
+        faults, block = Faults.of(block), self._codes.blanked(block)
         for heading, variable in self._variables.items():
             if isinstance(variable.type, Number):
                 self._numbers.survey([block.cells[heading]])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -21,3 +22,4 @@ class TableOptions:
     dates: DateOrder | None = None
     sheet: str | None = None
     header: bool | None = None
+    missing: Sequence[str] | None = None  # codes for unknown, each `CODE` or `COLUMN=CODE`

@@ -17,6 +17,7 @@ from neurules.tables.cells import CellReader, Faults
 from neurules.tables.files import Block, TableFile, open_table
 from neurules.tables.grid import column_of
 from neurules.tables.guessing import Guesser
+from neurules.tables.missing import MissingCodes
 from neurules.tables.options import TableOptions
 
 
@@ -121,6 +122,7 @@ def learnable(
     only: Collection[str],
 ) -> Learnable:
     labels, aside = ({find_column(table, name) for name in names} for names in (named, ignored))
+    block = MissingCodes(options.missing or (), table).blanked(block)
     guesser = Guesser(table, block, options)
     columns = [
         guesser.labels(cells, strictly=cells.name in labels)

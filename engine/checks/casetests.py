@@ -19,7 +19,7 @@ from neurules.kb.analysis.lists import with_homes
 from neurules.kb.analysis.stated_tests import NO_CONCLUSION
 from neurules.kb.conditions import TODAY, Is, IsUnknown
 from neurules.kb.spelling import home_of, numbered
-from neurules.kb.statements import AnyRule, CaseTest, ClusterRule, Expectation
+from neurules.kb.statements import AnyRule, CaseTest, ClusterRule, Expectation, Neurule
 from neurules.kb.syntax.printer import print_condition
 
 BRIEF_LINES = 3
@@ -53,10 +53,18 @@ def run_tests(system: Evaluator, names: Collection[str] = ()) -> TestReport:
             fired.update(
                 [Is(name, text_of(result[numbered(name, n)])) for n in numbers] if name else [id(rule)]
             )
+    fired.update(
+        id(rule) for rules in system.base.graph.risks.values() for rule in rules if _is_weighed(system, rule)
+    )
     unfired = [
         r for r in system.base.rules if (r.conclusion if isinstance(r, ClusterRule) else id(r)) not in fired
     ]
     return TestReport(outcomes, unfired)
+
+
+def _is_weighed(system: Evaluator, rule: Neurule) -> bool:
+    """Whether it serves only for its risk: costs decide, or no sum can fire it."""
+    return rule.conclusions[0].variable in system.plan.choices or not rule.can_fire
 
 
 def tests_of(system: Evaluator) -> list[CaseTest]:

@@ -87,7 +87,7 @@ class DecisionCheck:
                 sure, perhaps = run.holds(self.clauses[place])
                 seen_first, seen_failing = seen_first or bool(sure & untaken), perhaps != run.every
                 untaken &= ~perhaps
-            if not isinstance(rule, Rule | Neurule):
+            if not isinstance(rule, Rule | Neurule) or getattr(rule, "risk", False):  # which needs no firing
                 alive.update(self.clauses[place].region for place in places)
                 continue
             twin = first_of.setdefault(frozenset(map(self._meaning, places)), rule)

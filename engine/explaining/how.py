@@ -198,6 +198,8 @@ class _Writer:
             self._decision(node, slot)
             if isinstance(slot, Pick):
                 self._sources(node, self._chosen(slot))
+            elif declared.name not in self.plan.choices and (risk := self.plan.model_of(declared.name)):
+                self._probabilities(node, risk)
 
     def _because(self, node: Explanation, reason: str) -> None:
         if reason:
@@ -474,15 +476,17 @@ class _Writer:
         self._forecast(node, forecast)
         return node
 
-    def _forecast(self, node: Explanation, forecast: Forecast) -> None:
+    def _probabilities(self, node: Explanation, forecast: Forecast) -> None:
         assert forecast.subject
-        case = self.case.of(forecast)
-        memory = case.estimated
-        if chances := case.probabilities(forecast.subject.name):
+        if chances := self.case.of(forecast).probabilities(forecast.subject.name):
             ranked = sorted(chances.items(), key=lambda item: -item[1])
             named = {value_text(value): chance for value, chance in ranked}
             text = ", ".join(f"{value} {chance:.3f}" for value, chance in named.items())
             node.add(f"Probabilities: {text}", kind="probabilities", probabilities=named)
+
+    def _forecast(self, node: Explanation, forecast: Forecast) -> None:
+        memory = self.case.of(forecast).estimated
+        self._probabilities(node, forecast)
         if prediction := memory.predictions.get(forecast.index):
             if prediction.unfamiliar[0] and not forecast.clusters:
                 node.add("The case lies far outside the training data", kind="note")
@@ -493,4 +497,4 @@ class _Writer:
             reason = ", because it is declared strict" * forecast.strict
             node.add(f"It needs more of its inputs{reason}", kind="note")
         inputs = node.add("Its inputs", kind="note")
-        inputs.children += [self.variable(self.plan.slots[read]) for read in forecast.reads]
+        self._sources(inputs, [self.plan.slots[read] for read in forecast.reads])

@@ -12,6 +12,7 @@ from neurules.engine.explaining.reasoning import Reasoning, RuleState
 from neurules.engine.explaining.sentences import Speaker, Topic
 from neurules.engine.explaining.totals import shares_in
 from neurules.engine.explaining.wording import capitalised
+from neurules.engine.facts.values import text_of
 from neurules.engine.plan.exact import ZERO
 from neurules.engine.plan.slots import TRUE, Gated, Input, Slot
 from neurules.kb.analysis.graph import Subject
@@ -144,6 +145,7 @@ class _Writer:
             yield from [_Line(_ANY_WAY)] * is_settled
         elif type(slot) is not Gated and is_settled:
             yield from self._decided(speaker, slot)
+            yield from _risk(case, slot)
 
     def _decided(self, speaker: Speaker, slot: Slot) -> Iterator[_Line]:
         """By the rule that fired, or else by what kept each rule for another value from firing."""
@@ -187,11 +189,10 @@ class _Writer:
         else:
             chances = speaker.case.probabilities(name) or {}
             chance = chances.get(slot.values[state.region], 0.0)
-            share = "over 99.9%" if 0.999 < chance < 1 else f"{chance:.1%}"
             costs = ", and it is the choice of least expected cost" * (
                 chance < max(chances.values(), default=0)
             )
-            lines = [_Line(f"the learned model gives it a probability of {share}{costs}")]
+            lines = [_Line(f"the learned model gives it a probability of {_percent(chance)}{costs}")]
         yield from _with_reason(lines, reason)
         for one in getattr(rule, "conclusions", ()):
             if isinstance(one, Assignment) and one.variable == name:
@@ -266,6 +267,22 @@ def _score(speaker: Speaker, score: Score) -> Iterator[_Line]:
     for term in sorted(score.terms, key=lambda term: -abs(term.factor)):
         if term.factor and (line := _sign(speaker, term, True)):
             yield line._replace(text=f"{line.text}, which adds {term.factor} to {speaker.name(score.name)}")
+
+
+def _percent(chance: float) -> str:
+    return "over 99.9%" if 0.999 < chance < 1 else "under 0.1%" if 0 < chance < 0.001 else f"{chance:.1%}"
+
+
+def _risk(case: Reasoning, slot: Slot) -> Iterator[_Line]:
+    """Of the likeliest value that a neurule with a `risk` concludes."""
+    assert slot.subject
+    name, plan = slot.subject.name, case.plan
+    if name in plan.graph.risks and name not in plan.choices and (chances := case.probabilities(name)):
+        concluded = {rule.conclusions[0].value for rule in plan.graph.risks[name]}
+        value = max((one for one in chances if text_of(one) in concluded), key=chances.__getitem__)
+        about = "about " * (not case.sound.is_settled(plan.slot_of[Subject(name, model=True)]))
+        what = f"{case.labels.name(name, case.number)} is {case.labels.in_a_sentence(name, value)}"
+        yield _Line(f"the chance that {what} is {about}{_percent(chances[value])}")
 
 
 def _with_reason(lines: list[_Line], reason: str) -> list[_Line]:

@@ -73,7 +73,7 @@ def capitalised(text: str) -> str:
 
 def on_one_line(statement: Rule | Neurule | Definition | Let | Score) -> str:
     """As it is written, without its notes."""
-    notes = {note: "" for note in ("because", "label", "unit") if hasattr(statement, note)}
+    notes = {note: "" for note in ("because", "label", "unit", "risk") if hasattr(statement, note)}
     return " ".join(map(str.strip, print_statement(replace(statement, fixed=False, **notes)).splitlines()))  # type: ignore[arg-type]
 
 

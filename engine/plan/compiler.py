@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from neurules.engine.models.protocol import ModelLoader
 from neurules.engine.plan.arithmetic import hull
-from neurules.engine.plan.forecasts import choice_slot, forecast_slot
+from neurules.engine.plan.forecasts import as_model, choice_slot, forecast_slot, risk_slot
 from neurules.engine.plan.keyed import Keyed, key_of, rows_of, split
 from neurules.engine.plan.logic import Junction, Logic, join, scaled, share_of, ways_to_fire
 from neurules.engine.plan.quantities import Quantities, declared_span, exact_constant
@@ -357,6 +357,8 @@ class Plan:
             return self._add(
                 Points(weighted=weighted, reads=reads, **self._quantities.regions(Name(declared.name)))
             )
+        if subject.model and subject.name in self.graph.risks:
+            return self._add(risk_slot(declared, self.graph.risks[subject.name], self._truth_of, self.slots))
         if subject.model:
             rules = [rule for rule, _ in self.graph.rules[Subject(subject.name)]]
             return self._add(
@@ -377,6 +379,8 @@ class Plan:
         fallback = len(regions) if variable.default is None else regions[variable.default]
         clauses: Sequence[Clause] = self._unless_it_applies(variable, fallback)
         rules = self.graph.rules.get(Subject(variable.name), ())
+        if any(table.variable == variable.name for table in self.base.cost_tables):
+            rules = [(as_model(rule, self.graph.risks), conclusion) for rule, conclusion in rules]
         for is_model, run in groupby(rules, lambda way: not isinstance(way[0], Rule | Neurule)):
             ways = [(rule, regions.get(conclusion.value, 0)) for rule, conclusion in run]  # type: ignore[arg-type]
             if not is_model:
@@ -391,6 +395,11 @@ class Plan:
         gap = variable.default is None
         more: dict[str, Any] = {"type": variable.type, "may_not_conclude": gap, "open_ended": gap}
         return self._decision(clauses, len(regions) + gap, fallback, variable.strict, **more)
+
+    def _truth_of(self, condition: Condition) -> tuple[Test, int]:
+        """Its test, and a slot that is settled when that is decided."""
+        test = self._test(self.logic(condition))
+        return test, self._decision([Clause((test,), TRUE)], 2, FALSE).index
 
     def _choice(self, variable: Variable) -> Slot:
         tables = [table for table in self.base.all(CostTable) if table.variable == variable.name]

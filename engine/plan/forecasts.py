@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neurules.engine.explaining.wording import rule_name
 from neurules.engine.models.clusters import NearestCluster
 from neurules.engine.models.protocol import Model, ModelLoader, Prediction, classes_of
-from neurules.engine.plan.slots import Forecast, LeastCost, Slot
+from neurules.engine.models.risks import Group, RiskTables
+from neurules.engine.plan.logic import scaled, share_of
+from neurules.engine.plan.slots import TRUE, Forecast, LeastCost, Slot, Test
 from neurules.kb.analysis.graph import Subject
+from neurules.kb.conditions import Condition
 from neurules.kb.errors import FileError, NeurulesError, Problem, RuleFileError, listing
 from neurules.kb.spelling import composed
-from neurules.kb.statements import AnyRule, ClusterRule, CostTable, Declaration, ModelRule, Variable
+from neurules.kb.statements import AnyRule, ClusterRule, CostTable, Declaration, ModelRule, Neurule, Variable
+from neurules.kb.syntax.printer import print_condition
 
 # A row's last bits can depend on how many rows share a matrix product, and a result must not.
 DECIMALS = 9
@@ -49,6 +55,46 @@ def forecast_slot(
         regions=tuple(map(variable.choices.index, classes_of(model))),
         clusters=statement is None,
         strict=variable.strict,
+    )
+
+
+def risk_slot(
+    variable: Variable,
+    rules: Sequence[Neurule],
+    truth_of: Callable[[Condition], tuple[Test, int]],
+    slots: Sequence[Slot],
+) -> Forecast:
+    conditions = dict.fromkeys(term.condition for rule in rules for term in rule.terms)
+    tests = {condition: truth_of(condition) for condition in conditions}
+
+    def groups(rule: Neurule) -> Iterator[Group]:
+        (_, *factors), scale = scaled([rule.bias, *(term.factor for term in rule.terms)])
+        by_slot = defaultdict(list)
+        for place, term in enumerate(rule.terms):
+            by_slot[tests[term.condition][0].slot].append(place)
+        for slot, places in by_slot.items():
+            terms = [(tests[rule.terms[place].condition][0].mask, factors[place]) for place in places]
+            low, high = share_of(slot, slots[slot].full, terms).bounds(slots[slot].full)
+            yield Group(places, low / scale, high / scale)
+
+    return Forecast(
+        model=RiskTables(variable, rules, [*conditions], [[*groups(rule)] for rule in rules]),
+        names=tuple(map(print_condition, conditions)),
+        reads=tuple(slot for _, slot in tests.values()),
+        codes=(tuple(float(region == TRUE) for region in range(2)),) * len(tests),
+        regions=tuple(range(len(variable.choices))),
+        clusters=False,
+        strict=variable.strict,
+    )
+
+
+def as_model(rule: AnyRule, risks: Mapping[str, Sequence[Neurule]]) -> AnyRule:
+    """Where a variable has costs, its neurules with a `risk` answer together, as a model does."""
+    if not (isinstance(rule, Neurule) and rule.risk):
+        return rule
+    name = rule.conclusions[0].variable
+    return ModelRule(
+        "", (), name, "", "", f"the risk by {listing(map(rule_name, risks[name]))}", place=rule.place
     )
 
 

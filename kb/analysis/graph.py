@@ -71,6 +71,7 @@ class DependencyGraph:
         self.edges = nx.DiGraph()
         self.atoms: dict[int, Atom] = {}  # by id, since the parser shares equal atoms
         self.rules: dict[Subject, list[tuple[AnyRule, Conclusion]]] = defaultdict(list)
+        self.risks: dict[str, list[Neurule]] = {}  # the neurules that give a variable its probabilities
         for name, declaration in declarations.items():
             self.edges.add_nodes_from(self.subjects(name))
             if isinstance(declaration, Let):
@@ -81,13 +82,18 @@ class DependencyGraph:
             elif declaration.only_if:
                 for subject in self.subjects(name):
                     reads[subject] += atoms(declaration.only_if)
-        for table in costs:
-            reads[Subject(table.variable)] += atoms(table.condition) if table.condition else ()
         for rule in rules:
             for conclusion in conclusions_of(rule):
                 subject = self.subject(conclusion)
                 self.rules[subject].append((rule, conclusion))
                 self._add_rule(subject, rule, conclusion, reads[subject])
+                if type(rule) is Neurule and rule.risk:
+                    self.risks.setdefault(subject.name, []).append(rule)
+                    self._add_rule(subject, rule, conclusion, reads[Subject(subject.name, model=True)])
+        for table in costs:
+            reads[Subject(table.variable)] += atoms(table.condition) if table.condition else ()
+            if table.variable in self.risks:
+                self._link(Subject(table.variable), [Subject(table.variable, model=True)])
         self.rules = dict(self.rules)
         read_by: dict[int, list[Subject]] = {}
         for subject, subject_atoms in reads.items():
@@ -123,6 +129,10 @@ class DependencyGraph:
 
     def _link(self, subject: Subject, reads: Iterable[Subject]) -> None:
         self.edges.add_edges_from((subject, read) for read in reads)
+
+    def has_probabilities(self, name: str) -> bool:
+        rules = self.rules.get(Subject(name), ())
+        return name in self.risks or any(isinstance(rule, ModelRule) for rule, _ in rules)
 
     def subject(self, fact: Conclusion) -> Subject:
         several = fact.variable in self._several and isinstance(fact, Is)
@@ -188,7 +198,9 @@ class DependencyGraph:
         for rule, _ in self.rules.get(Subject(subject.name, subject.value), ()):
             if isinstance(rule, Rule | Neurule):
                 conditions = [rule.condition] if isinstance(rule, Rule) else [t.condition for t in rule.terms]
-                if not subject.model and any(read in self.read_by(condition) for condition in conditions):
+                if (not subject.model or getattr(rule, "risk", False)) and any(
+                    read in self.read_by(condition) for condition in conditions
+                ):
                     return rule
             elif subject.model or read.model:
                 return rule

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from decimal import Decimal
 from typing import NamedTuple
 
-from neurules.kb.analysis.graph import DependencyGraph, Subject
+from neurules.kb.analysis.graph import DependencyGraph
 from neurules.kb.conditions import (
     COUNT,
     EVERY,
@@ -40,7 +40,7 @@ from neurules.kb.spelling import (
     spell_name,
     spell_value,
 )
-from neurules.kb.statements import Declaration, Let, ModelRule, Role, Variable
+from neurules.kb.statements import Declaration, Let, Role, Variable
 from neurules.kb.syntax.diagnosis import describe_total
 from neurules.kb.syntax.mentions import CALL
 from neurules.kb.syntax.printer import print_expression
@@ -252,9 +252,8 @@ class TypeCheck:
                 return _Typed(None if found and found.several else found, leaf, name)
             case Probability(name, value):
                 self.value(name, value)
-                rules = self.graph.rules.get(Subject(name), ())
-                if name in self.declarations and not any(isinstance(rule, ModelRule) for rule, _ in rules):
-                    self.report(f"No model gives '{name}', so it has no probabilities.", name)
+                if name in self.declarations and not self.graph.has_probabilities(name):
+                    self.report(f"No model or 'risk' gives '{name}' its probabilities.", name)
                 return _Typed(NUMBER, leaf, None)
             case Choice(conditions, options):
                 for condition in conditions:

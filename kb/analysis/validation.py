@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from decimal import Decimal
+from itertools import pairwise
 
 from neurules.kb.analysis.graph import DependencyGraph, Subject
 from neurules.kb.analysis.links import contradictions
@@ -35,7 +36,7 @@ from neurules.kb.statements import (
 )
 from neurules.kb.syntax.commas import numbers_with_commas
 from neurules.kb.syntax.mentions import locate
-from neurules.kb.types import DATE, MOST_MEMBERS, NUMBER, TEXT, Members, Number, Ordered
+from neurules.kb.types import DATE, MOST_MEMBERS, NUMBER, TEXT, YES_NO, Members, Number, Ordered
 
 MOST_LOCATED = 200  # finding the word takes a second parse of the statement
 LONGEST_LOOP_SHOWN = 20
@@ -83,6 +84,8 @@ class Validation:
                 self.types.condition(term.condition)
         if isinstance(statement, Rule | Neurule):
             self._conclusions(statement.conclusions)
+            if type(statement) is Neurule and statement.risk:
+                self._risk(statement)
         elif isinstance(statement, Declaration):
             self._declaration(statement)
         elif isinstance(statement, DecisionTable):
@@ -264,6 +267,23 @@ class Validation:
             if count > 1:
                 self.report(f"'{read}' is listed twice.", read, kind="duplicate")
 
+    def _risk(self, rule: Neurule) -> None:
+        name, (points, chances) = rule.conclusions[0].variable, zip(*rule.risk, strict=True)
+        own = getattr(self.graph.declarations.get(name), "type", YES_NO)
+        rivals = (other for other, _ in self.graph.rules.get(Subject(name), ()))
+        faults = {
+            "A 'risk' goes with one conclusion, about a 'one of' or 'yes/no' variable.": (
+                len(rule.conclusions) > 1 or own.several or not own.choices
+            ),
+            f"'{name}' has a model or cluster rules, so its neurules can have no 'risk'.": any(
+                isinstance(other, ModelRule | ClusterRule) for other in rivals
+            ),
+            "The points of a 'risk' must rise from left to right.": any(a >= b for a, b in pairwise(points)),
+            "A risk is from 0% to 100%.": not 0 <= min(chances) <= max(chances) <= 100,
+        }
+        for message in filter(faults.get, faults):
+            self.report(message)
+
     def _cluster(self, rule: ClusterRule) -> None:
         self._model(rule.conclusion.variable, [reading.variable for reading in rule.readings])
         self.types.value(rule.conclusion.variable, rule.conclusion.value)
@@ -286,8 +306,8 @@ class Validation:
             self.types.condition(table.condition)
         if self._concludable(name) is None:
             return
-        if not any(isinstance(rule, ModelRule) for rule, _ in self.graph.rules.get(Subject(name), ())):
-            self.report(f"Costs choose among a model's answers, and no model gives '{name}'.", name)
+        if not self.graph.has_probabilities(name):
+            self.report(f"Costs choose by probabilities, and no model or 'risk' gives '{name}' any.", name)
         for value in {value for cost in table.costs for value in (cost.chosen, cost.actual)}:
             if value is not None:
                 self.types.value(name, value)

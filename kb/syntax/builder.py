@@ -228,10 +228,13 @@ class Builder:
         )
 
     def neurule(self, children: Children) -> None:
-        label, bias, terms, conclusions, because, fixed = children
-        _finish(
-            Neurule, bias.value, terms, _outcome(conclusions), _value(label), because or "", fixed=bool(fixed)
-        )
+        label, bias, terms, conclusions, risk, because, fixed = children
+        fields = bias.value, terms, _outcome(conclusions), _value(label), because or "", risk or ()
+        _finish(Neurule, *fields, fixed=bool(fixed))
+
+    def risk(self, children: Children) -> tuple[tuple[Decimal, Decimal], ...]:
+        numbers = [token.value for token in children if token.type == "NUMBER"]
+        return tuple(zip(numbers[::2], numbers[1::2], strict=True))
 
     def terms(self, children: Children) -> tuple[Term, ...]:
         return tuple(

@@ -291,7 +291,9 @@ def _rule(rule: AnyRule) -> str:
         return _laid_out(f"{label}near", _commas(map(_reading, rule.readings)), tail)
     then = "then " + ", ".join(map(print_conclusion, rule.conclusions))
     if isinstance(rule, Neurule):
-        return _laid_out(f"{label}({spell_number(rule.bias)}) if", _commas(map(_term, rule.terms)), then)
+        text = _laid_out(f"{label}({spell_number(rule.bias)}) if", _commas(map(_term, rule.terms)), then)
+        steps = _commas(f"{spell_number(points)} = {spell_number(chance)}%" for points, chance in rule.risk)
+        return f"{text}\n{_filled([f'{INDENT}risk', *steps], 2 * INDENT)}" if rule.risk else text
     return _laid_out(
         f"{label}{'else ' * rule.otherwise}{'except ' * rule.overrules}if", _joined(rule.condition), then
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -29,9 +29,11 @@ from neurules.learners.neurule.thresholds import (
 UNDECIDED = 0.5
 QUANTILE_CUTS = 7
 ENTROPY_CUTS = 4
+RARE = 0.25  # of an even share
 MOST_POOL_CELLS = 20_000_000
 SMALLEST_POOL = 500
 BLOCK = 64
+FORBIDDEN = 1e6
 
 
 def truths_of(splits: Sequence[Split], cases: Matrix, variables: Sequence[Variable]) -> Floats:
@@ -55,7 +57,7 @@ class Groups:
         self._truths = truths
         by_column = defaultdict(list)
         for index, split in enumerate(splits):
-            if not variables[split.column].type.ordered:
+            if not variables[split.column].type.ordered and split.value != ABSENT:
                 by_column[split.column].append(index)
         self._groups = [
             (
@@ -102,10 +104,10 @@ def condition_of(split: Split, variable: Variable, *, negated: bool = False) -> 
 class Candidates:
     """Training rows, with a pool of splits to screen and the finer cuts that a threshold may move to."""
 
-    def __init__(self, examples: Examples) -> None:
-        variables, cases = examples.variables, examples.cases
+    def __init__(self, examples: Examples, *, with_absences: bool = True) -> None:
+        variables, cases, self._with_absences = examples.variables, examples.cases, with_absences
         self.variables, self.labels, self.weights = variables, examples.labels, examples.weights
-        self.classes, self._allowed = examples.classes, examples.allowed
+        self.classes, self._allowed, self.directions = examples.classes, examples.allowed, examples.directions
         self.cases = np.asfortranarray(cases)
         self.has_unknowns = bool(np.isnan(cases).any())
         self.scales = {
@@ -127,8 +129,34 @@ class Candidates:
         return pool
 
     @cached_property
+    def pool_directions(self) -> Floats:
+        return np.array([self.directions.get(column, 0) * (value != ABSENT) for column, value in self.splits])
+
+    @cached_property
     def places(self) -> dict[Split, int]:
         return {split: place for place, split in enumerate(self.splits)}
+
+    def turns(self, splits: Sequence[Split], factors: Floats, label: int) -> float:
+        """How often a rule changes direction along a number.
+
+        To go against a declared one counts as very often.
+        """
+        last: dict[int, bool] = {}
+        count = 0.0
+        for (column, value), factor in sorted(zip(splits, factors[1:].tolist(), strict=True)):
+            if column in self.scales and value != ABSENT:
+                count += last.get(column, factor > 0) != (factor > 0)
+                count += FORBIDDEN * (self.directions.get(column, 0) * (2 * label - 1) * factor < 0)
+                last[column] = factor > 0
+        return count
+
+    def bar(self, columns: Collection[int]) -> None:
+        """Takes their splits out of the pool."""
+        kept = [place for place, split in enumerate(self.splits) if split.column not in columns]
+        if len(kept) < len(self.splits):
+            self.pool, self.splits = self.pool[:, kept], [self.splits[place] for place in kept]
+            for name in ("places", "pool_directions"):
+                vars(self).pop(name, None)
 
     def truth(self, split: Split) -> Floats:
         if split not in self._truths:
@@ -159,8 +187,17 @@ class Candidates:
             expected = sizes[useful] * everywhere / max(total, 1e-300)
             spread = expected * (1 - sizes[useful] / max(total, 1e-300)) + 1e-9
             merits.append(((inside[useful] - expected) ** 2 / spread).sum(axis=1))
+            if self._with_absences and 0 < (unknown := np.isnan(self.cases[:, column])).sum() < len(unknown):
+                splits.append(Split(column, ABSENT))
+                merits.append(np.array([np.inf]))
         room = max(SMALLEST_POOL, MOST_POOL_CELLS // len(self.labels))
         return [splits[index] for index in np.sort(np.argsort(-np.concatenate(merits), kind="stable")[:room])]
+
+    def _of_rare(self, counts: Floats) -> list[int]:
+        """The quantiles of the whole table say little of where a rare class lies."""
+        totals = counts.sum(axis=0)
+        rare = (totals > 0) & (totals < RARE * totals.sum() / len(totals))
+        return quantile_cuts(counts[:, rare], QUANTILE_CUTS) if rare.any() else []
 
     def _splits(self, column: int) -> tuple[Floats, Floats, Floats]:
         """A column's split values, the class weights on one side of each, and those of all known rows."""
@@ -169,7 +206,14 @@ class Candidates:
             counts = class_counts(scale.ranks, len(scale.cuts) + 1, self.labels, self.weights)
             cuts = quantile_cuts(counts, QUANTILE_CUTS)
             if len(cuts) < len(scale.cuts):
-                cuts = sorted({*cuts, *entropy_cuts(counts, ENTROPY_CUTS), *contrast_cuts(counts)})
+                cuts = sorted(
+                    {
+                        *cuts,
+                        *entropy_cuts(counts, ENTROPY_CUTS),
+                        *contrast_cuts(counts),
+                        *self._of_rare(counts),
+                    }
+                )
             return scale.cuts[cuts], counts.cumsum(axis=0)[cuts], counts.sum(axis=0)
         size = len(self.variables[column].choices)
         codes = np.nan_to_num(self.cases[:, column], nan=-1).astype(np.intp)

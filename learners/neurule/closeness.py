@@ -118,7 +118,7 @@ def train_list(examples: Examples, choice: str) -> DecisionList:
 
 def _initial_conditions(examples: Examples) -> Splits:
     """One for each value of each category, and for numbers enough thresholds to tell the classes apart."""
-    candidates = Candidates(examples)
+    candidates = Candidates(examples, with_absences=False)
     splits = set(candidates.splits)
     if examples.allowed is None:
         splits |= {Split(column, 1.0) for column, _ in splits if len(examples.variables[column].choices) == 2}

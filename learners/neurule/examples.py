@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +32,8 @@ Splits = tuple[Split, ...]
 class Examples:
     """Training rows: `cases` is (rows, inputs), and each row has a class code and a positive weight.
 
-    `allowed` holds the conditions to choose from, where an author has given them.
+    `allowed` holds the conditions to choose from, where an author has given them. `directions` has 1 for a
+    column with which the chance of class 1 may only rise, and -1 where it may only fall.
     """
 
     variables: Sequence[Variable]
@@ -41,6 +42,7 @@ class Examples:
     weights: Floats
     classes: int
     allowed: Splits | None = None
+    directions: Mapping[int, int] = field(default_factory=dict)
 
     def taking(self, rows: Indices) -> Examples:
         return replace(self, cases=self.cases[rows], labels=self.labels[rows], weights=self.weights[rows])

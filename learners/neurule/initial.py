@@ -25,6 +25,7 @@ from neurules.kb.statements import ModelRule, Neurule, Role, Rule, Statement, Te
 from neurules.kb.types import OneOf
 from neurules.learners.features import unused_name
 from neurules.learners.neurule.examples import Examples, Split
+from neurules.learners.neurule.risk import risk_of
 from neurules.learners.neurule.soft_list import DecisionList
 from neurules.learners.neurule.thresholds import Floats, Indices
 from neurules.learners.neurule.writing import COVERAGE, coverage
@@ -82,10 +83,25 @@ def train_initial(
         places = model.deciders(examples.cases, examples.variables)
         fired = firings[id(rule)] = model.labels[places] == 1
         reached = rows[~taken[rows]]
-        neurules = _siblings(rule, model, conditions, places[reached], examples.labels[reached], names)
+        neurules = _siblings(
+            rule,
+            model,
+            conditions,
+            places[reached],
+            examples.labels[reached],
+            names,
+            _may_have_risk(rule, base),
+        )
         unfitted, passed = reached[fired[reached] != outcomes[reached]], int((~taken & ~fired).sum())
         results.append(Trained(rule, neurules, examples.taking(rows), unfitted, passed))
     return results
+
+
+def _may_have_risk(rule: Neurule, base: KnowledgeBase) -> bool:
+    """Other rules for its variable would be left out of the probabilities."""
+    subject = base.graph.subject(rule.conclusions[0])
+    others = (other for other, _ in base.graph.rules[subject])
+    return subject.value is None and len(rule.conclusions) == 1 and all(map(is_initial, others))
 
 
 def _outcome(rule: Neurule) -> Condition:
@@ -151,6 +167,7 @@ def _siblings(
     places: Indices,
     labels: Indices,
     names: set[str],
+    has_risk: bool,
 ) -> tuple[Neurule, ...]:
     """The trained neurules, with the author's order of conditions. Their names are added to `names`."""
     if model.default or not all(unit.splits for unit in model.rules):
@@ -166,8 +183,16 @@ def _siblings(
         )
         name = unused_name(initial.name, names) if place and initial.name else initial.name
         names.add(name)
-        note = coverage(int((places == place).sum()), int(labels[places == place].sum()))
+        counts = int((places == place).sum()), int(labels[places == place].sum())
+        because, risk = f"{reason} {coverage(*counts)}".strip(), risk_of(unit, bias, terms, *counts)
         siblings.append(
-            replace(initial, bias=bias, terms=tuple(terms), name=name, because=f"{reason} {note}".strip())
+            replace(
+                initial,
+                bias=bias,
+                terms=tuple(terms),
+                name=name,
+                because=because,
+                risk=risk if has_risk else (),
+            )
         )
     return tuple(siblings) or (replace(initial, bias=Decimal(0)),)

@@ -16,6 +16,7 @@ RULE_COST = 0.5
 """What a rule costs beyond its conditions. This and the next two are in conditions."""
 LEAST_GAIN = 0.5
 LEAST_LOSS = 3.0
+GAIN_WHEN_RARE = 12.0  # times as much, as a few rare rows can always be covered by one more rule
 MOVES = 40
 MOVES_A_CLASS = 6
 WORK = 150_000_000
@@ -40,7 +41,10 @@ class Search:
 
     def objective(self, model: DecisionList) -> float:
         penalties = sum(self.penalty.of(rule.factors) + RULE_COST * self.penalty.cost for rule in model.rules)
-        return penalties + float(self.likelihood.losses(model).sum())
+        turns = sum(
+            self.likelihood.candidates.turns(one.splits, one.factors, one.label) for one in model.rules
+        )
+        return penalties + self.penalty.turn * turns + float(self.likelihood.losses(model).sum())
 
     def first_list(self) -> DecisionList:
         """One rule for each class but the last. Next is always the easiest to tell from the rest."""
@@ -94,7 +98,8 @@ class Search:
             if trial is None:
                 continue
             trial = self._settled(trial, model, objective)
-            if self.objective(trial) < objective - LEAST_GAIN * self.penalty.cost:
+            least = LEAST_GAIN * self.penalty.cost * self.likelihood.if_rare(GAIN_WHEN_RARE)
+            if self.objective(trial) < objective - least:
                 model = self._thinned(trial)
                 objective = self.objective(model)
                 failed = {move for move in failed if move[0] != label}
@@ -123,7 +128,7 @@ class Search:
         """A rule that tells one class from the others of `among`."""
         rows = np.flatnonzero(self.likelihood.is_class[among].any(axis=0))
         wanted, weights = self.likelihood.is_class[label, rows], self.likelihood.weights[rows]
-        stepwise = self._stepwise(Outcomes(rows, weights, wanted + NOISE, ~wanted + NOISE))
+        stepwise = self._stepwise(Outcomes(rows, weights, wanted + NOISE, ~wanted + NOISE, label))
         if start is not None:
             return stepwise.improve(stepwise.refit(start.splits, start.factors), self.limit)
         odds = (weights @ wanted + 0.5) / (weights @ ~wanted + 0.5)

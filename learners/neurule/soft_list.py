@@ -20,15 +20,20 @@ from neurules.learners.neurule.thresholds import Floats, Indices
 NOISE = 1e-3
 """Added to every likelihood, so that a wrongly labelled row costs at most seven nats."""
 RELEVANT = 0.01
+RARE_TO_COMMON = (0.05, 0.2)
 
 
 @dataclass(frozen=True, eq=False)
 class Unit:
-    """A neurule in numbers: the class that it concludes, its conditions, and its factors, the bias first."""
+    """A neurule in numbers: the class that it concludes, its conditions, and its factors, the bias first.
+
+    Once they are whole, the log odds of its class are `odds[0]` plus `odds[1]` times its points.
+    """
 
     label: int
     splits: Splits
     factors: Floats
+    odds: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +46,11 @@ class DecisionList:
     @property
     def size(self) -> int:
         return sum(len(rule.splits) for rule in self.rules)
+
+    @property
+    def columns(self) -> list[int]:
+        """Those that it reads."""
+        return sorted({split.column for rule in self.rules for split in rule.splits})
 
     @property
     def labels(self) -> Indices:
@@ -80,6 +90,12 @@ class Likelihood:
         self.totals = np.bincount(candidates.labels, self.weights, candidates.classes).astype(np.float64)
         self._firings: WeakKeyDictionary[Unit, Floats] = WeakKeyDictionary()
 
+    def if_rare(self, share: float) -> float:
+        """`share` where few rows are outside the commonest class, so that the order of the risks matters;
+        else 1.
+        """
+        return float(np.interp(1 - self.totals.max() / self.totals.sum(), RARE_TO_COMMON, [share, 1]))
+
     def firing(self, rule: Unit) -> Floats:
         if rule not in self._firings:
             self._firings[rule] = sigmoid(rule.factors @ self.candidates.design(rule.splits, rule.factors))
@@ -94,7 +110,7 @@ class Likelihood:
         tail = self._through(model.rules[stop:], self.is_class[model.default])
         fired, passed = self._through(model.rules[:start], np.stack([self.is_class[label], tail])) + NOISE
         rows = np.flatnonzero(np.abs(fired - passed) > RELEVANT * (fired + passed))
-        return Outcomes(rows, self.weights[rows], fired[rows], passed[rows])
+        return Outcomes(rows, self.weights[rows], fired[rows], passed[rows], label)
 
     def _through(self, rules: Sequence[Unit], tail: NDArray[Any]) -> Floats:
         """The chance of each row's own class, given that chance for when none of the rules fires."""

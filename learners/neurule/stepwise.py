@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dposv
 
 from neurules.learners.neurule.candidates import Candidates
-from neurules.learners.neurule.examples import Split, Splits
+from neurules.learners.neurule.examples import ABSENT, Split, Splits
 from neurules.learners.neurule.thresholds import Floats, Indices
 
 BIAS_RIDGE = 1e-3
+TAIL = 3.0
+TURN = 4.0
+MOST_TRIED = 12  # of the strongest conditions, for one that is worth its turn
 NEWTON_STEPS = 12
 CONVERGED = 0.05
 LONGEST_STEP = 6.0
@@ -27,14 +30,28 @@ CALL_WORK, CALL_WIDTH, SCREENING_SPEED = 500, 10, 200
 
 @dataclass(frozen=True)
 class Penalty:
-    """In nats: `cost` for each condition, and `ridge` times half the square of each factor."""
+    """In nats: `cost` for each condition, and for each factor about `ridge` times half its square.
+
+    Beyond `TAIL` nats that grows only as a logarithm, so a sure sign keeps its large factor among noisy ones.
+    """
 
     cost: float
     ridge: float
 
     def of(self, factors: Floats) -> float:
-        squares = self.ridge * float(factors[1:] @ factors[1:]) + BIAS_RIDGE * float(factors[0]) ** 2
-        return self.cost * (len(factors) - 1) + squares / 2
+        shrinking = TAIL * float(np.log1p(self.ridge / (2 * TAIL) * factors[1:] ** 2).sum())
+        return self.cost * (len(factors) - 1) + shrinking + BIAS_RIDGE * float(factors[0]) ** 2 / 2
+
+    def ridges(self, factors: Floats) -> Floats:
+        """Those of a plain ridge with the same slope at these factors."""
+        ridges = self.ridge / (1 + self.ridge / (2 * TAIL) * factors**2)
+        ridges[0] = BIAS_RIDGE
+        return ridges
+
+    @property
+    def turn(self) -> float:
+        """For a change of direction along a number. A short list of cases is fitted as it is."""
+        return TURN * min(self.cost, 1)
 
 
 @dataclass(frozen=True)
@@ -45,6 +62,7 @@ class Outcomes:
     weights: Floats
     if_fired: Floats
     if_passed: Floats
+    label: int
 
     @cached_property
     def swing(self) -> Floats:
@@ -77,8 +95,6 @@ class Fit:
 
 def newton(splits: Splits, design: Floats, factors: Floats, outcomes: Outcomes, penalty: Penalty) -> Fit:
     """The factors of least penalised loss, from a starting guess."""
-    ridges = np.full(len(factors), penalty.ridge)
-    ridges[0] = BIAS_RIDGE
 
     def measure(factors: Floats) -> tuple[float, Floats, Floats]:
         firing = sigmoid(factors @ design)
@@ -87,6 +103,7 @@ def newton(splits: Splits, design: Floats, factors: Floats, outcomes: Outcomes, 
 
     objective, firing, likelihoods = measure(factors)
     for remaining in range(NEWTON_STEPS, -1, -1):
+        ridges = penalty.ridges(factors)
         fired = outcomes.if_fired * firing / likelihoods  # the chance that it fired, given the row's class
         surprise = fired - firing
         slopes = outcomes.weights * surprise
@@ -121,7 +138,12 @@ class Stepwise:
         if design is None or self.candidates.has_unknowns:
             design = self.candidates.design(splits, factors, self.outcomes.rows)
         self.candidates.work += (design.shape[1] + CALL_WORK) * (len(design) + CALL_WIDTH)
-        return newton(splits, design, factors, self.outcomes, self.penalty)
+        fit = newton(splits, design, factors, self.outcomes, self.penalty)
+        turning = self._turning(splits, fit.factors)
+        return replace(fit, objective=fit.objective + turning) if turning else fit
+
+    def _turning(self, splits: Splits, factors: Floats) -> float:
+        return self.penalty.turn * self.candidates.turns(splits, factors, self.outcomes.label)
 
     def improve(self, fit: Fit, room: int) -> Fit:
         """The best fit found from this one with at most `room` conditions."""
@@ -151,7 +173,11 @@ class Stepwise:
 
     def worths(self, fit: Fit) -> Floats:
         """The Wald estimate of the nats that dropping each condition would lose."""
-        return np.asarray(fit.factors[1:] ** 2 / (2 * fit.covariance.diagonal()[1:]))
+        worths: Floats = fit.factors[1:] ** 2 / (2 * fit.covariance.diagonal()[1:])
+        for at in range(len(worths)) if (turning := self._turning(fit.splits, fit.factors)) else ():
+            rest = fit.splits[:at] + fit.splits[at + 1 :]
+            worths[at] -= turning - self._turning(rest, np.delete(fit.factors, at + 1))
+        return worths
 
     def without_weakest(self, fit: Fit) -> Fit:
         weakest = int(self.worths(fit).argmin()) + 1
@@ -178,7 +204,14 @@ class Stepwise:
         information = np.maximum(squares - (overlaps * explained).sum(axis=0), 0) + self.penalty.ridge
         gains = gradients**2 / (2 * information)
         gains[[self.candidates.places[split] for split in fit.splits if split in self.candidates.places]] = 0
-        best = int(gains.argmax())
+        turning = self._turning(fit.splits, fit.factors)
+        gains[self.candidates.pool_directions * (2 * self.outcomes.label - 1) * gradients < 0] = 0
+        for at in (strongest := np.argsort(-gains, kind="stable")[:MOST_TRIED]).tolist():
+            longer = (*fit.splits, self.candidates.splits[at])
+            if not (extra := self._turning(longer, np.append(fit.factors, gradients[at])) - turning):
+                break
+            gains[at] -= extra
+        best = int(strongest[gains[strongest].argmax()])
         if gains[best] < self.penalty.cost / 3:  # the test underrates a condition that separates
             return None
         split = self.candidates.splits[best]
@@ -192,7 +225,7 @@ class Stepwise:
         splits, activations = list(fit.splits), fit.factors @ fit.design
         for index, (column, value) in enumerate(fit.splits):
             scale = self.candidates.scales.get(column)
-            if scale is None or len(scale.cuts) < 2:
+            if scale is None or value == ABSENT or len(scale.cuts) < 2:
                 continue
             factor, ranks = fit.factors[index + 1], scale.ranks[self.outcomes.rows]
             others = activations - factor * fit.design[index + 1]

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from neurules.learners.neurule.absences import with_absences
 from neurules.learners.neurule.candidates import Candidates
 from neurules.learners.neurule.examples import Examples
-from neurules.learners.neurule.rounding import LARGEST_FACTOR, rounded
+from neurules.learners.neurule.luck import beats_chance, idle_columns
+from neurules.learners.neurule.rounding import rounded
 from neurules.learners.neurule.search import Search
 from neurules.learners.neurule.soft_list import DecisionList, Likelihood
 from neurules.learners.neurule.stepwise import Penalty
@@ -34,6 +34,7 @@ RIDGE_OF_ONE_ROW = 25.0
 HALF_SHRUNKEN_RIDGE = 0.15
 COST_SHARE_WHEN_SHRUNKEN = 0.35
 """A shrunken factor can do less harm, so its condition costs less."""
+COST_WHEN_RARE, RIDGE_WHEN_RARE = 0.65, 0.75  # as shares
 
 
 def train_list(
@@ -42,8 +43,8 @@ def train_list(
     limit: int | None = None,
     *,
     one_sided: bool = False,
-) -> tuple[DecisionList, DecisionList]:
-    """The soft list, and the same with whole factors. With `one_sided`, all rules conclude class 1."""
+) -> DecisionList:
+    """With whole factors. With `one_sided`, all rules conclude class 1."""
     examples = examples.merged()
     sample, shares = examples.sampled(SEARCHED_ROWS, random)
     search, model = _searched(Likelihood(Candidates(sample)), one_sided)
@@ -54,8 +55,7 @@ def train_list(
         sample = replace(sample, weights=sample.weights / shares[sample.labels])
         search = replace(search, likelihood=Likelihood(Candidates(sample)))
         model = search.tidied(search.tidied(model, adding=False), adding=False)
-    whole = rounded(model, search.likelihood, one_sided=one_sided)
-    return model, with_absences(whole, sample, LARGEST_FACTOR)
+    return rounded(model, search.likelihood)
 
 
 def _searched(likelihood: Likelihood, one_sided: bool) -> tuple[Search, DecisionList]:
@@ -69,9 +69,15 @@ def _searched(likelihood: Likelihood, one_sided: bool) -> tuple[Search, Decision
     scout = Search(likelihood, Penalty(cost, LEAST_RIDGE), one_sided=one_sided)
     model = scout.grown(scout.first_list())
     loss = max(float(likelihood.losses(model).sum()), 0.0)
+    if not one_sided and not beats_chance(scout, model):
+        return scout, DecisionList((), int(likelihood.totals.argmax()))
     unexplained = min(1.0, loss / float(entropy(likelihood.totals) + 1e-9))
-    search = replace(scout, penalty=_penalty(rows, loss, unexplained, luck))
-    is_far = search.penalty.ridge > 4 * LEAST_RIDGE
+    idle = set() if one_sided else idle_columns(likelihood, model)
+    likelihood.candidates.bar(idle)
+    usual, if_rare = _penalty(rows, loss, unexplained, luck), likelihood.if_rare
+    penalty = Penalty(usual.cost * if_rare(COST_WHEN_RARE), usual.ridge * if_rare(RIDGE_WHEN_RARE))
+    search = replace(scout, penalty=penalty)
+    is_far = search.penalty.ridge > 4 * LEAST_RIDGE or not idle.isdisjoint(model.columns)
     return search, search.grown(search.first_list() if is_far else search.tidied(model))
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from neurules.kb.conditions import Is
 from neurules.kb.errors import counted, listing
@@ -16,23 +17,29 @@ from neurules.kb.types import OneOf
 from neurules.learners.estimators import Target
 from neurules.learners.neurule.candidates import condition_of
 from neurules.learners.neurule.examples import ABSENT, Examples
+from neurules.learners.neurule.risk import risk_of
 from neurules.learners.neurule.rounding import LARGEST_FACTOR
 from neurules.learners.neurule.soft_list import DecisionList, Unit
-from neurules.learners.neurule.thresholds import Indices
 from neurules.learners.privacy import narrowed
 
 MOST_VALUES_LISTED = 12
-COVERAGE = r"Covers [\d,]+ training rows?, [\d,]+ rightly\."
+HOW_TO_READ = """\
+Add up the points of a neurule's true conditions. It fires if they and its bias are above 0, and the first
+to fire gives the value. After 'risk' stands the chance of its conclusion at so many points."""
+FOR_RISK = "It decides no training row, and is kept for its risk."
+COVERAGE = rf"(?:Covers [\d,]+ training rows?, [\d,]+ rightly\.|{FOR_RISK})"
 
 
 def coverage(covered: int, right: int) -> str:
-    return f"Covers {counted(covered, 'training row')}, {right:,} rightly."
+    return f"Covers {counted(covered, 'training row')}, {right:,} rightly." if covered else FOR_RISK
 
 
 def list_statements(
-    model: DecisionList, examples: Examples, target: Target, deciders: Indices, labels: Indices
+    model: DecisionList, examples: Examples, target: Target, told: NDArray[np.bool_]
 ) -> list[Statement]:
-    """`deciders` and `labels` hold, for each training row, the place of its rule and its class."""
+    """`told` flags the training rows that the rules can say something of."""
+    deciders = model.deciders(examples.cases[told], examples.variables)
+    labels, weights = examples.labels[told], examples.weights[told]
     concluded, inputs = model.labels, examples.variables
     # Where the rows have unlisted values too, the opposite of one of two values is not the other.
     seen = [
@@ -44,18 +51,24 @@ def list_statements(
     covered = np.bincount(deciders, minlength=len(concluded)).tolist()
     right = np.bincount(deciders[concluded[deciders] == labels], minlength=len(concluded)).tolist()
     output = replace(target.variable, default=target.texts[model.default])
-    notes = ["The first neurule that fires gives the value."] * bool(model.rules)
-    notes.append(f"The default {coverage(covered[-1], right[-1]).lower()}")
+    notes = [HOW_TO_READ] * bool(model.rules)
+    notes += [f"The default {coverage(covered[-1], right[-1]).lower()}"] * bool(covered[-1])
     if left_out := [text for label, text in enumerate(target.texts) if label not in concluded]:
         notes.append(f"The table gave too little ground for a rule for: {listing(map(repr, left_out))}.")
     if isinstance(output.type, OneOf):
         output = narrowed(output, (text for text in target.texts if text not in left_out))
     rules = [
         Neurule(
-            *_weighted(rule, seen),
+            *(weighted := _weighted(rule, seen)),
             (Is(output.name, target.texts[rule.label]),),
             f"N{place + 1}",
             coverage(covered[place], right[place]),
+            risk_of(
+                rule,
+                *weighted,
+                weights[deciders == place].sum(),
+                weights[(deciders == place) & (labels == rule.label)].sum(),
+            ),
         )
         for place, rule in enumerate(model.rules)
     ]
@@ -83,7 +96,7 @@ def _weighted(rule: Unit, inputs: Sequence[Variable]) -> tuple[Decimal, tuple[Te
     """
     bias, *factors = (int(factor) for factor in rule.factors)
     turned = [False] * len(factors)
-    columns = Counter(split.column for split in rule.splits)
+    columns = Counter(split.column for split in rule.splits if split.value != ABSENT)
     plain: list[int] = []
     others: list[int] = []
     for index, (column, value) in enumerate(rule.splits):

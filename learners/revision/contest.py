@@ -51,7 +51,8 @@ def has_contest(trial: Trial, subject: Subject) -> bool:
     slot = trial.plan.slot_of[subject]
     decision = trial.plan.decision_of(slot)
     is_small = decision.size <= MOST_REGIONS and len(decision.clauses) <= MOST_RULES
-    return is_small and not slot.home and type(decision.clauses) is not Keyed
+    is_costed = subject.name in trial.plan.choices and subject.name in trial.plan.graph.risks
+    return is_small and not is_costed and not slot.home and type(decision.clauses) is not Keyed
 
 
 def entries_of(

@@ -22,13 +22,14 @@ from neurules.kb.errors import DataError, Source, did_you_mean, listing
 from neurules.kb.files import StrPath, write_text
 from neurules.kb.loading import UNNAMED, base_of, read_source, source_of
 from neurules.kb.syntax.splicing import spliced, with_line_ends_of
+from neurules.learners.estimators import ShowsRules
 from neurules.learners.features import is_frame
 from neurules.learners.models.opening import open_model
 from neurules.learners.revision.labels import concluded_keys, read_label, results_of
 from neurules.learners.revision.revision import Revision
 
 
-class RuleReviser(ClassifierMixin, BaseEstimator):
+class RuleReviser(ShowsRules, ClassifierMixin, BaseEstimator):
     """Makes the fewest changes to a base that the cases support. `to_rules()` prints the revised base.
 
     Parameters

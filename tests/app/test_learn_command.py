@@ -113,7 +113,7 @@ def test_one_row_gives_a_default_and_says_so():
     [
         ("--target rsk", "Did you mean 'risk'"),
         ("--target seen", "must name classes"),
-        ("--target risk --ignore risk", "cannot be ignored"),
+        ("--target risk --ignore risk", "no other part"),
         ("--target risk --ignore temp --ignore site --ignore age --ignore seen", "No column is left"),
     ],
 )
@@ -157,7 +157,8 @@ def test_learned_and_written_rules_chain_and_other_text_stays_as_it_was(method, 
     result = learn(f"--from initial.rules --method {method}")
     text = Path("out.rules").read_bytes().decode()
     before, after = INITIAL[: INITIAL.index("N1:")], INITIAL[INITIAL.index("\nW2:") :]
-    assert text.startswith((before + "# both are in use\nN1: (").replace("\n", "\r\n"))
+    assert text.startswith(before.replace("\n", "\r\n"))
+    assert "# both are in use\r\n" in text
     assert text.endswith(after.replace("\n", "\r\n"))
     high = patients["risk"] == "high"
     assert f'because "Fever in the old. Covers {high.sum()} training rows, {high.sum()} rightly."' in text

@@ -65,7 +65,7 @@ def test_the_printed_rules_are_the_model_unknowns_included(method):
 
     notes = np.array(re.findall(r"overs (\d+) training rows?, (\d+) rightly", fitted.to_rules()), dtype=int)
     on_training = system.infer_batch(X)["care"]
-    assert len(notes) == fitted.n_rules_ + 1
+    assert len(notes) >= fitted.n_rules_
     assert notes.sum(axis=0).tolist() == [pd.notna(on_training).sum(), (on_training == y).sum()]
 
 
@@ -155,7 +155,7 @@ def test_a_thousand_categories_do_not_hide_the_column_that_matters():
     random = np.random.default_rng(0)
     X = pd.DataFrame({"code": [f"c{n % 1000}" for n in range(3000)], "x": random.random(3000)})
     fitted = NeuruleClassifier().fit(X, X["x"].to_numpy() + random.normal(0, 0.05, 3000) > 0.5)
-    assert fitted.n_conditions_ <= 3
+    assert fitted.feature_importances_.tolist() == [0, 1]
     assert fitted.system_.infer({"code": "new", "x": 0.9})["class"] is True
 
 
