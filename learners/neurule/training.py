@@ -34,7 +34,8 @@ RIDGE_OF_ONE_ROW = 25.0
 HALF_SHRUNKEN_RIDGE = 0.15
 COST_SHARE_WHEN_SHRUNKEN = 0.35
 """A shrunken factor can do less harm, so its condition costs less."""
-COST_WHEN_RARE, RIDGE_WHEN_RARE = 0.65, 0.75  # as shares
+FEW_TO_MANY_RARE, COSTS_WHEN_RARE, RIDGE_WHEN_RARE = (30, 250), (0.4, 0.85), 0.75
+"""As shares. With few rows of a rare class no condition can prove itself alone, and many small ones rank best."""
 
 
 def train_list(
@@ -75,7 +76,8 @@ def _searched(likelihood: Likelihood, one_sided: bool) -> tuple[Search, Decision
     idle = set() if one_sided else idle_columns(likelihood, model)
     likelihood.candidates.bar(idle)
     usual, if_rare = _penalty(rows, loss, unexplained, luck), likelihood.if_rare
-    penalty = Penalty(usual.cost * if_rare(COST_WHEN_RARE), usual.ridge * if_rare(RIDGE_WHEN_RARE))
+    cheaper = float(np.interp(rows - likelihood.totals.max(), FEW_TO_MANY_RARE, COSTS_WHEN_RARE))
+    penalty = Penalty(usual.cost * if_rare(cheaper), usual.ridge * if_rare(RIDGE_WHEN_RARE))
     search = replace(scout, penalty=penalty)
     is_far = search.penalty.ridge > 4 * LEAST_RIDGE or not idle.isdisjoint(model.columns)
     return search, search.grown(search.first_list() if is_far else search.tidied(model))

@@ -174,8 +174,8 @@ def test_a_row_of_other_units_is_refused_and_a_declared_value_is_no_total(run):
         ("t.json", b'[\n {"x": 1},\n {"x": "2"}\n]'),
         ("t.json", b'{"x": 1}\n{"x": 2}\n'),
         ("t.txt", b'\xef\xbb\xbf[{"x": 1}, {"x": 2}]'),
-        ("t.csv.gz", gzip.compress(b"x\n1\n2\n")),
-        ("t.jsonl.gz", gzip.compress(b'{"x": 1}\n\n{"x": 2}\n')),
+        ("t.csv.gz", gzip.compress(b"x\n1\n2\n", mtime=0)),
+        ("t.jsonl.gz", gzip.compress(b'{"x": 1}\n\n{"x": 2}\n', mtime=0)),
     ],
 )
 def test_a_json_array_and_gzip_are_read(run, name, content):
@@ -188,7 +188,7 @@ def test_a_json_array_and_gzip_are_read(run, name, content):
     [
         ("t.jsonl", b'{"x": 1}\n{"x": }\n', "line 2, column 7"),
         ("t.json", b"[1, 2]", "must be an object"),
-        ("t.csv.gz", gzip.compress(b"x\n1\n2\n")[:-9], "cannot be read"),
+        ("t.csv.gz", gzip.compress(b"x\n1\n2\n", mtime=0)[:-9], "cannot be read"),
         ("t.xlsx", b"PK\x03\x04 cut short", "cannot be read"),
     ],
 )
