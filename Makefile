@@ -13,7 +13,7 @@ demo: $(VENV)/runtime $(LINKED)
 	$(BIN)/neurules consult examples/food-help.rules
 
 test: $(VENV)/dev $(LINKED)
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet -rfEs --numprocesses auto --maxprocesses 4
 
 lint: $(VENV)/dev $(LINKED)
 	$(BIN)/ruff check .

@@ -27,12 +27,13 @@ from neurules.commands.lsp import lsp
 from neurules.commands.merge import merge
 from neurules.commands.revise import revise
 from neurules.commands.run import run
+from neurules.commands.serve import serve
 from neurules.commands.test import test
 from neurules.console import say, show
 from neurules.kb.errors import NeurulesError
 
 PANELS: dict[str, Sequence[Any]] = {
-    "Use a rule base": [consult, run, examples],
+    "Use a rule base": [consult, run, serve, examples],
     "Write one": [check, test, fmt, diff, graph, edit, lsp],
     "Learn one": [revise, learn, merge, cluster, cells],
 }

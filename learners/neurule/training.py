@@ -35,7 +35,10 @@ HALF_SHRUNKEN_RIDGE = 0.15
 COST_SHARE_WHEN_SHRUNKEN = 0.35
 """A shrunken factor can do less harm, so its condition costs less."""
 FEW_TO_MANY_RARE, COSTS_WHEN_RARE, RIDGE_WHEN_RARE = (30, 250), (0.4, 0.85), 0.75
-"""As shares. With few rows of a rare class no condition can prove itself alone, and many small ones rank best."""
+"""As shares.
+
+With few rows of a rare class no condition can prove itself alone, and many small ones rank best.
+"""
 
 
 def train_list(

@@ -16,10 +16,7 @@ from neurules.kb.syntax.printer import print_statement
 from neurules.learners.revision.revision import Revision
 from tests.random_bases import TODAY, made_from, mistyped
 
-FIRST, BASES = (
-    int(os.environ.get(f"NEURULES_{name}", n)) for name, n in (("FIRST", 0), ("REVISED_BASES", 21))
-)
-SEEDS = range(FIRST, FIRST + BASES)
+SEEDS = range(int(os.environ.get("NEURULES_REVISED_BASES", "21")))
 
 
 def seen(system, case):
