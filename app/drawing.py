@@ -24,7 +24,7 @@ def tree_lines(root: Explanation) -> Iterator[str]:
 
 
 def _nodes(base: KnowledgeBase) -> Iterator[tuple[str, Subject, str]]:
-    for number, subject in enumerate(base.graph.edges):
+    for number, subject in enumerate(base.graph.drawn):
         goal = getattr(base.declarations.get(subject.name), "role", None) is Role.OUTPUT and not subject.model
         yield f"n{number}", subject, "input" if is_given(base, subject) else "output" if goal else "derived"
 
@@ -32,7 +32,7 @@ def _nodes(base: KnowledgeBase) -> Iterator[tuple[str, Subject, str]]:
 def _arrows(base: KnowledgeBase) -> Iterator[tuple[str, str]]:
     """From what is read to what reads it."""
     ids = {subject: node for node, subject, _ in _nodes(base)}
-    return ((ids[read], ids[reader]) for reader, read in base.graph.edges.edges)
+    return ((ids[read], ids[reader]) for reader, read in base.graph.edges.edges if reader in ids)
 
 
 def mermaid_lines(base: KnowledgeBase) -> Iterator[str]:

@@ -41,7 +41,7 @@ def outline(base: KnowledgeBase) -> Explanation:
     goals = [subject for name in outputs for subject in graph.subjects(name)]
     needed = graph.behind(goals)
     unread = [
-        subject for subject in graph.edges if subject not in needed and not graph.edges.in_degree(subject)
+        subject for subject in graph.drawn if subject not in needed and not graph.edges.in_degree(subject)
     ]
     spare = Explanation("No output needs")
     agenda = deque([(root, goal, 1) for goal in goals] + [(spare, subject, 1) for subject in unread])

@@ -175,15 +175,7 @@ class _Writer:
         if isinstance(rule, Rule):
             lines = list(_conditions(speaker, rule.condition, True))
         elif isinstance(rule, Neurule):
-            terms = sorted(rule.terms, key=lambda term: (term.factor < 0, -abs(term.factor)))
-            found = filter(None, (_sign(speaker, term, term.factor > 0) for term in terms if term.factor))
-            by_topic: dict[object, _Line] = {}
-            for line in found:
-                by_topic.setdefault(line.further[0][1] if line.further else line.text, line)
-            signs = list(by_topic.values())[:MOST_IN_A_LINE]
-            words = f": {'; '.join(line.text for line in signs)}" * bool(signs)
-            further = [one for line in signs for one in line.further]
-            lines = [_Line(f"the signs, weighed together, point to it{words}", further)]
+            lines = [_with_signs(speaker, "the signs, weighed together, point to it", rule.terms)]
         elif isinstance(rule, ClusterRule):
             lines, reason = [_Line("the readings are nearest to those of this group")], ""
         else:
@@ -192,7 +184,10 @@ class _Writer:
             costs = ", and it is the choice of least expected cost" * (
                 chance < max(chances.values(), default=0)
             )
-            lines = [_Line(f"the learned model gives it a probability of {_percent(chance)}{costs}")]
+            risks, value = speaker.plan.graph.risks.get(name, ()), text_of(slot.values[state.region])
+            terms = [term for one in risks if one.conclusions[0].value == value for term in one.terms]
+            who = "the points give" if risks else "the learned model gives"
+            lines = [_with_signs(speaker, f"{who} it a probability of {_percent(chance)}{costs}", terms)]
         yield from _with_reason(lines, reason)
         for one in getattr(rule, "conclusions", ()):
             if isinstance(one, Assignment) and one.variable == name:
@@ -267,6 +262,17 @@ def _score(speaker: Speaker, score: Score) -> Iterator[_Line]:
     for term in sorted(score.terms, key=lambda term: -abs(term.factor)):
         if term.factor and (line := _sign(speaker, term, True)):
             yield line._replace(text=f"{line.text}, which adds {term.factor} to {speaker.name(score.name)}")
+
+
+def _with_signs(speaker: Speaker, text: str, terms: Iterable[Term]) -> _Line:
+    """With the weightiest of the terms that speak for it."""
+    ranked = sorted(terms, key=lambda term: (term.factor < 0, -abs(term.factor)))
+    by_topic: dict[object, _Line] = {}
+    for line in filter(None, (_sign(speaker, term, term.factor > 0) for term in ranked if term.factor)):
+        by_topic.setdefault(line.further[0][1] if line.further else line.text, line)
+    signs = list(by_topic.values())[:MOST_IN_A_LINE]
+    words = f": {'; '.join(line.text for line in signs)}" * bool(signs)
+    return _Line(text + words, [one for line in signs for one in line.further])
 
 
 def _percent(chance: float) -> str:

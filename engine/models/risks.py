@@ -107,6 +107,6 @@ class RiskTables:
                 if case[column] != 0
             ]
             parts = ", ".join(counted[:MOST_NAMED]) + ", ..." * (len(counted) > MOST_NAMED)
-            head = f"{rule.name or 'A neurule'} has {points[0]:g} points, for a risk of {100 * risk[0]:.3g}%"
+            head = f"{rule.name or 'A neurule'} scores {points[0]:g}, for a risk of {100 * risk[0]:.3g}%"
             lines.append(f"{head} of {rule.conclusions[0].value}" + f": {parts}" * bool(parts))
         return lines

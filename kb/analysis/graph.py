@@ -130,6 +130,11 @@ class DependencyGraph:
     def _link(self, subject: Subject, reads: Iterable[Subject]) -> None:
         self.edges.add_edges_from((subject, read) for read in reads)
 
+    @cached_property
+    def drawn(self) -> list[Subject]:
+        """All but the risks that nothing reads, which would only repeat their variable."""
+        return [subject for subject in self.edges if not subject.model or self.edges.in_degree(subject)]
+
     def has_probabilities(self, name: str) -> bool:
         rules = self.rules.get(Subject(name), ())
         return name in self.risks or any(isinstance(rule, ModelRule) for rule, _ in rules)

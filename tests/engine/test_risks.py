@@ -46,7 +46,8 @@ def test_costs_and_rules_act_on_the_risk():
         while question := talk.next_question():
             talk.answer(question.variable, {"age": age, "smoker": smoker}.get(question.variable, "a"))
         assert (talk.result["stroke"], talk.result["call"]) == (age > 60, age > 60 and smoker)
-    assert "N1 has 3 points, for a risk of 30% of yes" in str(talk.result.how("stroke"))
+    assert "N1 scores 3, for a risk of 30% of yes" in str(talk.result.how("stroke"))
+    assert "of least expected cost: age, 70, is over" in talk.result.summary("stroke")
     assert system.infer({"age": 70, "site": "a"}).status("stroke") == "provisional"
     assert find_faults(system) == []
 
