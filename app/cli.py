@@ -22,6 +22,7 @@ from neurules.commands.edit import edit
 from neurules.commands.examples import examples
 from neurules.commands.fmt import fmt
 from neurules.commands.graph import graph
+from neurules.commands.import_ import import_
 from neurules.commands.learn import learn
 from neurules.commands.lsp import lsp
 from neurules.commands.merge import merge
@@ -33,7 +34,7 @@ from neurules.kb.errors import NeurulesError
 
 PANELS: dict[str, Sequence[Any]] = {
     "Use a rule base": [consult, run, examples],
-    "Write one": [check, test, fmt, diff, graph, edit, lsp],
+    "Write one": [check, test, fmt, diff, graph, edit, import_, lsp],
     "Learn one": [revise, learn, merge, cluster, cells],
 }
 
@@ -44,7 +45,7 @@ app = typer.Typer(
 )
 for panel, commands in PANELS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
 
 
 def _version(wanted: bool) -> None:
@@ -74,7 +75,7 @@ def _start(
 def _app_for(arguments: list[str]) -> typer.Typer:
     """Just the command that is named, since typer takes time to prepare each."""
     narrowed = copy.copy(app)
-    named = [c for c in app.registered_commands if c.callback and [c.callback.__name__] == arguments[:1]]
+    named = [c for c in app.registered_commands if [c.name] == arguments[:1]]
     narrowed.registered_commands = named or app.registered_commands
     return narrowed
 

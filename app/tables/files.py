@@ -11,7 +11,7 @@ import sys
 import tempfile
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -70,15 +70,18 @@ class TableFile:
     units: dict[str, str] = field(default_factory=dict)  # from a row of units
     notes: list[str] = field(default_factory=list)
     blank_rows: int = 0
+    places: dict[str, int] = field(default_factory=dict)  # of each column in the file, from 0
+    spans: Sequence[tuple[int, int]] = ()  # as in `Grid`
 
 
 @contextmanager
 def open_table(
-    path: StrPath, options: TableOptions, names: Collection[str] = (), words: Collection[str] = ()
+    path: StrPath, options: TableOptions, names: Collection[str] = (), words: Collection[str] | None = ()
 ) -> Iterator[TableFile]:
     """The header is the first row that has the most of `names`. The path `-` is standard input.
 
-    `words` has the values and units that the rules declare.
+    `words` has the values and units that the rules declare. If it is None, the rows are not cases, and none
+    is left out as blank, as units or as a total.
     """
     table = TableFile("standard input" if str(path) == "-" else str(path))
     with ExitStack() as stack:
@@ -92,7 +95,8 @@ def open_table(
                 stream = _copied(gzip.GzipFile(fileobj=stream), stack)
             suffix = Path(str(path).lower().removesuffix(".gz")).suffix
             grid, is_drawn = _grid(table, stream, suffix, options, Spellings(names))
-            _fill(table, grid, options.header if is_drawn else True, Spellings(words) if is_drawn else None)
+            declared = Spellings(words) if is_drawn and words is not None else None
+            _fill(table, grid, options.header if is_drawn else True, declared)
         yield table
 
 
@@ -203,6 +207,7 @@ def _fill(table: TableFile, grid: Grid, has_header: bool | None, words: Spelling
         if title or (frames and not _is_blank(frames[0].to_series(place)).all())
     }
     table.header = list(kept.values())
+    table.places, table.spans = {title: place for place, title in kept.items()}, grid.spans
     blocks = _blocks(table, chain(frames, grid.frames), kept, grid.first_row - (has_header is False))
     if words is not None:
         blocks = _cases(table, blocks, words)

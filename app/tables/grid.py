@@ -58,11 +58,15 @@ class Uncalculated:
 
 @dataclass
 class Grid:
-    """`frames` has the rows from number `first_row` on. They may be wider than `headings`."""
+    """`frames` has the rows from number `first_row` on. They may be wider than `headings`.
+
+    `spans` has the row number and the column's place of each cell that is merged with those to its right.
+    """
 
     headings: Sequence[Any]
     frames: Iterator[pl.DataFrame]
     first_row: int
+    spans: Sequence[tuple[int, int]] = ()
 
 
 def cell_text(cell: Any) -> str:

@@ -37,8 +37,9 @@ def read_workbook(
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         title = _title(book, name, wanted, names, tell)
-        merges = not _is_open_document(content)  # of which calamine does not read them
-        sheet = book.get_sheet_by_name(title, load_merged_cells=merges)
+        is_open_document = _is_open_document(content)  # of which calamine does not read the merged cells
+        sheet = book.get_sheet_by_name(title, load_merged_cells=not is_open_document)
+        merged = list(_ods_merges(content, title) if is_open_document else sheet.merged_cell_ranges or ())
         found = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
         rows = [list(map(_plain, row)) for row in found]
         with warnings.catch_warnings(action="ignore"):
@@ -46,16 +47,16 @@ def read_workbook(
     except (CalamineError, zipfile.BadZipFile, SyntaxError, LookupError, TypeError, ValueError) as error:
         raise FileError(f"{name}: cannot be read as a workbook: {str(error).partition(chr(10))[0]}") from None
     above = header_row(rows[:HEADER_WITHIN], names)[1]
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+    for (top, left), (bottom, _) in merged:
         # A cell that spans rows speaks for each of them.
         for row in rows[top + 1 : bottom + 1] if above < top < len(rows) and left < len(rows[top]) else ():
             row[left] = rows[top][left]
     columns = (
         column_of(str(at), list(cells)) for at, cells in enumerate(zip(*rows[above + 1 :], strict=True))
     )
-    return Grid(
-        rows[above] if rows else (), iter([pl.DataFrame(columns)] * (len(rows) > above + 1)), above + 2
-    )
+    frames = iter([pl.DataFrame(columns)] * (len(rows) > above + 1))
+    spans = [(top + 1, left) for (top, left), (_, right) in merged if top > above and right > left]
+    return Grid(rows[above] if rows else (), frames, above + 2, spans)
 
 
 def _title(
@@ -160,20 +161,32 @@ def _xls_formats(content: bytes, title: str) -> Formats:
 
 
 def _ods_formats(content: bytes, title: str) -> Formats:
-    if b'"percentage"' not in content:
-        return
+    for rows, columns, cell in _ods_cells(content, title) if b'"percentage"' in content else ():
+        if cell.get(_ODF % "office" + "value-type") == "percentage":
+            yield from ((row, column, "0.00%") for row in rows for column in columns)
+
+
+def _ods_merges(workbook: bytes, title: str) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
+    """The first and the last cell of each merged range."""
+    with zipfile.ZipFile(io.BytesIO(workbook)) as archive:
+        content = archive.read("content.xml")
+    for rows, columns, cell in _ods_cells(content, title) if b"-spanned" in content else ():
+        down, on = (int(cell.get(_ODF % "table" + f"number-{way}-spanned", 1)) for way in ("rows", "columns"))
+        if down * on > 1:
+            yield (rows[0], columns[0]), (rows[0] + down - 1, columns[0] + on - 1)
+
+
+def _ods_cells(content: bytes, title: str) -> Iterator[tuple[range, range, Any]]:
+    """Each element for a cell, with the rows and columns in which it is repeated."""
     from defusedxml.ElementTree import fromstring
 
-    table, office = _ODF % "table", _ODF % "office"
+    table = _ODF % "table"
     sheet = next(one for one in fromstring(content).iter(f"{table}table") if one.get(f"{table}name") == title)
     row = 0
     for line in sheet.iter(f"{table}table-row"):
         height, column = int(line.get(f"{table}number-rows-repeated", 1)), 0
         for cell in line:
             width = int(cell.get(f"{table}number-columns-repeated", 1))
-            if cell.get(f"{office}value-type") == "percentage":
-                yield from (
-                    (row + down, column + on, "0.00%") for down in range(height) for on in range(width)
-                )
+            yield range(row, row + height), range(column, column + width), cell
             column += width
         row += height

@@ -1,0 +1,1 @@
+"""`neurules import`: from DMN models and spreadsheets to rule files."""

@@ -1,0 +1,265 @@
+"""From a DMN model to the text of a rule file, a decision at a time."""
+
+from __future__ import annotations
+
+import textwrap
+from bisect import bisect_right
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, fields, is_dataclass, replace
+from itertools import accumulate
+from typing import Any
+
+import networkx as nx
+
+from neurules.importing.concluding import Target, Writer
+from neurules.importing.dmn import Model, Part
+from neurules.importing.expressions import Translator
+from neurules.importing.feel import Parser
+from neurules.importing.inputs import Inputs
+from neurules.importing.values import NUMBER, Function, RefusedError, UntypedError, Value, at, cannot_say
+from neurules.kb.conditions import TODAY, Arithmetic, Call, Choice, Comparison, In, Is, IsUnknown, Name
+from neurules.kb.errors import DataError, RuleFileError, did_you_mean, listing
+from neurules.kb.loading import parse_base
+from neurules.kb.statements import (
+    Assignment,
+    Comment,
+    DecisionTable,
+    Declaration,
+    Definition,
+    Let,
+    Role,
+    Score,
+    Statement,
+    Title,
+)
+from neurules.kb.syntax.printer import print_statements
+
+COMMENT_WIDTH = 98
+_FORMULAS: dict[type, tuple[str, ...]] = {
+    Call: ("arguments",),
+    Arithmetic: ("operands",),
+    Choice: ("options",),
+    Comparison: ("left", "right"),
+    Assignment: ("value",),
+    Let: ("expression",),
+}
+
+
+@dataclass
+class Translation:
+    """`refusals` has a message for each decision that is not in the text."""
+
+    text: str
+    decisions: int
+    notes: list[str]
+    refusals: list[str]
+
+
+def translate(model: Model, heading: str) -> Translation:
+    """Goes round again while that finds more about the inputs, or until what is written loads."""
+    parts = [*model.inputs * (not model.is_camunda), *model.decisions]
+    for name, count in Counter(part.name for part in parts).items():
+        if count > 1 or not name:
+            raise DataError(f"{count} inputs or decisions are called '{name}'. Give each a name of its own.")
+    parser = Parser(model.names)
+    inputs, faults, assumed = Inputs(parser), {}, []
+    while True:
+        before = repr(inputs.found)
+        attempt = _Round(model, parser, inputs, faults)
+        if repr(inputs.found) != before:
+            continue
+        if untyped := [error.source for error in attempt.refused.values() if isinstance(error, UntypedError)]:
+            for source in untyped:
+                source.kind = NUMBER  # a fact of any other type is then refused, and not misread
+                assumed.append(source.name)
+            continue
+        translation, failed = attempt.written(heading)
+        if not failed:
+            if assumed:
+                names = listing(dict.fromkeys(assumed))
+                translation.notes.append(f"Nothing shows the type of {names}. Declared as a number.")
+            return translation
+        faults |= failed
+
+
+class _Round:
+    """One translation of every decision. `faults` has those that are known not to load."""
+
+    def __init__(self, model: Model, parser: Parser, inputs: Inputs, faults: dict[str, RefusedError]) -> None:
+        self.model, self.parser, self.inputs = model, parser, inputs
+        self.definitions: dict[str, tuple[Definition, Function]] = {}
+        self.refused = dict(faults)
+        self._taken = {TODAY, *inputs.found, *(part.name for part in model.decisions)}
+        self._decisions = {part.name: part for part in model.decisions}
+        self._by_id = {part.id: part for part in [*model.inputs, *model.knowledge, *model.decisions]}
+        self._by_name = {name: p for p in self._by_id.values() for name in (p.variable, p.name)}
+        self._values: dict[str, Value] = {}
+        self._writers: dict[str, Writer] = {}
+        self._open: list[str] = []
+        self._headings = {column.name.partition(".")[0] for column in model.headings}
+        for part in [*model.inputs, *(part for part in model.decisions if part.logic is None)]:
+            name = part.name if part.name in self._decisions else part.variable
+            self._values[part.id] = inputs.declare(name, part.shape, part.description, part.question)
+        self._requires = nx.DiGraph({part.id: part.requires for part in self._by_id.values()})
+        for part in self._in_order():
+            with suppress(RefusedError):
+                self._decide(part)
+
+    def _in_order(self) -> list[Part]:
+        """Each after those that it requires, and otherwise as in the file."""
+        ids = nx.dfs_postorder_nodes(nx.DiGraph({p.id: p.requires for p in self.model.decisions}))
+        return [
+            part for one in ids if (part := self._by_id.get(one)) and self._decisions.get(part.name) is part
+        ]
+
+    def declares(self, name: str) -> bool:
+        return any(name in (part.name, part.variable) for part in self.model.knowledge)
+
+    def look_up(self, name: str, decision: str, may_be_new: bool) -> Value:
+        own = self._decisions[decision]
+        if self.model.is_camunda:
+            # There a decision goes by its id, or by the names of its outputs.
+            for part in filter(None, map(self._by_id.get, nx.bfs_tree(self._requires, own.id))):
+                if part is not own and self._decisions.get(part.name) is part:
+                    is_table = part.logic and part.logic.data == "table"
+                    outputs = (
+                        [c.name for c in part.logic.children[0].outputs] if part.logic and is_table else []
+                    )
+                    if name in outputs and len(outputs) > 1 and isinstance(value := self._of(part), dict):
+                        return value[name]  # type: ignore[no-any-return]
+                    if name in (part.id, part.variable, *outputs):
+                        return self._of(part)
+        found = self._by_name.get(name)
+        if found and (found is not own or name == own.name):
+            return self._of(found)
+        if may_be_new or name in self._headings:
+            return self.inputs.term(name)
+        if outside := [link for link in own.requires if link not in self._by_id]:
+            raise cannot_say(f"'{name}', which comes from another model or a service ({outside[0]})")
+        hint = did_you_mean(name, self._by_name).rstrip("?") or " A text needs quotes"
+        raise RefusedError(f"the model does not declare '{name}'.{hint}")
+
+    def _of(self, part: Part) -> Value:
+        if part.id not in self._values and self._decisions.get(part.name) is not part:
+            if part.logic is None or part.logic.data != "function":
+                raise cannot_say(f"'{part.name}', which has no logic in FEEL")
+            function = Translator(self, Writer(part.name, set())).value(part.logic, {})
+            assert isinstance(function, Function)
+            self._values[part.id] = replace(function, name=part.name, description=part.description)
+        if part.name in self._open and part.id not in self._values:
+            raise RefusedError(f"'{part.name}' needs its own result")
+        with suppress(RefusedError):
+            return self._decide(part)
+        raise RefusedError(f"it needs the decision '{part.name}', which is refused")
+
+    def _decide(self, part: Part) -> Value:
+        if part.id in self._values:
+            return self._values[part.id]
+        if part.name in self.refused:
+            raise self.refused[part.name]
+        assert part.logic
+        writer = Writer(part.name, self._taken)
+        self._open.append(part.name)
+        try:
+            with at(f"decision '{part.name}'"):
+                try:
+                    target = Target(part.name, Role.OUTPUT, part.shape)
+                    self._values[part.id] = Translator(self, writer).defined(part.logic, {}, target)
+                except RecursionError:
+                    raise RefusedError("it is nested too deep") from None
+        except RefusedError as error:
+            self.refused[part.name] = error
+            raise
+        finally:
+            self._open.pop()
+        self._writers[part.name] = writer
+        return self._values[part.id]
+
+    def written(self, heading: str) -> tuple[Translation, dict[str, RefusedError]]:
+        """The text, and the decisions in it that do not load."""
+        every = [statement for writer in self._writers.values() for statement in writer.statements]
+        read: set[str] = set()
+        _note_names(tuple(every), read)
+        inputs = list(self.inputs.declarations(read))
+        declared = {TODAY, *(one.name for one in [*inputs, *every] if isinstance(one, Declaration))}
+        blocks: list[tuple[str, list[Statement]]] = [
+            ("", [*_comment(heading), *[Title(self.model.name)] * bool(self.model.name)]),
+            ("", _comment(self.model.description)),
+            ("", [*inputs]),
+            *(("", [*_comment(function.description), one]) for one, function in self.definitions.values()),
+        ]
+        failed: dict[str, RefusedError] = {}
+        for name, writer in self._writers.items():
+            try:
+                blocks.append(
+                    (name, _described(self._decisions[name], _unclashed(writer.statements, declared)))
+                )
+            except RefusedError as error:
+                failed[name] = error
+        blocks = [block for block in blocks if block[1]]
+        texts = [print_statements(statements) + "\n" for _, statements in blocks]
+        text, ends = "".join(texts)[:-1], list(accumulate(map(len, texts)))
+        try:
+            parse_base("" if failed else text)
+        except RuleFileError as error:
+            for problem in error.problems:
+                name = blocks[min(bisect_right(ends, problem.place.start), len(blocks) - 1)][0]
+                if not name:
+                    raise DataError(
+                        f"Its inputs and functions do not load as rules: {problem.message}"
+                    ) from None
+                failed.setdefault(
+                    name, RefusedError(f"it does not load as rules: {problem.message.rstrip('.')}")
+                )
+        for name, refusal in failed.items():
+            refusal.places = [f"decision '{name}'"]
+        notes = [f"Decision '{name}': {note}" for name, one in self._writers.items() for note in one.notes]
+        notes += [
+            f"Decision '{p.name}' has no logic, so it is an input."
+            for p in self.model.decisions
+            if not p.logic
+        ]
+        refusals = [str(self.refused[name]) for name in self._decisions if name in self.refused]
+        return Translation(text, len(self._writers), notes, refusals), failed
+
+
+def _comment(text: str) -> list[Statement]:
+    lines = [line for paragraph in text.splitlines() for line in textwrap.wrap(paragraph, COMMENT_WIDTH)]
+    return [Comment("\n".join(lines))] * bool(lines)
+
+
+def _described(decision: Part, statements: list[Statement]) -> list[Statement]:
+    """The description of a formula is its `because`, and that of anything else a comment."""
+    last = statements[-1]
+    if isinstance(last, Let | Score) and last.name == decision.name and decision.description:
+        because = " ".join(decision.description.split())
+        return [*_comment(decision.question), *statements[:-1], replace(last, because=because)]
+    return [*_comment(f"{decision.question}\n{decision.description}"), *statements]
+
+
+def _note_names(part: Any, names: set[str]) -> None:
+    if isinstance(part, Name | Is | In | IsUnknown):
+        names.add(part.name if isinstance(part, Name) else part.variable)
+    elif isinstance(part, tuple):
+        for one in part:
+            _note_names(one, names)
+    elif is_dataclass(part):
+        names.update(part.columns if isinstance(part, DecisionTable) else ())
+        _note_names(tuple(getattr(part, field.name) for field in fields(part) if field.compare), names)
+
+
+def _unclashed(part: Any, names: set[str], is_formula: bool = False) -> Any:
+    """In a formula, a text that spells a variable's name would be that variable. It is written in two halves."""
+    if isinstance(part, str) and is_formula and part in names:
+        for cut in range(1, len(part)):
+            if names.isdisjoint(halves := (part[:cut], part[cut:])):
+                return Arithmetic(halves, ("+",))
+        raise cannot_say(f'the text "{part}" in a formula, where it is also the name of a variable')
+    if isinstance(part, tuple | list):
+        return type(part)(_unclashed(one, names, is_formula) for one in part)
+    if not is_dataclass(part) or isinstance(part, Is | In | Name | type):
+        return part
+    formulas = _FORMULAS.get(type(part), ())
+    inner = (field.name for field in fields(part) if field.compare)
+    return replace(part, **{one: _unclashed(getattr(part, one), names, one in formulas) for one in inner})
