@@ -41,7 +41,7 @@ _ORDERED_ITEM = re.compile(
 )
 _OR = re.compile(r"(?i) or (?=[^a-z]|under .|over .|below .|above .)")
 _negated = re.compile(r"(?is)(?:<>|!=|\N{NOT EQUAL TO}) *(.+)|not *\((.+)\)").fullmatch
-_is_code = re.compile(r"0\d.*|\d+[eE]\d+|\+\d{7,}|.*-").fullmatch
+_is_code = re.compile(r"0\d.*|\d+[eE]\d+|\+\d{7,}|.*[-,]").fullmatch
 LONGEST_TEST = 120  # characters of one comparison or band
 
 

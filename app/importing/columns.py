@@ -64,7 +64,7 @@ class Conventions:
 
 
 class Column:
-    """`texts` are its different cells. `typed` has those that the file holds as numbers, which need no reading.
+    """`texts` are its different cells. `typed` has those that the file holds as numbers.
 
     With a `declared` variable, that gives the type.
     """
@@ -91,7 +91,7 @@ class Column:
     @cached_property
     def _ordered(self) -> dict[str, list[tuple[Bound, ...]]]:
         """The cells that read as numbers or dates."""
-        found = {}
+        found: dict[str, list[tuple[Bound, ...]]] = {}
         for text in self._texts:
             if text in self._typed or _is_whole(text):
                 found[text] = [(Bound("=", text),)]
@@ -174,7 +174,7 @@ class Column:
         return unless(found) if is_negated else found
 
     def _after_not(self, text: str) -> str:
-        """`not UK` excludes a value that the column has. But `not applicable` is a value, as `Not paid` may be."""
+        """`not UK` excludes a value that the column has. But `not applicable` may be a value."""
         listed = self._kind.choices or self._plain_values
         if text[0] == "n" and all(quoted or item in listed for item, quoted in items_in(text[4:])):
             if not self.declared:
@@ -227,7 +227,7 @@ class Column:
         if len(read) == 1 and text not in self._typed and _may_be_a_list(listed := negated(text)[1]):
             figure = figure_of(listed)
             if not mark or (figure and figure.mark not in (None, mark)):
-                advice = "For a list, put a space after each comma. For a number, add --decimal comma or --decimal point."
+                advice = "For a list, put a space after each comma. For a number, add --decimal."
                 raise refuse(text, f"may be a list, or one number. {advice}")
         values, bands = [], []
         for bounds in read:
@@ -249,7 +249,7 @@ class Column:
     def _constant(self, text: str, is_alone: bool) -> Decimal | datetime.date:
         if isinstance(self._kind, Date):
             return self._conventions.dates.read(text)
-        if looks_like_a_date(text) if text not in self._typed and not _is_whole(text) else False:
+        if text not in self._typed and not _is_whole(text) and looks_like_a_date(text):
             raise refuse(
                 text, "is a date among numbers. A spreadsheet may have made it of a band such as 1-5."
             )

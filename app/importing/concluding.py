@@ -27,6 +27,7 @@ from neurules.importing.values import (
     expect,
     formula_of,
     kind_of,
+    name_of,
     shared_kind,
     spelling_of,
     truth_of,
@@ -102,7 +103,7 @@ class Writer:
     def simple(self, value: Value, label: str) -> Value:
         """A variable or a constant, so that each use of the value is short."""
         is_long = isinstance(value, Term | Truth) and spelling_of(value) is None
-        is_long = is_long and kind_of(value) in DECLARABLE and not getattr(value, "name", "")
+        is_long = is_long and kind_of(value) in DECLARABLE and not name_of(value)
         return self.define(self.step(label), value) if is_long else value
 
     def define(self, target: Target, value: Value) -> Value:
@@ -115,7 +116,7 @@ class Writer:
             return {name: self.define(target.part(name), part) for name, part in parts.items()}
         self._check(target, [value])
         if target.role is Role.DERIVED:
-            if kind_of(value) not in DECLARABLE or getattr(value, "name", ""):
+            if kind_of(value) not in DECLARABLE or name_of(value):
                 return value
         elif value is not None and shared_kind([value]) not in DECLARABLE:
             raise cannot_say(f"a result that is {kind_of(value)}")
@@ -178,7 +179,9 @@ class Writer:
             self.statements.append(
                 Variable(target.role, target.name, declared, default=defaults[place], only_if=only_if)
             )
-            term = Term(Name(target.name), kind, None, declared.choices, not last or bool(only_if))
+            term = Term(
+                Name(target.name), kind, None, declared.choices, not last or bool(only_if), frame.guard
+            )
             results.append(term if arms else None)
         rows = [
             Row(

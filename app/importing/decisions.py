@@ -17,7 +17,16 @@ from neurules.importing.dmn import Model, Part
 from neurules.importing.expressions import Translator
 from neurules.importing.feel import Parser
 from neurules.importing.inputs import Inputs
-from neurules.importing.values import NUMBER, Function, RefusedError, UntypedError, Value, at, cannot_say
+from neurules.importing.values import (
+    NUMBER,
+    Function,
+    RefusedError,
+    UndeclaredError,
+    UntypedError,
+    Value,
+    at,
+    cannot_say,
+)
 from neurules.kb.conditions import TODAY, Arithmetic, Call, Choice, Comparison, In, Is, IsUnknown, Name
 from neurules.kb.errors import DataError, RuleFileError, did_you_mean, listing
 from neurules.kb.loading import parse_base
@@ -63,7 +72,8 @@ def translate(model: Model, heading: str) -> Translation:
         if count > 1 or not name:
             raise DataError(f"{count} inputs or decisions are called '{name}'. Give each a name of its own.")
     parser = Parser(model.names)
-    inputs, faults, assumed = Inputs(parser), {}, []
+    inputs, assumed = Inputs(parser), []
+    faults: dict[str, RefusedError] = {}
     while True:
         before = repr(inputs.found)
         attempt = _Round(model, parser, inputs, faults)
@@ -133,12 +143,12 @@ class _Round:
         found = self._by_name.get(name)
         if found and (found is not own or name == own.name):
             return self._of(found)
+        if name in self.model.imports or ("" in self.model.imports and "." not in name):
+            raise RefusedError(f"'{name}' comes from another model, and those are not read")
         if may_be_new or name in self._headings:
             return self.inputs.term(name)
-        if outside := [link for link in own.requires if link not in self._by_id]:
-            raise cannot_say(f"'{name}', which comes from another model or a service ({outside[0]})")
         hint = did_you_mean(name, self._by_name).rstrip("?") or " A text needs quotes"
-        raise RefusedError(f"the model does not declare '{name}'.{hint}")
+        raise UndeclaredError(f"the model does not declare '{name}'.{hint}")
 
     def _of(self, part: Part) -> Value:
         if part.id not in self._values and self._decisions.get(part.name) is not part:
@@ -250,7 +260,7 @@ def _note_names(part: Any, names: set[str]) -> None:
 
 
 def _unclashed(part: Any, names: set[str], is_formula: bool = False) -> Any:
-    """In a formula, a text that spells a variable's name would be that variable. It is written in two halves."""
+    """In a formula, a text that spells a variable's name would be that variable, so it is cut in two."""
     if isinstance(part, str) and is_formula and part in names:
         for cut in range(1, len(part)):
             if names.isdisjoint(halves := (part[:cut], part[cut:])):

@@ -10,7 +10,6 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
-from lark import Tree
 
 from neurules.importing.feel import Node, plain
 from neurules.importing.values import BOOLEAN, DATE, NUMBER, TEXT, Shape
@@ -24,10 +23,15 @@ _WHOLE = ("integer", "int", "long", "short")
 _KINDS = {
     **dict.fromkeys(("number", "double", "decimal", "float", *_WHOLE), NUMBER),
     **dict.fromkeys(("any", "context", "undefined", "<undefined>", ""), ""),
-    **{"string": TEXT, "boolean": BOOLEAN, "date": DATE},
+    "string": TEXT,
+    "boolean": BOOLEAN,
+    "date": DATE,
 }
 _UNSAYABLE = {"list": "a list", "relation": "a relation", "for": "'for'", "filter": "a filter"}
 _UNSAYABLE |= {"some": "'some'", "every": "'every'"}
+_NAMED = {"inputData", "decision", "businessKnowledgeModel", "decisionService", "variable", "formalParameter"}
+_NAMED |= {"itemComponent", "output", "import"}
+_REQUIRED = ("requiredDecision", "requiredInput", "requiredKnowledge")
 _BOXES = ("literalExpression", "decisionTable", "context", "invocation", "functionDefinition", "conditional")
 
 
@@ -92,6 +96,7 @@ class Model:
     decisions: list[Part] = field(default_factory=list)
     knowledge: list[Part] = field(default_factory=list)
     names: set[str] = field(default_factory=set)
+    imports: set[str] = field(default_factory=set)
     headings: list[Column] = field(default_factory=list)
 
 
@@ -107,9 +112,8 @@ def read_model(content: bytes, name: str) -> Model:
     model.inputs = [*map(reader.part, root.findall("inputData"))]
     model.decisions = [*map(reader.part, root.findall("decision"))]
     model.knowledge = [*map(reader.part, root.findall("businessKnowledgeModel"))]
-    named = ("inputData", "decision", "businessKnowledgeModel", "decisionService", "variable")
-    named += ("formalParameter", "itemComponent", "output")
-    model.names = {plain(one.get("name", "")) for one in root.iter() if one.tag in named} - {""}
+    model.imports = {plain(one.get("name", "")) for one in root.findall("import")}
+    model.names = {plain(one.get("name", "")) for one in root.iter() if one.tag in _NAMED} - {""}
     return model
 
 
@@ -152,7 +156,7 @@ class _Reader:
     def part(self, element: Element) -> Part:
         variable = element.find("variable")
         name = plain(element.get("name") or element.get("id") or "")
-        links = (one.get("href", "") for one in element.iterfind("*/*") if one.tag.startswith("required"))
+        links = (one.get("href", "") for one in element.iterfind("*/*") if one.tag in _REQUIRED)
         logic = element.find("encapsulatedLogic")
         return Part(
             element.get("id") or name,
@@ -208,41 +212,41 @@ class _Reader:
         return next(map(self._box, boxes), None)
 
     def _or_null(self, element: Element | None) -> Node:
-        return self._inside(element) or Tree("null", [])
+        return self._inside(element) or Node("null", [])
 
     def _box(self, box: Element) -> Node | None:
         children: list[Any]
         match box.tag:
             case "literalExpression":
-                return Tree("literal", [entry]) if (entry := self._entry(box)).text else None
+                return Node("literal", [entry]) if (entry := self._entry(box)).text else None
             case "decisionTable":
-                return Tree("table", [self._table(box)])
+                return Node("table", [self._table(box)])
             case "conditional":
-                return Tree("choice", [self._or_null(box.find(part)) for part in ("if", "then", "else")])
+                return Node("choice", [self._or_null(box.find(part)) for part in ("if", "then", "else")])
             case "context":
                 children = []
                 for one in box.findall("contextEntry"):
                     variable = one.find("variable")
                     name = "" if variable is None else plain(variable.get("name", ""))
-                    children.append(Tree("entry", [name, self._or_null(one), self._shape_of(variable)]))
-                return Tree("context", children)
+                    children.append(Node("entry", [name, self._or_null(one), self._shape_of(variable)]))
+                return Node("context", children)
             case "invocation":
                 children = [self._or_null(box)]
                 for binding in box.findall("binding"):
                     for parameter in binding.findall("parameter"):
                         name = plain(parameter.get("name", ""))
-                        children.append(Tree("named", [name, self._or_null(binding)]))
-                return Tree("call", children)
+                        children.append(Node("named", [name, self._or_null(binding)]))
+                return Node("call", children)
             case "functionDefinition" | "encapsulatedLogic":
                 if (kind := box.get("kind", "FEEL")).upper() not in ("FEEL", "F"):
-                    return Tree("unsayable", [f"a function in {kind}"])
+                    return Node("unsayable", [f"a function in {kind}"])
                 children = [
-                    Tree("parameter", [plain(one.get("name", "")), self._shape_of(one)])
+                    Node("parameter", [plain(one.get("name", "")), self._shape_of(one)])
                     for one in box.findall("formalParameter")
                 ]
-                body = self._inside(box) or Tree("unsayable", ["a function with no logic"])
-                return Tree("function", [*children, body])
-        return Tree("unsayable", [_UNSAYABLE[box.tag]])
+                body = self._inside(box) or Node("unsayable", ["a function with no logic"])
+                return Node("function", [*children, body])
+        return Node("unsayable", [_UNSAYABLE[box.tag]])
 
     def _table(self, table: Element) -> Table:
         inputs = []

@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Protocol
 
-from lark import Tree
-
 from neurules.importing.concluding import Arm, Frame, Target, Writer
 from neurules.importing.dmn import Entry, Model
 from neurules.importing.feel import Node, Parser, plain
@@ -31,6 +29,7 @@ from neurules.importing.values import (
     Shape,
     Term,
     Truth,
+    UndeclaredError,
     Value,
     at,
     cannot_say,
@@ -146,7 +145,7 @@ class Translator:
             case "comparison", [left, sign, right]:
                 return self._compared(self.value(left, scope), str(sign), self.value(right, scope))
             case "between", [subject, low, high]:
-                return self.value(Tree("within", [subject, Tree("closed_interval", [low, high, "]"])]), scope)
+                return self.value(Node("within", [subject, Node("closed_interval", [low, high, "]"])]), scope)
             case "within", [subject, test]:
                 return self.test(self.writer.simple(self.value(subject, scope), "value"), test, scope)
             case "list", items:
@@ -171,7 +170,15 @@ class Translator:
             name = str(node.children[0])
             if name in scope:
                 return scope[name]
-            return self.around.look_up(name, self.writer.decision, self.may_name_inputs and name != SUBJECT)
+            whole_name, _, part = name.rpartition(".")
+            try:
+                may_be_new = self.may_name_inputs and name != SUBJECT and not whole_name
+                return self.around.look_up(name, self.writer.decision, may_be_new)
+            except UndeclaredError:
+                if not whole_name:
+                    raise
+            # Elsewhere in the model this is one name, point and all.
+            return self.value(Node("path", [Node("name", [whole_name]), part]), scope)
         whole, part = self.value(node.children[0], scope), str(node.children[1])
         if isinstance(whole, Term) and whole.source and not whole.kind:
             if part in DATE_PROPERTIES:
@@ -212,7 +219,7 @@ class Translator:
     def _test(self, subject: Value, node: Node, scope: Scope) -> Truth:
         match node.data, node.children:
             case "call", [function, *tests] if function.children == ["not"] and tests:
-                return negation(self.test(subject, Tree("tests", tests), scope))
+                return negation(self.test(subject, Node("tests", tests), scope))
             case "bound", [sign, limit]:
                 return self._compared(subject, str(sign), self.value(limit, scope))
             case (("open_interval" | "closed_interval") as start, [low, high, end]):

@@ -13,7 +13,6 @@ from lark import Lark, Token, Tree, UnexpectedInput
 from neurules.importing.values import RefusedError, cannot_say
 from neurules.kb.spelling import composed
 
-Node = Tree[Any]
 LONGEST_EXPRESSION = 1_000_000  # characters
 
 _UNSAYABLE = {"for": "'for'", "some": "'some'", "every": "'every'", "instance": "'instance of'"}
@@ -34,6 +33,10 @@ _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 _ENDS_A_VALUE = ("NAME", "NUMBER", "STRING", "RPAR", "RSQB", "RBRACE", "TRUE", "FALSE", "NULL", "LSQB")
 
 
+class Node(Tree[Any]):
+    children: list[Any]
+
+
 def plain(name: str) -> str:
     return composed(" ".join(name.split()))
 
@@ -42,7 +45,7 @@ def plain(name: str) -> str:
 def _grammar() -> tuple[Lark, dict[str, str]]:
     """The parser, and the terminal of each keyword and sign."""
     text = resources.files("neurules.importing").joinpath("feel.lark").read_text("utf-8")
-    parser = Lark(text, parser="lalr", lexer="basic")
+    parser = Lark(text, parser="lalr", lexer="basic", tree_class=Node)
     return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
 
 
@@ -69,7 +72,7 @@ class Parser:
                 for token in self._tokens(composed(text)):
                     parser.feed_token(token)
                 token = None
-                self._trees[text] = parser.feed_eof()
+                self._trees[text] = parser.feed_eof()  # type: ignore[no-untyped-call]
             except UnexpectedInput:
                 fault = "it ends too soon" if token is None else f"'{token}' is out of place"
                 raise RefusedError(f"this is not FEEL: {fault}") from None
@@ -79,7 +82,7 @@ class Parser:
         first, *others = self.tests(text).children
         if others:
             raise RefusedError("this is not FEEL: one value is needed, and a comma is out of place")
-        assert isinstance(first, Tree)
+        assert isinstance(first, Node)
         return first
 
     def _tokens(self, text: str) -> Iterator[Token]:

@@ -96,9 +96,8 @@ def import_sheet(
     else:
         base = parse_base(sheet.text, str(output))
     _write(output, sheet.text, base, sheet.notes)
-    say(
-        f"Wrote {output}: {counted(sheet.rows, 'row')} from {listing(sheet.columns)} to {listing(sheet.results)}."
-    )
+    from_to = f"from {listing(sheet.columns)} to {listing(sheet.results)}"
+    say(f"Wrote {output}, with {counted(sheet.rows, 'row')} {from_to}.")
 
 
 def _read(file: Path, output: Path, text: str) -> Source:

@@ -9,12 +9,11 @@ from decimal import Decimal
 from functools import reduce
 from typing import TYPE_CHECKING, Any
 
-from lark import Tree
-
 from neurules.importing.concluding import Arm, Frame, Target, Writer
 from neurules.importing.dmn import Column, Entry, Table
+from neurules.importing.feel import Node
 from neurules.importing.inputs import allowed_by
-from neurules.importing.layout import as_table
+from neurules.importing.layout import as_table, fits
 from neurules.importing.operators import arithmetic, number
 from neurules.importing.values import (
     DATE,
@@ -37,12 +36,13 @@ from neurules.importing.values import (
     expect,
     formula_of,
     kind_of,
+    name_of,
     shared_kind,
     spelling_of,
     unless,
 )
 from neurules.kb import statements
-from neurules.kb.conditions import ALWAYS, Call, Choice, Comparison, Condition, In, Is, Name
+from neurules.kb.conditions import ALWAYS, Call, Choice, Comparison, Condition, In, Is, Name, Or
 from neurules.kb.statements import Comment, Row, Score, Variable
 from neurules.kb.types import AnyOf
 
@@ -71,7 +71,10 @@ def table_value(translator: Translator, table: Table, scope: Scope, target: Targ
             f"the hit policy {table.policy} with several outputs, which gives a list of structures"
         )
     reader = _Reader(translator, table, scope)
-    arms, frame, default = reader.arms(), reader.frame(), reader.default()
+    arms, default = reader.arms(), reader.default()
+    # A count, like a list, is there even where no row matches.
+    has_more = aggregation == "COUNT" or (table.policy in MULTI_HIT and not aggregation)
+    frame = reader.frame(arms + default, inherits=not has_more)
     targets = [reader.target(c, target.part(c.name) if len(names) > 1 else target) for c in table.outputs]
     if aggregation in ("SUM", "COUNT"):
         return _total(writer, target, arms, frame, default, reader, counts=aggregation == "COUNT")
@@ -118,7 +121,7 @@ class _Reader:
             return None
         with at(f"column {excerpt(column.name)}"):
             before, translator.may_name_inputs = translator.may_name_inputs, True
-            node = translator.parsed(column.entry) if column.entry.text else Tree("name", [column.name])
+            node = translator.parsed(column.entry) if column.entry.text else Node("name", [column.name])
             value = translator.value(node, self._scope)
             translator.may_name_inputs = before
             if isinstance(value, Term) and (source := value.source):
@@ -134,7 +137,7 @@ class _Reader:
                 if texts and source.kind in (TEXT, ""):
                     source.kind, source.is_closed = TEXT, source.is_closed or self._is_strict
                     source.values |= dict.fromkeys(texts)
-            elif kind_of(value) in DECLARABLE and not getattr(value, "name", ""):
+            elif kind_of(value) in DECLARABLE and not name_of(value):
                 return translator.writer.define(
                     translator.writer.step(column.label or column.name[:60]), value
                 )
@@ -196,8 +199,12 @@ class _Reader:
             values = tuple(self._result(column, column.entry) for column in self._table.outputs)
         return [Arm((ALWAYS,) * len(self._subjects), values)] * any(value is not None for value in values)
 
-    def frame(self) -> Frame:
-        """A table gives null for an input outside its column's allowed values."""
+    def frame(self, arms: Sequence[Arm], inherits: bool) -> Frame:
+        """A table gives null for an input outside its column's allowed values.
+
+        It also takes over the guard of a variable that no row can do without, or `check` would report that
+        as its gap, and no real one.
+        """
         guards = []
         for place, subject in self._subjects.items():
             column = self._table.inputs[place]
@@ -213,6 +220,12 @@ class _Reader:
             if not is_met:
                 with at("the allowed values"):
                     guards.append(self._cell(place, Entry(column.allowed)))
+        for at_, place in enumerate(self._variables() if inherits else ()):
+            subject = self._subjects[place]
+            if isinstance(subject, Term) and all(
+                _fails_for_null(arm.cells[at_], subject.name) for arm in arms
+            ):
+                guards.append(subject.guard)
         return Frame(tuple(self._variables().values()), all_of(guards))
 
     def target(self, column: Column, target: Target) -> Target:
@@ -258,6 +271,11 @@ class _Reader:
                 )
         sources = (s.source for s in self._subjects.values() if isinstance(s, Term) and s.source)
         return any(source.is_closed and tested[source.name] >= {*source.values} for source in sources)
+
+
+def _fails_for_null(cell: Condition, name: str) -> bool:
+    parts = cell.parts if isinstance(cell, Or) else (cell,)
+    return all(part != ALWAYS and fits(name, part) and not getattr(part, "negated", False) for part in parts)
 
 
 def _extreme(function: str, arms: Sequence[Arm]) -> list[Arm]:
@@ -315,10 +333,15 @@ def _total(
     if is_final:
         return total
     matches = any_of(arm.condition for arm in arms)
-    if is_sure:
+    if (
+        terms
+        and len(terms) == len(arms)
+        and all(term.factor > 0 for term in terms)
+        and not (counts and is_sure)
+    ):
+        matches = Comparison(formula_of(total), ">", Decimal(0))
+    elif is_sure:
         matches = frame.guard
-    elif len(terms) == len(arms) and all(term.factor > 0 for term in terms):
-        matches = Comparison(formula_of(total), ">", Decimal(0)) if terms else NEVER
     rows = [Arm((matches,), (total,)), *default * (not is_sure)]
     return writer.conclude([target], rows, Frame((), frame.guard))[0]
 

@@ -60,7 +60,8 @@ def _constant(node: Node) -> Any:
 
 def allowed_by(text: str, parser: Parser) -> Allowed:
     """What is neither a constant nor a range of constants sets no limit."""
-    listed, spans = [], []
+    listed: list[Any] = []
+    spans: list[Any] = []
     try:
         for test in parser.tests(text).children if text.strip("- ") else ():
             if test.data == "bound" and test.children[0][0] in "<>":

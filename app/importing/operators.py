@@ -20,6 +20,7 @@ from neurules.importing.values import (
     Term,
     Truth,
     Value,
+    all_of,
     any_of,
     cannot_say,
     constant_of,
@@ -142,7 +143,10 @@ def _same(truth: Truth, constant: Value) -> Truth:
 def has_member(several: Term, member: Value) -> Truth:
     """For an `any of`."""
     if (value := spelling_of(member)) is None:
-        raise cannot_say(f"looking in '{several.name}' for something other than a constant")
+        found = (
+            all_of([Is(several.name, one), equality(member, Term(one, TEXT)).true]) for one in several.choices
+        )
+        return holding(any_of(found))
     return holding(Is(several.name, value) if value in several.choices else NEVER)
 
 

@@ -19,7 +19,6 @@ from neurules.kb.errors import DataError, FactError, counted, did_you_mean, list
 from neurules.kb.spelling import composed, spell_number
 from neurules.kb.statements import Comment, Declaration, Role, Row, Statement, Variable
 from neurules.kb.syntax.printer import print_statements
-from neurules.kb.types import NUMBER
 from neurules.kb.words import Spellings, folded
 from neurules.tables.cells import UNSEEN, usable
 from neurules.tables.dates import DateReader
@@ -54,9 +53,7 @@ def read_sheet(
     names, columns = Spellings(declared), {}
     for title in [*tested, *results]:
         name = names.find(title) or " ".join(title.split())
-        own = declared.get(name)
-        if own and not isinstance(own, Variable):  # a formula, whose cells must show its type
-            own = None if title in tested else Variable(own.role, name, NUMBER)
+        own = found if isinstance(found := declared.get(name), Variable) else None  # else its cells must tell
         texts = list(dict.fromkeys(cells.texts[title]))
         columns[title] = Column(name, texts, cells.typed[title], title in results, own, conventions)
     conditions = [cells.read(title, columns[title].condition) for title in tested]
@@ -143,7 +140,7 @@ class _Cells:
             said = block.cells[because].to_list() if because else [None] * len(rows)
             reasons += ("" if cell is None else " ".join(cell_text(cell).split()) for cell in said)
             for at in block.surplus.is_not_null().arg_true():
-                message = f"'{block.surplus[at]}' stands under no heading. In a CSV file, a list needs quotes around it."
+                message = f"'{block.surplus[at]}' is under no heading. In a CSV file, a list needs quotes."
                 self._faults[rows[at], max(table.places.values()) + 1] = message
         lines = zip(*columns.values(), strict=True)
         kept = [at for at, line in enumerate(lines) if any(line) and list(line) != titles]
@@ -224,7 +221,7 @@ class _Cells:
 
 
 def _refuse_rivals(rows: Sequence[Row], titles: Sequence[str], cells: _Cells) -> None:
-    """Two rows with other results for the same cells, or for bands that share an end, as `0-10` and `10-20` do."""
+    """Two results for the same cells, or for bands that share an end, as `0-10` and `10-20` do."""
     first: dict[tuple[Condition, ...], int] = {}
     for at, row in enumerate(rows):
         if rows[other := first.setdefault(row.cells, at)].conclusions != row.conclusions:
@@ -242,10 +239,11 @@ def _refuse_rivals(rows: Sequence[Row], titles: Sequence[str], cells: _Cells) ->
                     rest = (*row.cells[:place], *row.cells[place + 1 :], bound.right)
                     other = ends.get((*rest, bound.operator == "<="), at)
                     if rows[other].conclusions != row.conclusions:
-                        advice = f"Leave it out of one band, as [1..{bound.right}) or > {bound.right} does."
+                        end, number = bound.right, cells.numbers[other]
+                        advice = f"Leave it out of one, as [0..{end}) or > {end} does."
                         cells.note(
                             at,
                             title,
-                            f"{bound.right} is in this band, and in that of row {cells.numbers[other]}. {advice}",
+                            f"{end} is in this band, and in that of row {number}. {advice}",
                         )
                     ends[*rest, bound.operator == ">="] = at

@@ -90,6 +90,7 @@ class Term:
     source: Input | None = None
     choices: tuple[str, ...] = ()
     may_be_null: bool = False
+    guard: Condition = ALWAYS  # it is null wherever this fails
 
     @property
     def kind(self) -> str:
@@ -142,7 +143,9 @@ def spelling_of(value: Value) -> str | None:
     if isinstance(value, Truth):
         return YES if value == TRUE else NO if value == FALSE else None
     constant = constant_of(value)
-    return spell_number(constant) if isinstance(constant, Decimal) else constant and str(constant)  # type: ignore[return-value]
+    if constant is None:
+        return None
+    return spell_number(constant) if isinstance(constant, Decimal) else str(constant)
 
 
 def expect(value: Value, kind: str) -> None:
@@ -152,6 +155,10 @@ def expect(value: Value, kind: str) -> None:
     if value is not None and kind_of(value) != kind:
         name = f"'{value.name}' is" if isinstance(value, Term) and value.name else "here is"
         raise RefusedError(f"{kind} is needed, and {name} {kind_of(value) or 'of no known type'}")
+
+
+class UndeclaredError(RefusedError):
+    """The model has nothing of this name."""
 
 
 class UntypedError(RefusedError):
@@ -173,6 +180,11 @@ def shared_kind(values: Iterable[Value]) -> str:
     return kind
 
 
+def name_of(value: Value) -> str:
+    """Empty unless it is a variable."""
+    return value.name if isinstance(value, Term) else ""
+
+
 def formula_of(value: Value) -> Expression:
     if not isinstance(value, Term) or value.kind in (BOOLEAN, SEVERAL):
         raise cannot_say(f"{kind_of(value)} in this place")
@@ -189,7 +201,9 @@ def truth_of(value: Value) -> Truth:
 
 
 def _joined(kind: type[And | Or], conditions: Iterable[Condition]) -> Condition:
-    parts = [part for one in conditions for part in (one.parts if isinstance(one, kind) else (one,))]
+    parts = [
+        *dict.fromkeys(p for one in conditions for p in (one.parts if isinstance(one, kind) else (one,)))
+    ]
     if (decisive := NEVER if kind is And else ALWAYS) in parts:
         return decisive
     return parts[0] if len(parts) == 1 else kind(tuple(parts))
