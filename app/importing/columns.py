@@ -27,7 +27,7 @@ from neurules.kb.figures import DecimalMark, converted, is_known_unit, usual_uni
 from neurules.kb.spelling import spell_number
 from neurules.kb.statements import Role, Variable
 from neurules.kb.types import DATE, NO, NUMBER, TEXT, TRUTHS, YES, YES_NO, Date, Number, OneOf, Type
-from neurules.kb.words import folded
+from neurules.kb.words import folded, tidied
 from neurules.tables.dates import DateReader, looks_like_a_date
 
 _TRUTH_WORDS = frozenset(("yes", "no", "true", "false", "y", "n"))
@@ -83,7 +83,8 @@ class Column:
         self.notes: list[str] = []
         self._texts = [text for text in texts if text not in ANYTHING]
         self._typed, self._conventions = typed, conventions
-        self._values: dict[str, str] = {}  # the first spelling of each
+        self._values: dict[str, None] = {}
+        self._spellings: dict[str, str] = {}  # the first of each word
         self._kind = declared.type if declared else self._found_kind()
         if self._kind.ordered:
             self._survey()
@@ -142,7 +143,7 @@ class Column:
         """Once every cell has been read."""
         kind = self._kind
         if kind == TEXT and 0 < len(self._values) <= MOST_OFFERED:
-            kind = OneOf(tuple(self._values.values()), open=not self.is_result)
+            kind = OneOf(tuple(self._values), open=not self.is_result)
         return Variable(Role.OUTPUT if self.is_result else Role.INPUT, self.name, kind, self.unit)
 
     def result(self, text: str) -> Is:
@@ -154,7 +155,7 @@ class Column:
             return Is(self.name, _spelled(self._constant(text, is_alone=True)))
         if text.startswith("=") and len(text) > 1:
             raise refuse(text, "looks like a formula, and a result is a value. For a text, put it in quotes.")
-        return Is(self.name, self._value(unquoted(text)))
+        return Is(self.name, self._value(unquoted(text), unquoted(text) != text))
 
     def condition(self, text: str) -> Condition:
         if text in ANYTHING:
@@ -199,12 +200,12 @@ class Column:
                 )
             if item.endswith("*") and not self._kind.choices:
                 raise refuse(text, "may be a pattern, and those are not read. For a value, put it in quotes.")
-        values = tuple(dict.fromkeys(self._value(item) for item, _ in items))
+        values = tuple(dict.fromkeys(self._value(*item) for item in items))
         if not values or "" in values:
             raise refuse(text, "has no value. For anything, write '-'.")
         return Is(self.name, values[0]) if len(values) == 1 else In(self.name, values)
 
-    def _value(self, text: str) -> str:
+    def _value(self, text: str, is_quoted: bool = False) -> str:
         if self._kind == YES_NO and text.lower() in TRUTHS:
             return YES if TRUTHS[text.lower()] else NO
         if self._kind.choices:
@@ -212,8 +213,13 @@ class Column:
                 return found
             raise refuse(text, f"is not a value of '{self.name}', which has: {listing(self._kind.choices)}.")
         # Codes keep their case. A few words that differ only in theirs are one value, as they are in `learn`.
-        is_code = self.declared or len(text) <= 2 or len(self._texts) > MOST_OFFERED
-        first = self._values.setdefault(text if is_code else folded(text), text)
+        if is_quoted or self.declared or len(self._texts) > MOST_OFFERED:
+            self._values[text] = None
+            return text
+        first = self._spellings.setdefault(folded(text), text)
+        if len(tidied(text)) <= 2 and tidied(text) != tidied(first):
+            raise refuse(text, f"may be '{first}', or another code. Spell them alike, or put it in quotes.")
+        self._values[first] = None
         if first != text:
             self.notes.append(f"In '{self.name}', '{text}' is read as '{first}'.")
         return first

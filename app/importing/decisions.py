@@ -72,7 +72,8 @@ def translate(model: Model, heading: str) -> Translation:
         if count > 1 or not name:
             raise DataError(f"{count} inputs or decisions are called '{name}'. Give each a name of its own.")
     parser = Parser(model.names)
-    inputs, assumed = Inputs(parser), []
+    own_names = {name for part in [*model.inputs, *model.decisions] for name in (part.name, part.variable)}
+    inputs, assumed = Inputs(parser, own_names), []
     faults: dict[str, RefusedError] = {}
     while True:
         before = repr(inputs.found)
@@ -100,7 +101,11 @@ class _Round:
         self.model, self.parser, self.inputs = model, parser, inputs
         self.definitions: dict[str, tuple[Definition, Function]] = {}
         self.refused = dict(faults)
-        self._taken = {TODAY, *inputs.found, *(part.name for part in model.decisions)}
+        self._taken = {
+            TODAY,
+            *(one.name for one in inputs.found.values()),
+            *(part.name for part in model.decisions),
+        }
         self._decisions = {part.name: part for part in model.decisions}
         self._by_id = {part.id: part for part in [*model.inputs, *model.knowledge, *model.decisions]}
         self._by_name = {name: p for p in self._by_id.values() for name in (p.variable, p.name)}
@@ -145,6 +150,8 @@ class _Round:
             return self._of(found)
         if name in self.model.imports or ("" in self.model.imports and "." not in name):
             raise RefusedError(f"'{name}' comes from another model, and those are not read")
+        if any(one.home and one.name == name for one in self.inputs.found.values()):
+            raise RefusedError(f"'{name}' is a field of a list's members, and is used outside that list")
         if may_be_new or name in self._headings:
             return self.inputs.term(name)
         hint = did_you_mean(name, self._by_name).rstrip("?") or " A text needs quotes"

@@ -27,12 +27,12 @@ _KINDS = {
     "boolean": BOOLEAN,
     "date": DATE,
 }
-_UNSAYABLE = {"list": "a list", "relation": "a relation", "for": "'for'", "filter": "a filter"}
-_UNSAYABLE |= {"some": "'some'", "every": "'every'"}
+
 _NAMED = {"inputData", "decision", "businessKnowledgeModel", "decisionService", "variable", "formalParameter"}
 _NAMED |= {"itemComponent", "output", "import"}
 _REQUIRED = ("requiredDecision", "requiredInput", "requiredKnowledge")
-_BOXES = ("literalExpression", "decisionTable", "context", "invocation", "functionDefinition", "conditional")
+_BOXES = {"literalExpression", "decisionTable", "context", "invocation", "functionDefinition", "conditional"}
+_BOXES |= {"list", "relation", "filter", "for", "some", "every"}
 
 
 @dataclass(frozen=True)
@@ -208,7 +208,7 @@ class _Reader:
         return Entry(_text(element, "text"), "" if is_feel and "b-feel" not in language.lower() else language)
 
     def _inside(self, element: Element | None) -> Node | None:
-        boxes = (one for one in (() if element is None else element) if one.tag in (*_BOXES, *_UNSAYABLE))
+        boxes = (one for one in (() if element is None else element) if one.tag in _BOXES)
         return next(map(self._box, boxes), None)
 
     def _or_null(self, element: Element | None) -> Node:
@@ -223,6 +223,18 @@ class _Reader:
                 return Node("table", [self._table(box)])
             case "conditional":
                 return Node("choice", [self._or_null(box.find(part)) for part in ("if", "then", "else")])
+            case "list":
+                return Node("list", [self._box(one) or Node("null", []) for one in box if one.tag in _BOXES])
+            case "filter":
+                return Node("filter", [self._or_null(box.find(part)) for part in ("in", "match")])
+            case "for" | "some" | "every":
+                over = Node(
+                    "iteration", [plain(box.get("iteratorVariable", "")), self._or_null(box.find("in"))]
+                )
+                return Node(
+                    "loop",
+                    [box.tag, over, self._or_null(box.find("return" if box.tag == "for" else "satisfies"))],
+                )
             case "context":
                 children = []
                 for one in box.findall("contextEntry"):
@@ -246,7 +258,7 @@ class _Reader:
                 ]
                 body = self._inside(box) or Node("unsayable", ["a function with no logic"])
                 return Node("function", [*children, body])
-        return Node("unsayable", [_UNSAYABLE[box.tag]])
+        return Node("unsayable", ["a relation"])
 
     def _table(self, table: Element) -> Table:
         inputs = []

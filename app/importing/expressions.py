@@ -14,6 +14,7 @@ from neurules.importing.feel import Node, Parser, plain
 from neurules.importing.functions import DATE_PROPERTIES, REPEATS_ITS_ARGUMENT, built_in, moment, property_of
 from neurules.importing.hit_policies import table_value
 from neurules.importing.inputs import Inputs, allowed_by
+from neurules.importing.lists import TOTALS, filtered, looped, total_of
 from neurules.importing.operators import among, arithmetic, equality, has_member, negative, ordering
 from neurules.importing.values import (
     BOOLEAN,
@@ -25,6 +26,7 @@ from neurules.importing.values import (
     TEXT,
     TRUE,
     Function,
+    Members,
     RefusedError,
     Shape,
     Term,
@@ -79,6 +81,7 @@ class Translator:
         self.around = around
         self.writer = writer
         self.may_name_inputs = around.model.is_camunda or not around.model.inputs
+        self.is_in_a_list = False
         self._calling: list[Function] = []
         self._depth = self._steps = 0
 
@@ -129,7 +132,7 @@ class Translator:
             case (("true" | "false" | "null") as word, _):
                 return {"true": TRUE, "false": FALSE}.get(word)
             case (("name" | "path"), _):
-                return _usable(self._reference(node, scope))
+                return self._usable(self._reference(node, scope))
             case "negative", [operand]:
                 return negative(self.value(operand, scope))
             case (("sum" | "product" | "power"), [first, *rest]):
@@ -150,6 +153,10 @@ class Translator:
                 return self.test(self.writer.simple(self.value(subject, scope), "value"), test, scope)
             case "list", items:
                 return [self.value(item, scope) for item in items]
+            case "filter", [items, test]:
+                return filtered(self, self.value(items, scope), test, scope)
+            case "loop", _:
+                return looped(self, node, scope)
             case "choice", _:
                 return self._choice(node, scope, target)
             case "context", entries:
@@ -163,7 +170,7 @@ class Translator:
                 return self._call(function, arguments, scope, target)
             case "unsayable", [construct]:
                 raise cannot_say(construct)
-        raise cannot_say("a filter" if node.data == "filter" else "a range or a test used as a value")
+        raise cannot_say("a range or a test used as a value")
 
     def _reference(self, node: Node, scope: Scope) -> Value:
         if node.data == "name":
@@ -179,7 +186,13 @@ class Translator:
                     raise
             # Elsewhere in the model this is one name, point and all.
             return self.value(Node("path", [Node("name", [whole_name]), part]), scope)
-        whole, part = self.value(node.children[0], scope), str(node.children[1])
+        return self._part_of(self.value(node.children[0], scope), str(node.children[1]))
+
+    def _part_of(self, whole: Value, part: str) -> Value:
+        if isinstance(whole, Members):
+            return replace(whole, item=self._usable(self._part_of(whole.item, part)))
+        if isinstance(whole, Term) and whole.source and whole.source.home and not whole.kind:
+            raise RefusedError(f"'{whole.name}' has no type, so nothing shows that it has '{part}'")
         if isinstance(whole, Term) and whole.source and not whole.kind:
             if part in DATE_PROPERTIES:
                 raise RefusedError(f"'{whole.name}' has no type, so it may be a date or a structure")
@@ -193,6 +206,14 @@ class Translator:
         if whole is not None:
             raise cannot_say(f"'.{part}' of {kind_of(whole)}")
         return None
+
+    def _usable(self, value: Value) -> Value:
+        if isinstance(value, Members) and self.is_in_a_list:
+            raise cannot_say(f"reading the list '{value.name}' once for each member of a list")
+        if isinstance(value, Term) and value.source and value.kind not in (*DECLARABLE, SEVERAL, ""):
+            verb = "is" if value.kind.startswith("a ") else "has"
+            raise cannot_say(f"the input '{value.name}', which {verb} {value.kind}")
+        return value
 
     def _compared(self, left: Value, sign: str, right: Value) -> Truth:
         if sign not in ("=", "!="):
@@ -308,6 +329,8 @@ class Translator:
         if isinstance(function, Function):
             with at(f"in '{function.name}'" if function.name else "in a function"):
                 return self._invoke(function, given, named, target)
+        if name in TOTALS and len(given) == 1 and isinstance(given[0], Members):
+            return total_of(name, given[0], self.writer, target)
         if name == "list contains" and len(given) == 2:
             return self._member(given[1], given[0])
         if name in REPEATS_ITS_ARGUMENT and given:
@@ -369,11 +392,3 @@ class Translator:
 
 def _shape_in(children: Sequence[object]) -> Shape:
     return children[-1] if isinstance(children[-1], Shape) else Shape()
-
-
-def _usable(value: Value) -> Value:
-    if isinstance(value, Term) and value.source and value.kind not in (*DECLARABLE, SEVERAL, ""):
-        raise cannot_say(
-            f"the input '{value.name}', which {'is' if value.kind[0] == 'a' else 'has'} {value.kind}"
-        )
-    return value

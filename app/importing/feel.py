@@ -15,7 +15,7 @@ from neurules.kb.spelling import composed
 
 LONGEST_EXPRESSION = 1_000_000  # characters
 
-_UNSAYABLE = {"for": "'for'", "some": "'some'", "every": "'every'", "instance": "'instance of'"}
+
 _STOPS = "and|or|in|then|else|between|instance|return|satisfies"
 _WORD = r"(?:[^\W\d]|\?)[\w?'\u2019\u0300-\u036f]*"
 _LATER_WORD = r"\w[\w?'\u2019\u0300-\u036f]*"
@@ -59,7 +59,7 @@ class Parser:
         loose = (name for name in {*names, *_BUILT_IN} if not name.isidentifier() and not name[0].isdigit())
         spelled = (r"\s+".join(map(re.escape, name.split())) for name in sorted(loose, key=len, reverse=True))
         self._known = re.compile(rf"(?:{'|'.join(spelled)})(?!\w)").match
-        self._names = set(names)
+
         self._trees: dict[str, Node] = {}
 
     def tests(self, text: str) -> Node:
@@ -90,13 +90,13 @@ class Parser:
         while (gap := _gap(text, at)) and (match := _token(text, at := gap.end())):
             kind, value = match.lastgroup, match[0]
             known = None if kind in ("STRING", "NUMBER") else self._known(text, at)
-            is_keyword = value in terminals or (value in _UNSAYABLE and value not in self._names)
+            is_keyword = value in terminals or (value == "instance" and last in _ENDS_A_VALUE)
             run = _words(text, at) if kind == "word" and (not is_keyword or last == "DOT") else None
             if names := [one for one in (known, run) if one]:
                 match = max(names, key=re.Match.end)
                 token = Token("NAME", plain(match[0]))
-            elif value in _UNSAYABLE:
-                raise cannot_say(_UNSAYABLE[value])
+            elif value == "instance":
+                raise cannot_say("'instance of'")
             elif kind in ("STRING", "NAME"):
                 token = Token(kind, _unescaped(value))
             elif kind in ("NUMBER", "COMPARE"):

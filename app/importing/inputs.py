@@ -17,6 +17,7 @@ from neurules.importing.values import (
     SEVERAL,
     TEXT,
     Input,
+    Members,
     RefusedError,
     Shape,
     Term,
@@ -25,7 +26,7 @@ from neurules.importing.values import (
 from neurules.kb import types
 from neurules.kb.conditions import Name
 from neurules.kb.spelling import read_date, read_number
-from neurules.kb.statements import Role, Variable
+from neurules.kb.statements import End, Role, Statement, Variable
 
 MOST_OFFERED = 50  # values of a text; with more it is typed in
 
@@ -83,17 +84,33 @@ def allowed_by(text: str, parser: Parser) -> Allowed:
 class Inputs:
     """It outlasts a round of translation, so that the next round starts with the types that were found."""
 
-    def __init__(self, parser: Parser) -> None:
+    def __init__(self, parser: Parser, names: set[str]) -> None:
+        self._names = names  # of the case's own variables
+        self._lists: dict[str, Variable] = {}
         self.found: dict[str, Input] = {}
         self._parser = parser
 
     def term(self, name: str) -> Term:
         return Term(Name(name), source=self.found.setdefault(name, Input(name)))
 
-    def declare(self, name: str, shape: Shape, description: str = "", question: str = "") -> Value:
+    def declare(
+        self, name: str, shape: Shape, description: str = "", question: str = "", home: str = ""
+    ) -> Value:
         if shape.fields and not shape.is_list:
-            return {part: self.declare(f"{name}.{part}", one) for part, one in shape.fields.items()}
-        source, allowed = self.found.setdefault(name, Input(name)), allowed_by(shape.allowed, self._parser)
+            return {
+                part: self.declare(f"{name}.{part}", one, home=home) for part, one in shape.fields.items()
+            }
+        if shape.fields and not home:
+            self._lists[name] = Variable(
+                Role.INPUT, name, types.Members(), help=" ".join(description.split())
+            )
+            # In a total, a member's field would hide a variable of the same name.
+            names = {part: f"{name}.{part}" if part in self._names else part for part in shape.fields}
+            return Members(
+                name, {p: self.declare(names[p], one, home=name) for p, one in shape.fields.items()}
+            )
+        source = self.found.setdefault(f"{home}[{name}]" if home else name, Input(name, home=home))
+        allowed = allowed_by(shape.allowed, self._parser)
         source.kind = source.kind or shape.kind or TEXT * bool(allowed.texts)
         source.is_declared, source.whole = True, source.whole or shape.whole
         source.help, source.ask = (
@@ -101,7 +118,7 @@ class Inputs:
             " ".join(question.split()),
         )
         if shape.is_list:
-            source.kind = SEVERAL if allowed.texts else "a list that is not one of allowed texts"
+            source.kind = SEVERAL if allowed.texts else "a list with neither fields nor allowed texts"
         if allowed.texts:
             source.values, source.is_closed = dict.fromkeys(allowed.texts) | source.values, True
         elif isinstance(
@@ -110,9 +127,14 @@ class Inputs:
             source.low, source.high = allowed.low, allowed.high
         return Term(Name(name), source=source, choices=allowed.texts if shape.is_list else ())
 
-    def declarations(self, read: set[str]) -> Iterator[Variable]:
+    def declarations(self, read: set[str]) -> Iterator[Statement]:
         """Of those that are read, or that the model gives a type."""
-        for one in self.found.values():
+        yield from self._declarations(read, "")
+        for name, opening in self._lists.items():
+            yield from (opening, *self._declarations(read, name), End())
+
+    def _declarations(self, read: set[str], home: str) -> Iterator[Variable]:
+        for one in (one for one in self.found.values() if one.home == home):
             if one.kind in (*DECLARABLE, SEVERAL, "") and (
                 one.name in read or (one.is_declared and one.kind)
             ):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -28,6 +29,7 @@ from neurules.tables.options import TableOptions
 
 REASONS = ("because", "note", "notes", "comment", "comments", "remarks", "annotation", "annotations")
 MOST_FAULTS = 10
+_is_total = re.compile(r"(?i)(grand )?totals?:?").fullmatch
 T = TypeVar("T")
 
 
@@ -56,6 +58,11 @@ def read_sheet(
         own = found if isinstance(found := declared.get(name), Variable) else None  # else its cells must tell
         texts = list(dict.fromkeys(cells.texts[title]))
         columns[title] = Column(name, texts, cells.typed[title], title in results, own, conventions)
+    for title in tested:
+        if _is_total(label := cells.texts[title][-1]):
+            cells.note(
+                -1, title, f"'{label}' may be a sum under the table. Remove the row, or put it in quotes."
+            )
     conditions = [cells.read(title, columns[title].condition) for title in tested]
     conclusions = [cells.read(title, columns[title].result) for title in results]
     cells.refuse_faults()

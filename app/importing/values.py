@@ -76,6 +76,7 @@ class Input:
     is_closed: bool = False
     is_in_formula: bool = False
     is_declared: bool = False
+    home: str = ""  # the list of whose members it is a field
     label: str = ""
     ask: str = ""
     help: str = ""
@@ -122,14 +123,23 @@ class Function:
     description: str = ""
 
 
-Value = Term | Truth | Function | dict[str, Any] | list[Any] | None
+@dataclass(frozen=True)
+class Members:
+    """A value for each member of the input list `name` that meets `where`."""
+
+    name: str
+    item: Value
+    where: Condition = ALWAYS
+
+
+Value = Term | Truth | Function | Members | dict[str, Any] | list[Any] | None
 TRUE, FALSE, NEITHER = Truth(ALWAYS, NEVER), Truth(NEVER, ALWAYS), Truth(NEVER, NEVER, total=False)
 
 
 def kind_of(value: Value) -> str:
     if isinstance(value, Term):
         return value.kind
-    kinds = {Truth: BOOLEAN, Function: "a function", dict: "a structure", list: SEVERAL}
+    kinds = {Truth: BOOLEAN, Function: "a function", dict: "a structure", list: SEVERAL, Members: SEVERAL}
     return kinds.get(type(value), "null")
 
 

@@ -105,6 +105,8 @@ EXPRESSIONS = {
     '(date("2024-03-10") - d).days + d.month': 12,
     'years and months duration(d, @"2026-05-30").months': 3,
     'd - date(2024, 2, 1) > duration("P28D")': False,
+    "sum(for x in [1, n] return x * 2)": 7,
+    "every x in [1, n] satisfies x < 2": False,
     "{a: n * 2, b: {c: a + 1}}.b.c": 6,
     "{twice: function(x) x * 2, r: twice(twice(n))}.r": 10,
 }
@@ -244,6 +246,30 @@ def test_knowledge_models_contexts_and_structures():
         assert line in rules
 
 
+def test_a_list_of_structures_becomes_a_list_of_members():
+    field = '<itemComponent name="{}"><typeRef>{}</typeRef></itemComponent>'.format
+    lines = field("unit price", "number") + field("count", "number") + field("kind", "string")
+    types = f'<itemDefinition name="tLines" isCollection="true">{lines}</itemDefinition>'
+    types += f'<itemDefinition name="tOrder">{field("Lines", "tLines")}</itemDefinition>'
+    expected = {
+        "sum(for line in Order.Lines return line.unit price * line.count)": (26, None),
+        'count(Order.Lines[kind = "toy" and item.count > 1])': (1, 0),
+        "max(Order.Lines.unit price) - mean(Order.Lines.count)": (7.5, None),
+        "some line in Order.Lines satisfies line.unit price > limit": (True, False),
+        "every line in Order.Lines satisfies line.unit price > limit": (False, True),
+    }
+    decisions = [decision(f"D{at}", literal(one)) for at, one in enumerate(expected)]
+    inputs = given(Order="tOrder", limit="number")
+    system = imported(model(types, inputs, *decisions))
+    members = [{"unit price": 10, "count": 2, "kind": "toy"}, {"unit price": 2, "count": 3, "kind": "food"}]
+    results = [system.infer({"Order.Lines": some, "limit": 5}) for some in (members, [])]
+    assert [tuple(r[f"D{at}"] for r in results) for at in range(5)] == [*expected.values()]
+    rank = decision(
+        "Rank", literal("some a in Order.Lines satisfies count(Order.Lines[count > a.count]) > 0")
+    )
+    assert "once for each member" in translated(model(types, inputs, rank)).refusals[0]
+
+
 def test_outside_a_columns_allowed_values_is_null_and_check_still_finds_the_real_gap(cli):
     score = table("COLLECT/SUM", ["age"], [("<50", "10"), (">=30", "10")], allowed="[18..99]")
     band = table("UNIQUE", ["Score"], [("<20", '"low"'), (">20", '"high"')])
@@ -268,7 +294,7 @@ def test_outside_a_columns_allowed_values_is_null_and_check_still_finds_the_real
         (table("COLLECT", "n", [("1", "1", "2")], '<output name="a"/><output name="b"/>'), "several outputs"),
         (table("FIRST", "ns", [("1", "1")]), "row 1: it does not have one cell for each column"),
         (text("literalExpression", "open('x', 'w')", 'expressionLanguage="python"'), "scripts are never run"),
-        (literal("for x in [1] return x"), "nothing for 'for'"),
+        (literal("sum(for x in 1..n return x)"), "nothing for 'for' over a range"),
         (literal('time("10:00:00")'), "the function time()"),
         (literal('s < "b"'), "'<' on a text"),
         (literal("1 +"), "it ends too soon"),

@@ -68,6 +68,8 @@ def test_what_a_cell_holds_for(cli, cell, inside, outside):
         ("gold", "Any", "2", "A3: 'Any' may be a value, or stand for anything"),
         ("paid", "Not paid", "2", "A3: 'Not paid' may be a value, or exclude one"),
         ("a", "a", "2", "A3: Row 2 has the same conditions"),
+        ("a", "Total", "1", "A3: 'Total' may be a sum"),
+        ("UK", "uk", "2", "A3: 'uk' may be 'UK'"),
         ("a", "b", "", "B3: This row has no result"),
         ("a", "b", "POA", "B3: 'POA' is not a number"),
         ("a", "b", "#REF!", "B3: The cell holds the spreadsheet's error"),
@@ -120,10 +122,10 @@ def test_merged_cells_count_in_opendocument_too(cli):
     assert [system.infer({"zone": zone, "age": 30})["r"] for zone in ("UK", "FR")] == ["b", None]
 
 
-def test_a_long_price_list_keeps_its_codes_and_a_last_row_called_total(cli):
-    write(["code", "price"], *([f"{n:05}", f"{n}.50"] for n in range(300)), ["Total", "9"])
+def test_a_long_price_list_keeps_its_codes_and_a_last_row_called_average(cli):
+    write(["code", "price"], *([f"{n:05}", f"{n}.50"] for n in range(300)), ["Average", "9"])
     system = load(cli)
-    assert [system.infer({"code": code})["price"] for code in ("00042", "42", "Total")] == [42.5, None, 9]
+    assert [system.infer({"code": code})["price"] for code in ("00042", "42", "Average")] == [42.5, None, 9]
 
 
 def test_it_can_be_included_from_a_base_that_declares_its_inputs_and_imported_again(cli):
