@@ -10,8 +10,10 @@ from neurules.importing.layout import as_table
 from neurules.importing.values import (
     BOOLEAN,
     DATE,
+    DAYS,
     DECLARABLE,
     FALSE,
+    MONTHS,
     NEVER,
     NUMBER,
     TEXT,
@@ -35,8 +37,10 @@ from neurules.importing.values import (
 )
 from neurules.kb import types
 from neurules.kb.conditions import ALWAYS, Condition, Is, Name
-from neurules.kb.statements import Assignment, Conclusion, Let, Role, Row, Statement, Variable
+from neurules.kb.statements import Assignment, Conclusion, Declaration, Let, Role, Row, Statement, Variable
 
+MOST_VALUES = 20_000  # that one decision names
+_NAMEABLE = (*DECLARABLE, DAYS, MONTHS)
 MOST_NAMED_VALUES = 200  # a result with more is a text
 TYPES: dict[str, types.Type] = {
     NUMBER: types.NUMBER,
@@ -90,11 +94,17 @@ class Writer:
         self.statements: list[Statement] = []
         self.notes: list[str] = []
         self._taken = taken
+        self._concluded: set[str] = set()
+        self._defined = 0
 
     def fresh(self, wanted: str) -> str:
         names = (f"{wanted} {number}" if number > 1 else wanted for number in count(1))
         self._taken.add(name := next(name for name in names if name not in self._taken))
         return name
+
+    def declare(self, declaration: Declaration) -> None:
+        self.statements.append(declaration)
+        self._concluded.add(declaration.name)
 
     def step(self, label: str, shape: Shape | None = None) -> Target:
         """A variable on the way to the decision."""
@@ -103,11 +113,16 @@ class Writer:
     def simple(self, value: Value, label: str) -> Value:
         """A variable or a constant, so that each use of the value is short."""
         is_long = isinstance(value, Term | Truth) and spelling_of(value) is None
-        is_long = is_long and kind_of(value) in DECLARABLE and not name_of(value)
+        is_long = is_long and kind_of(value) in _NAMEABLE and not name_of(value)
         return self.define(self.step(label), value) if is_long else value
 
     def define(self, target: Target, value: Value) -> Value:
-        if isinstance(value, Term) and value.name == target.name and not value.source:
+        self._defined += 1
+        if self._defined > MOST_VALUES:
+            raise RefusedError("with its functions and structures written out, it is too long")
+        if target.name in self._concluded:
+            if value is not None and name_of(value) != target.name:
+                raise RefusedError(f"two of its results would be called '{target.name}'")
             return value
         if isinstance(value, Term) and value.source and not value.kind and target.shape.fields:
             raise RefusedError(f"'{value.name}' has no type, and a structure is needed")
@@ -116,13 +131,13 @@ class Writer:
             return {name: self.define(target.part(name), part) for name, part in parts.items()}
         self._check(target, [value])
         if target.role is Role.DERIVED:
-            if kind_of(value) not in DECLARABLE or name_of(value):
+            if kind_of(value) not in _NAMEABLE or name_of(value):
                 return value
         elif value is not None and shared_kind([value]) not in DECLARABLE:
             raise cannot_say(f"a result that is {kind_of(value)}")
         if not isinstance(value, Term) or value.kind == BOOLEAN or isinstance(value.expression, str):
             return self.conclude([target], [Arm((), (value,), otherwise=False)], Frame())[0]
-        self.statements.append(Let(target.name, formula_of(value), target.role))
+        self.declare(Let(target.name, formula_of(value), target.role))
         return Term(Name(target.name), value.kind, may_be_null=value.may_be_null)
 
     def _check(self, target: Target, values: Sequence[Value]) -> None:
@@ -176,7 +191,7 @@ class Writer:
             kind, choices = self._type(target, arms, place)
             declared = types.OneOf(choices) if kind == TEXT and choices else TYPES[kind]
             only_if = None if frame.guard in (ALWAYS, NEVER) else frame.guard
-            self.statements.append(
+            self.declare(
                 Variable(target.role, target.name, declared, default=defaults[place], only_if=only_if)
             )
             term = Term(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass, replace
 from itertools import accumulate
@@ -196,8 +197,7 @@ class _Round:
     def written(self, heading: str) -> tuple[Translation, dict[str, RefusedError]]:
         """The text, and the decisions in it that do not load."""
         every = [statement for writer in self._writers.values() for statement in writer.statements]
-        read: set[str] = set()
-        _note_names(tuple(every), read)
+        read = set(_names_in(every))
         inputs = list(self.inputs.declarations(read))
         declared = {TODAY, *(one.name for one in [*inputs, *every] if isinstance(one, Declaration))}
         blocks: list[tuple[str, list[Statement]]] = [
@@ -214,6 +214,8 @@ class _Round:
                 )
             except RefusedError as error:
                 failed[name] = error
+            except RecursionError:
+                failed[name] = RefusedError("it is nested too deep")
         blocks = [block for block in blocks if block[1]]
         texts = [print_statements(statements) + "\n" for _, statements in blocks]
         text, ends = "".join(texts)[:-1], list(accumulate(map(len, texts)))
@@ -255,15 +257,16 @@ def _described(decision: Part, statements: list[Statement]) -> list[Statement]:
     return [*_comment(f"{decision.question}\n{decision.description}"), *statements]
 
 
-def _note_names(part: Any, names: set[str]) -> None:
-    if isinstance(part, Name | Is | In | IsUnknown):
-        names.add(part.name if isinstance(part, Name) else part.variable)
-    elif isinstance(part, tuple):
-        for one in part:
-            _note_names(one, names)
-    elif is_dataclass(part):
-        names.update(part.columns if isinstance(part, DecisionTable) else ())
-        _note_names(tuple(getattr(part, field.name) for field in fields(part) if field.compare), names)
+def _names_in(statements: list[Statement]) -> Iterator[str]:
+    parts: list[Any] = [*statements]
+    while parts:
+        if isinstance(part := parts.pop(), Name | Is | In | IsUnknown):
+            yield part.name if isinstance(part, Name) else part.variable
+        elif isinstance(part, tuple):
+            parts += part
+        elif is_dataclass(part):
+            yield from part.columns if isinstance(part, DecisionTable) else ()
+            parts += (getattr(part, field.name) for field in fields(part) if field.compare)
 
 
 def _unclashed(part: Any, names: set[str], is_formula: bool = False) -> Any:

@@ -54,7 +54,7 @@ from neurules.kb.statements import Definition
 
 DEEPEST_EXPRESSION = 80  # with the functions that it calls
 MOST_STEPS = 2_000_000  # for one decision
-MOST_STATEMENTS = 5_000
+
 SUBJECT = "?"
 Scope = Mapping[str, Value]
 
@@ -110,7 +110,7 @@ class Translator:
         self._depth, self._steps = self._depth + 1, self._steps + 1
         if self._depth > DEEPEST_EXPRESSION:
             raise RefusedError(f"it is nested more than {DEEPEST_EXPRESSION} deep, the limit")
-        if self._steps > MOST_STEPS or len(self.writer.statements) > MOST_STATEMENTS:
+        if self._steps > MOST_STEPS:
             raise RefusedError("with its functions written out, it is too long")
         yield
         self._depth -= 1
@@ -141,6 +141,8 @@ class Translator:
                     expect(total, target.shape.kind)
                 for sign, operand in zip(rest[::2], rest[1::2], strict=True):
                     total = arithmetic(total, str(sign), self.value(operand, scope))
+                    if len(rest) > DEEPEST_EXPRESSION and isinstance(total and formula_of(total), Call):
+                        raise RefusedError("it has too many powers, or steps from a date, in a row")
                 return total
             case (("conjunction" | "disjunction") as way, parts):
                 truths = [truth_of(self.value(part, scope)) for part in parts]
@@ -310,7 +312,10 @@ class Translator:
             with at(f"entry '{name}'"):
                 if not name or name in values:
                     raise RefusedError("each entry but the last needs a name of its own")
-                value = self.defined(entry.children[1], scope, own)
+                if not target and entry.children[1].data in ("number", "string", "true", "false"):
+                    value = self.value(entry.children[1], scope)
+                else:
+                    value = self.defined(entry.children[1], scope, own)
             scope[name] = values[name] = replace(value, name=name) if isinstance(value, Function) else value
         if not values and not result:
             raise cannot_say("an empty context")

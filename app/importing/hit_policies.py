@@ -18,6 +18,7 @@ from neurules.importing.operators import arithmetic, number
 from neurules.importing.values import (
     DATE,
     DECLARABLE,
+    FALSE,
     NEVER,
     NUMBER,
     SEVERAL,
@@ -137,7 +138,7 @@ class _Reader:
                 if texts and source.kind in (TEXT, ""):
                     source.kind, source.is_closed = TEXT, source.is_closed or self._is_strict
                     source.values |= dict.fromkeys(texts)
-            elif kind_of(value) in DECLARABLE and not name_of(value):
+            elif kind_of(value) in DECLARABLE and not name_of(value) and value not in (TRUE, FALSE):
                 return translator.writer.define(
                     translator.writer.step(column.label or column.name[:60]), value
                 )
@@ -327,7 +328,7 @@ def _total(
         writer.statements.append(Comment("\n".join(notes)))
     if terms:
         score = target if is_final and not others else writer.step("points")
-        writer.statements.append(Score(score.name, tuple(terms), score.role))
+        writer.declare(Score(score.name, tuple(terms), score.role))
         others.insert(0, Term(Name(score.name), NUMBER))
     total = reduce(lambda one, other: arithmetic(one, "+", other), others) if others else number(0)
     if is_final:
@@ -361,7 +362,7 @@ def _several(writer: Writer, target: Target, arms: list[Arm], frame: Frame, defa
     if not rows:
         raise cannot_say("a list that is always empty")
     only_if = None if frame.guard == ALWAYS else frame.guard
-    writer.statements.append(Variable(target.role, target.name, AnyOf(values), only_if=only_if))
+    writer.declare(Variable(target.role, target.name, AnyOf(values), only_if=only_if))
     writer.statements += as_table(target.name, frame.columns, rows, writer.fresh)
     writer.notes.append("its list of results becomes an 'any of', so order and repeats are not kept.")
     return Term(Name(target.name), SEVERAL, choices=values)

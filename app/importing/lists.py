@@ -64,7 +64,7 @@ def looped(translator: Translator, node: Node, scope: Scope) -> Value:
         return found if word == "for" else _quantified(found, is_some=word == "some")
     if not isinstance(items, list):
         raise cannot_say(f"'{word}' over something other than an input of structures, or a list written out")
-    values = [translator.value(body, {**scope, name: item}) for item in items]
+    values = [translator.value(body, {**scope, name: translator.writer.simple(item, name)}) for item in items]
     return (
         values if word == "for" else (disjunction if word == "some" else conjunction)(map(truth_of, values))
     )

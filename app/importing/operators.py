@@ -33,7 +33,17 @@ from neurules.importing.values import (
     spelling_of,
     unless,
 )
-from neurules.kb.conditions import Arithmetic, Call, Comparison, Expression, In, Is, IsUnknown, Negative
+from neurules.kb.conditions import (
+    ALWAYS,
+    Arithmetic,
+    Call,
+    Comparison,
+    Expression,
+    In,
+    Is,
+    IsUnknown,
+    Negative,
+)
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
@@ -129,8 +139,15 @@ def equality(left: Value, right: Value) -> Truth:
     if isinstance(left, Term) and left.name and spelling_of(right) is not None:
         return among(left, [right])
     if isinstance(left, Term) and left.name and isinstance(right, Term):
-        if left.choices and right.choices and set(left.choices).isdisjoint(right.choices):
-            return FALSE
+        if left.choices and right.choices:
+            shared = [Term(one, TEXT) for one in left.choices if one in right.choices]
+            values = [*shared, None] if left.may_be_null and right.may_be_null else shared
+            return holding(
+                any_of(all_of(equality(side, one).true for side in (left, right)) for one in values)
+            )
+        if left.guard != ALWAYS and right.guard != ALWAYS:  # null is equal to null
+            both_null = all_of([unless(left.guard), unless(right.guard)])
+            return holding(any_of([Comparison(left.expression, "=", right.expression), both_null]))
         # The language takes a variable with named values on the left only against another variable.
         left, right = (right, left) if left.kind == TEXT and not right.name else (left, right)
     return holding(Comparison(formula_of(left), "=", formula_of(right)))

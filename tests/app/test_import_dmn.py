@@ -270,6 +270,20 @@ def test_a_list_of_structures_becomes_a_list_of_members():
     assert "once for each member" in translated(model(types, inputs, rank)).refusals[0]
 
 
+def test_tables_and_results_that_can_be_null():
+    logic = {
+        "Empty": table("UNIQUE", "n", [], '<output name="a"/><output name="b"/>'),
+        "One": table("UNIQUE", "n", [(">1", '"x"')]),
+        "Two": table("UNIQUE", "n", [(">2", '"x"')]),
+        "Same": literal("One = Two"),
+        "Tested": table("FIRST", ["true"], [("One = null", "1"), ("n > 2", "2"), ("-", "3")]),
+    }
+    system = imported(model(given(n="number"), *(decision(*pair) for pair in logic.items())))
+    results = [system.infer({"n": n}) for n in (1, 2, 3)]
+    found = [(result["Empty.a"], result["Same"], result["Tested"]) for result in results]
+    assert found == [(None, True, 1), (None, False, 3), (None, True, 2)]
+
+
 def test_outside_a_columns_allowed_values_is_null_and_check_still_finds_the_real_gap(cli):
     score = table("COLLECT/SUM", ["age"], [("<50", "10"), (">=30", "10")], allowed="[18..99]")
     band = table("UNIQUE", ["Score"], [("<20", '"low"'), (">20", '"high"')])
