@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property
+from itertools import pairwise
 
 from neurules.importing.cells import (
     ANYTHING,
@@ -36,6 +37,7 @@ _has_sign = re.compile(
 ).match
 _may_be_a_list = re.compile(r"\d+(,[1-9]\d*|,0)+").fullmatch
 _is_whole = re.compile(r"[1-9][0-9]{0,14}|0").fullmatch
+_two_figures = re.compile(r"([0-9]{1,15})-([0-9]{1,15})").fullmatch
 _is_word = re.compile(r"[\w./-]*[^\W\d][\w./-]*").fullmatch
 
 
@@ -55,7 +57,7 @@ class Conventions:
         """The number, and the unit that is written with it."""
         figure = figure_of(text)
         if figure is None:
-            raise refuse(text, "is not a number, as the others in its column are.")
+            raise refuse(text, "is not a number, as others in its column are. For a text, put it in quotes.")
         if self._stated and figure.mark not in (None, self._stated):
             raise refuse(text, "has another decimal mark than --decimal names.")
         if figure.reads_two_ways and not self.mark and ("," in text or self.shown or not self._suggested):
@@ -115,6 +117,8 @@ class Column:
         dates = sum(map(looks_like_a_date, ends))
         units = {usual_unit(figure.unit) for end in ends if (figure := figure_of(end)) and figure.unit}
         share = len(self._ordered) / max(len(texts), 1)
+        if self._has_joined_codes() or (self.is_result and any(unquoted(text) != text for text in texts)):
+            return TEXT
         if self.is_result:  # a price is more likely than a code, and a stray word among prices is a slip
             is_ordered = share >= 0.5 and not any(
                 text.isdigit() and text not in self._ordered for text in texts
@@ -126,6 +130,12 @@ class Column:
         if not is_ordered:
             return TEXT
         return DATE if 2 * dates > sum(1 for _ in self._ends()) else NUMBER
+
+    def _has_joined_codes(self) -> bool:
+        """Codes such as 100-2001 look like bands. But many bands would not run backwards, or all overlap."""
+        pairs = sorted((int(m[1]), int(m[2])) for text in self._texts if (m := _two_figures(text)))
+        odd = sum(high < low or low < before for (_, before), (low, high) in pairwise(pairs))
+        return len(pairs) > MOST_OFFERED and 2 * odd > len(pairs)
 
     def _survey(self) -> None:
         for text, read in self._ordered.items():

@@ -128,6 +128,12 @@ def test_a_long_price_list_keeps_its_codes_and_a_last_row_called_average(cli):
     assert [system.infer({"code": code})["price"] for code in ("00042", "42", "Average")] == [42.5, None, 9]
 
 
+def test_many_codes_that_look_like_bands_are_codes(cli):
+    write(["code", "grade"], *([f"100-{2000 + n}", n] for n in range(60)), ["7-1", '"2a"'])
+    system = load(cli)
+    assert [system.infer({"code": code})["grade"] for code in ("100-2007", "7-1")] == ["7", "2a"]
+
+
 def test_it_can_be_included_from_a_base_that_declares_its_inputs_and_imported_again(cli):
     Path("shop.rules").write_text(
         'input age: whole number 0..120 ask "How old?"\ninput zone: one of uk, eu\n'
