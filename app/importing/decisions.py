@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any
 
 import networkx as nx
@@ -134,18 +134,13 @@ class _Round:
 
     def look_up(self, name: str, decision: str, may_be_new: bool) -> Value:
         own = self._decisions[decision]
-        if self.model.is_camunda:
-            # There a decision goes by its id, or by the names of its outputs.
-            for part in filter(None, map(self._by_id.get, nx.bfs_tree(self._requires, own.id))):
-                if part is not own and self._decisions.get(part.name) is part:
-                    is_table = part.logic and part.logic.data == "table"
-                    outputs = (
-                        [c.name for c in part.logic.children[0].outputs] if part.logic and is_table else []
-                    )
-                    if name in outputs and len(outputs) > 1 and isinstance(value := self._of(part), dict):
-                        return value[name]  # type: ignore[no-any-return]
-                    if name in (part.id, part.variable, *outputs):
-                        return self._of(part)
+        if self.model.is_camunda and (giver := self._giver(name, own)):
+            value = self._of(giver)
+            return (
+                value[name]
+                if isinstance(value, dict) and name in _outputs(giver) and name in value
+                else value
+            )
         found = self._by_name.get(name)
         if found and (found is not own or name == own.name):
             return self._of(found)
@@ -157,6 +152,17 @@ class _Round:
             return self.inputs.term(name)
         hint = did_you_mean(name, self._by_name).rstrip("?") or " A text needs quotes"
         raise UndeclaredError(f"the model does not declare '{name}'.{hint}")
+
+    def _giver(self, name: str, own: Part) -> Part | None:
+        """In Camunda a decision goes by its id, or by the names of its outputs. The nearest one counts."""
+        for layer in islice(nx.bfs_layers(self._requires, own.id), 1, None):
+            parts = (p for p in map(self._by_id.get, layer) if p and self._decisions.get(p.name) is p)
+            givers = [part for part in parts if name in (part.id, part.variable, *_outputs(part))]
+            if len(givers) > 1:
+                raise RefusedError(f"'{name}' may be from '{givers[0].name}' or from '{givers[1].name}'")
+            if givers:
+                return givers[0]
+        return None
 
     def _of(self, part: Part) -> Value:
         if part.id not in self._values and self._decisions.get(part.name) is not part:
@@ -241,6 +247,11 @@ class _Round:
         ]
         refusals = [str(self.refused[name]) for name in self._decisions if name in self.refused]
         return Translation(text, len(self._writers), notes, refusals), failed
+
+
+def _outputs(decision: Part) -> list[str]:
+    logic = decision.logic
+    return [column.name for column in logic.children[0].outputs] if logic and logic.data == "table" else []
 
 
 def _comment(text: str) -> list[Statement]:

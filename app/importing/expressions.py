@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Protocol
 
@@ -250,14 +250,16 @@ class Translator:
                 return conjunction(
                     [above, ordering(subject, "<=" if end == "]" else "<", self.value(high, scope))]
                 )
+            case "list", items if any(item.data == "list" for item in items):
+                raise cannot_say("a list of lists")
             case (("tests" | "list"), tests):
                 if len(tests) > 1 and all(test.data in ("string", "number") for test in tests):
                     return self._member(subject, [self.value(test, scope) for test in tests])
                 return disjunction(self.test(subject, test, scope) for test in tests)
         value = self.value(node, scope)
         if isinstance(value, Truth) and spelling_of(value) is None:
-            names = {str(one.children[0]) for one in node.find_data("name")}
-            if SUBJECT in scope and (kind_of(subject) != BOOLEAN or names & {SUBJECT, "cellInput"}):
+            reads_it = any(scope.get(one.children[0]) is subject for one in node.find_data("name"))
+            if SUBJECT in scope and (kind_of(subject) != BOOLEAN or reads_it):
                 return value
         if kind_of(value) == SEVERAL:
             return self._member(subject, value)
@@ -381,14 +383,16 @@ class Translator:
         if function.body.data != "literal":
             return ""
         trial = Translator(self.around, Writer(self.writer.decision, set()))
-        trial._calling, trial._depth = self._calling, self._depth
+        trial._calling, trial._depth, trial._steps = self._calling, self._depth, self._steps
         body = self.parsed(function.body.children[0])
         callees = {id(call.children[0]) for call in body.find_data("call")}
         read = {str(one.children[0]) for one in body.find_data("name") if id(one) not in callees}
         if read - {*function.parameters} or any(body.find_data("string")):
             return ""
-        value = trial.value(function.body, {one: Term(Name(one), NUMBER) for one in function.parameters})
-        self._steps += trial._steps
+        value = None
+        with suppress(RefusedError):  # written out with its arguments, it may yet be said
+            value = trial.value(function.body, {one: Term(Name(one), NUMBER) for one in function.parameters})
+        self._steps = trial._steps
         if kind_of(value) != NUMBER or trial.writer.statements:
             return ""
         self.around.definitions[name] = Definition(name, (*function.parameters,), formula_of(value)), function

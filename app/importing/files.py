@@ -111,7 +111,7 @@ def _write(output: Path, text: str, base: KnowledgeBase, notes: list[str]) -> No
     system = System(base, open_model)
     findings = find_faults(system) if len(base.rules) <= MOST_ROWS_COMPARED else []
     rivals = (f for f in findings if f.kind in ("overlap", "shadowed") and f.place.source.name == str(output))
-    notes = [*dict.fromkeys(notes), *(f"{finding.place}: {finding.message}" for finding in rivals)]
+    notes = [*dict.fromkeys(notes), *(f"{f.place}: {f.message.partition(' If that is')[0]}" for f in rivals)]
     write_text(output, text)
     for note in notes[:MOST_NOTES]:
         say(note)

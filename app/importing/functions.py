@@ -180,7 +180,7 @@ def built_in(name: str, given: list[Value], named: dict[str, Value]) -> Value:
     items = [named["list"]] if set(named) == {"list"} else given
     if len(items) == 1 and isinstance(items[0], list):
         items = items[0]
-    elif len(items) < 2:
+    elif len(items) < 2 or name == "count":
         raise cannot_say(f"{name}() of a list that is not written out")
     if name in _OF_LISTS:
         return None if None in items or not items else _OF_LISTS[name](*items)

@@ -51,6 +51,7 @@ def read_sheet(
             raise DataError(f"{table.name} does not show its percentages or merged cells. Save it as .xlsx.")
         tested, results, because = _roles(table, layout)
         cells = _Cells(table, [*tested, *results], because)
+    tested = [title for title in tested if not ANYTHING.issuperset(cells.texts[title])] or tested
     conventions = Conventions(options.decimal, table.decimal, DateReader(options.dates))
     names, columns = Spellings(declared), {}
     for title in [*tested, *results]:

@@ -284,6 +284,21 @@ def test_tables_and_results_that_can_be_null():
     assert found == [(None, True, 1), (None, False, 3), (None, True, 2)]
 
 
+def test_cells_may_hold_variables_or_conditions_on_the_input_variable():
+    rows = [("[low..high]", "not(c)", '"in"'), ("> high", "flag = false", '"above"'), ("-", "-", '"else"')]
+    logic = table("FIRST", "nb", rows).replace("<input>", '<input inputVariable="flag">')
+    system = imported(model(INPUTS, given(low="number", high="number"), decision("D", logic), maker=CAMUNDA))
+    cases = [(2, True), (2, False), (9, False), (9, True)]
+    found = [system.infer({"n": n, "b": b, "c": False, "low": 1, "high": 3})["D"] for n, b in cases]
+    assert found == ["in", "else", "above", "else"]
+
+
+def test_an_output_name_that_two_required_decisions_share_is_refused():
+    logic = table("FIRST", "n", [("-", "1")], '<output name="result"/>')
+    decisions = decision("A", logic), decision("B", logic), decision("C", literal("result"), "a", "b")
+    assert "from 'A' or from 'B'" in translated(model(*decisions, maker=CAMUNDA)).refusals[0]
+
+
 def test_outside_a_columns_allowed_values_is_null_and_check_still_finds_the_real_gap(cli):
     score = table("COLLECT/SUM", ["age"], [("<50", "10"), (">=30", "10")], allowed="[18..99]")
     band = table("UNIQUE", ["Score"], [("<20", '"low"'), (">20", '"high"')])
