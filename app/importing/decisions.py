@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import textwrap
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass, replace
@@ -68,10 +67,6 @@ class Translation:
 
 def translate(model: Model, heading: str) -> Translation:
     """Goes round again while that finds more about the inputs, or until what is written loads."""
-    parts = [*model.inputs * (not model.is_camunda), *model.decisions]
-    for name, count in Counter(part.name for part in parts).items():
-        if count > 1 or not name:
-            raise DataError(f"{count} inputs or decisions are called '{name}'. Give each a name of its own.")
     parser = Parser(model.names)
     own_names = {name for part in [*model.inputs, *model.decisions] for name in (part.name, part.variable)}
     inputs, assumed = Inputs(parser, own_names), []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
@@ -112,6 +113,11 @@ def read_model(content: bytes, name: str) -> Model:
     model.inputs = [*map(reader.part, root.findall("inputData"))]
     model.decisions = [*map(reader.part, root.findall("decision"))]
     model.knowledge = [*map(reader.part, root.findall("businessKnowledgeModel"))]
+    parts = [*model.inputs, *model.decisions, *model.knowledge]
+    named = [*model.inputs * (not is_camunda), *model.decisions]  # Camunda's inputs are only drawings
+    for what, words in (("id", [part.id for part in parts]), ("name", [part.name for part in named])):
+        for word in (word for word, count in Counter(words).items() if count > 1):
+            raise FileError(f"{name}: several parts have the {what} '{word}'. Give each its own.")
     model.imports = {plain(one.get("name", "")) for one in root.findall("import")}
     model.names = {plain(one.get("name", "")) for one in root.iter() if one.tag in _NAMED} - {""}
     return model
@@ -155,7 +161,7 @@ class _Reader:
 
     def part(self, element: Element) -> Part:
         variable = element.find("variable")
-        name = plain(element.get("name") or element.get("id") or "")
+        name = plain(element.get("name") or element.get("id") or element.tag)
         links = (one.get("href", "") for one in element.iterfind("*/*") if one.tag in _REQUIRED)
         logic = element.find("encapsulatedLogic")
         return Part(

@@ -258,7 +258,7 @@ class Translator:
                 return disjunction(self.test(subject, test, scope) for test in tests)
         value = self.value(node, scope)
         if isinstance(value, Truth) and spelling_of(value) is None:
-            reads_it = any(scope.get(one.children[0]) is subject for one in node.find_data("name"))
+            reads_it = any(scope.get(str(one.children[0])) is subject for one in node.find_data("name"))
             if SUBJECT in scope and (kind_of(subject) != BOOLEAN or reads_it):
                 return value
         if kind_of(value) == SEVERAL:

@@ -287,9 +287,11 @@ def test_tables_and_results_that_can_be_null():
 def test_cells_may_hold_variables_or_conditions_on_the_input_variable():
     rows = [("[low..high]", "not(c)", '"in"'), ("> high", "flag = false", '"above"'), ("-", "-", '"else"')]
     logic = table("FIRST", "nb", rows).replace("<input>", '<input inputVariable="flag">')
-    system = imported(model(INPUTS, given(low="number", high="number"), decision("D", logic), maker=CAMUNDA))
+    system = imported(
+        model(INPUTS, given(low="number", high="number"), decision("Out", logic), maker=CAMUNDA)
+    )
     cases = [(2, True), (2, False), (9, False), (9, True)]
-    found = [system.infer({"n": n, "b": b, "c": False, "low": 1, "high": 3})["D"] for n, b in cases]
+    found = [system.infer({"n": n, "b": b, "c": False, "low": 1, "high": 3})["Out"] for n, b in cases]
     assert found == ["in", "else", "above", "else"]
 
 
@@ -366,8 +368,9 @@ def test_the_import_tells_of_lost_order_and_of_rows_that_break_unique(cli):
         (model("<decision>"), "line 1"),
         ("<html/>", "not a DMN model"),
         (model(), "no decision"),
+        (model(given(d="date"), decision("D", literal("1"))), "several parts have the id 'd'"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_bad_xml_is_refused(cli, xml, message):
     Path("m.dmn").write_text(xml)
