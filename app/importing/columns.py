@@ -226,7 +226,9 @@ class Column:
         if is_quoted or self.declared or len(self._texts) > MOST_OFFERED:
             self._values[text] = None
             return text
-        first = self._spellings.setdefault(folded(text), text)
+        first = self._spellings.setdefault(
+            folded(text), tidy if (tidy := tidied(text)) in self._plain_values else text
+        )
         if len(tidied(text)) <= 2 and tidied(text) != tidied(first):
             raise refuse(text, f"may be '{first}', or another code. Spell them alike, or put it in quotes.")
         self._values[first] = None

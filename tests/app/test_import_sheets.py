@@ -134,6 +134,11 @@ def test_many_codes_that_look_like_bands_are_codes(cli):
     assert [system.infer({"code": code})["grade"] for code in ("100-2007", "7-1")] == ["7", "2a"]
 
 
+def test_stray_spellings_of_a_value_are_that_value(cli):
+    write(["tier", "age", "r"], ["Gold.", "<18", 1], ["Gold", "18-64", 2], ["gold ", "65+", 3])
+    assert load(cli).inputs["tier"].choices == ("Gold",)
+
+
 def test_it_can_be_included_from_a_base_that_declares_its_inputs_and_imported_again(cli):
     Path("shop.rules").write_text(
         'input age: whole number 0..120 ask "How old?"\ninput zone: one of uk, eu\n'
