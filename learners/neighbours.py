@@ -37,10 +37,10 @@ def softmax(scores: Floats) -> Floats:
 class NeighbourSearch:
     """A scan of few rows, or a k-d tree over many. The tree may pass over a row for one nearly as near."""
 
-    def __init__(self, rows: Floats) -> None:
+    def __init__(self, rows: Floats, *, exact: bool = False) -> None:
         self.rows = rows
         self._tree: Any = None
-        if len(rows) > MOST_ROWS_TO_SCAN:
+        if len(rows) > MOST_ROWS_TO_SCAN and not exact:
             from scipy.spatial import KDTree
 
             self._tree = KDTree(rows, leafsize=32, balanced_tree=False)

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurules.kb.errors import DataError
+from neurules.learners.adf.blending import fit_blend
 from neurules.learners.adf.correlation import choose_by_correlation, class_correlations
 from neurules.learners.adf.discriminant import MOST_TERMS, term_count, thresholds
-from neurules.learners.adf.local import fit_local
 from neurules.learners.adf.near_zero import DECAY, POWER, Fitting, fit_near_zero
 from neurules.learners.adf.point import fit_point
 from neurules.learners.adf.series import fit_series
@@ -33,7 +33,7 @@ class ADFClassifier(ModelClassifier):
     """Class probabilities by the Anderson discriminant function (Zenkov 2022), and choices by cost.
 
     method: `"local"`, the default, or one of the paper's: `"point"`, `"near-zero"`, `"series"` (by
-        interpolation) and `"series-smoothing"`. The first two keep the training rows.
+        interpolation) and `"series-smoothing"`. Only `"point"` keeps the training rows.
     costs: a matrix `[chosen][actual]` in the order of `classes_`, or a dict of `(chosen, actual)` to cost.
         Unlisted errors cost 1. They change `predict`; only `"near-zero"` lets them change the fit.
     degree: of the published methods' polynomial: 0, 1 or 2. By default `"point"` is linear, and the
@@ -75,7 +75,7 @@ class ADFClassifier(ModelClassifier):
 
     def _fit_model(self, training: Training, costs: Floats) -> PosteriorModel:
         if self.method == "local":
-            return fit_local(training, thresholds(costs))
+            return fit_blend(training, thresholds(costs))
         degree = self._degree(*training.rows.shape)
         decay, power = (None if value is None else float(value) for value in (self.decay, self.power))
         if self.method == "point":

@@ -23,6 +23,7 @@ class Neighbourhood:
     means of their ADF targets.
     """
 
+    found: NDArray[np.intp]
     offsets: Floats
     distances: Floats
     sizes: Floats
@@ -57,7 +58,7 @@ def neighbourhood(
     offsets = search.rows.take(found, axis=0)
     offsets -= points[:, None]
     return Neighbourhood(
-        offsets, distances, sizes, targets(votes / np.maximum(sizes, 1)[..., None], threshold)
+        found, offsets, distances, sizes, targets(votes / np.maximum(sizes, 1)[..., None], threshold)
     )
 
 
@@ -78,17 +79,26 @@ class LocalFit:
         self._noise = (shares**2 / np.maximum(around.sizes, 1)).sum(axis=1)[:, None, None]
         self._mean_terms = shares[:, None] @ terms
         self._mean_targets = shares[:, None] @ around.targets
-        weighted = ((terms - self._mean_terms) * shares[..., None]).transpose(0, 2, 1)
+        self._centred, self._row_shares = terms - self._mean_terms, shares / np.maximum(around.sizes, 1)
+        weighted = (self._centred * shares[..., None]).transpose(0, 2, 1)
         self._covariance = weighted @ terms
         self._with_targets = weighted @ around.targets
 
     def slopes(self, ridge: float) -> Floats:
         """(points, terms, classes). The ridge is in training rows, so it fades as they grow in number."""
-        # Rounding in a far point's large terms must not outweigh the ridge.
-        least = 1e-12 * (self._mean_terms**2).sum(axis=2, keepdims=True)
-        penalty = np.maximum(ridge * self._noise, least) * np.eye(self._covariance.shape[1])
-        return np.asarray(np.linalg.solve(self._covariance + penalty, self._with_targets), np.float64)
+        return np.asarray(np.linalg.solve(self._penalised(ridge), self._with_targets), np.float64)
+
+    def leverages(self, ridge: float) -> Floats:
+        """(points, neighbours): the share of one training row's own target in the fit at that row."""
+        turned = self._centred @ np.linalg.inv(self._penalised(ridge))
+        return np.asarray(self._row_shares * (1 + np.einsum("pnt,pnt->pn", turned, self._centred)))
 
     def value(self, ridge: float) -> Floats:
         """(points, classes): the ADF at each point itself."""
         return np.asarray((self._mean_targets - self._mean_terms @ self.slopes(ridge))[:, 0])
+
+    def _penalised(self, ridge: float) -> Floats:
+        # Rounding in a far point's large terms must not outweigh the ridge.
+        least = 1e-12 * (self._mean_terms**2).sum(axis=2, keepdims=True)
+        penalty = np.maximum(ridge * self._noise, least) * np.eye(self._covariance.shape[1])
+        return np.asarray(self._covariance + penalty)

@@ -1,24 +1,22 @@
-"""The default's local half: planes through each case's neighbourhood, under a learned metric."""
+"""Planes through each case's neighbourhood, and the metric that is learned from their slopes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
 from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neurules.learners.adf.least_squares import LeftOut, LocalFit, Neighbourhood, decaying, neighbourhood
+from neurules.learners.models.groups import rounded_range
 from neurules.learners.models.layout import Axes, Floats, Integers
+from neurules.learners.models.population import FEWEST_ROWS_TO_SUMMARISE
 from neurules.learners.neighbours import NeighbourSearch, blocks
 
 NEIGHBOURS = 200
-SETTINGS = np.array(list(product((2.0, 8.0, 32.0), (2.0, 30.0))))
-"""Pairs of decay, for each squared radius of the neighbourhood, and ridge."""
-
-KNOTS = 65
+KNOTS = 63
 RANK_SHARE = 0.3
 METRIC_SETTING = (8.0, 3.0)
 METRIC_ROUNDS = 2
@@ -84,11 +82,14 @@ class Planes:
 def rank_curves(rows: Floats, is_quantity: NDArray[np.bool_]) -> tuple[Floats, Floats]:
     """The `knots` and `bent` of a Metric for these columns. A category's column stays as it is."""
     ordered = np.sort(rows, axis=0).T
-    knots = ordered[:, np.linspace(0, len(rows) - 1, KNOTS).round().astype(np.intp)]
+    # A quantile would be one row's value, so a knot is the mean of a run of values.
+    runs = np.array_split(ordered, np.clip(len(rows) // FEWEST_ROWS_TO_SUMMARISE, 1, KNOTS), axis=1)
+    low, high = rounded_range(rows)
+    knots = np.sort(np.column_stack([low, *(run.mean(axis=1) for run in runs), high]))
     bent = knots.copy()
     for column in np.flatnonzero(is_quantity):
         values, at = ordered[column], knots[column]
-        ranks = (np.searchsorted(values, at) + np.searchsorted(values, at, "right")) / (2 * len(rows))
+        ranks = (np.searchsorted(values, at - 1e-9) + np.searchsorted(values, at + 1e-9)) / (2 * len(rows))
         curve = RANK_SHARE * np.sqrt(12) * (ranks - 0.5) + (1 - RANK_SHARE) * at
         bent[column] = curve / (np.interp(values, at, curve).std() + 1e-9)
     return knots, bent
@@ -112,10 +113,14 @@ def learn_axes(bent: Floats, counts: Floats, threshold: Floats, left_out: LeftOu
     return np.ascontiguousarray(axes)
 
 
-def _fit(around: Neighbourhood, decay: float) -> LocalFit:
-    """Weights fall to nothing at the first row past NEIGHBOURS, so a tie at the edge changes nothing."""
-    inside = (around.sizes.cumsum(axis=1) - around.sizes < NEIGHBOURS).sum(axis=1, keepdims=True)
+def tapered(around: Neighbourhood, decay: float, size: int) -> Floats:
+    """Weights that fall to nothing at the first row past `size`, so a tie at the edge changes nothing."""
+    inside = (around.sizes.cumsum(axis=1) - around.sizes < size).sum(axis=1, keepdims=True)
     edge = np.take_along_axis(around.distances, np.minimum(inside, around.sizes.shape[1] - 1), axis=1)
     relative = around.distances / (edge + 1e-9)
     taper = np.maximum(1 - np.square(np.square(relative)), 1e-9)
-    return LocalFit(around.offsets, around, decaying(decay * relative, around.sizes) * taper)
+    return np.asarray(decaying(decay * relative, around.sizes) * taper)
+
+
+def _fit(around: Neighbourhood, decay: float) -> LocalFit:
+    return LocalFit(around.offsets, around, tapered(around, decay, NEIGHBOURS))

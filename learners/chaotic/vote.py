@@ -52,7 +52,7 @@ class PrototypeModel(PosteriorModel):
 
     def reasons(self, case: Floats, columns: Floats, names: tuple[str, ...]) -> list[str]:
         """The nearest prototypes, then the inputs that weigh most."""
-        filled, shares = self.population.completions(columns, self.scaling.is_quantity)
+        filled, shares = self.population.completions(columns, self.scaling)
         votes = shares[0] @ softmax(-squared_distances(filled[0] @ self.axes, self.prototypes))
         nearest = [
             f"near the prototype from training row {self.row_numbers[at] + 1}, "

@@ -36,6 +36,7 @@ NAME_DIGITS = 8
 
 KINDS = {
     "adf": {
+        "centres": "adf.blend.BlendModel",
         "local": "adf.local.LocalModel",
         "point": "adf.point.PointModel",
         "near-zero": "adf.near_zero.NearZeroModel",
@@ -74,7 +75,7 @@ def pack(model: PosteriorModel) -> bytes:
                 npy.write_array(stream, np.ascontiguousarray(array), version=(1, 0), allow_pickle=False)
         excess = _excess(archive.infolist(), buffer.tell())
     if excess:
-        raise DataError(f"The model cannot be saved: {excess}. Use fewer rows, or the series method.")
+        raise DataError(f"The model cannot be saved: {excess}. Use fewer rows, or the default adf method.")
     return buffer.getvalue()
 
 

@@ -19,22 +19,24 @@ def link_terms(estimates: Floats) -> Floats:
 
 
 def fit_link(
-    terms: Floats, truth: Floats, usual: tuple[float, ...] = USUAL_LINK, offset: Floats | float = 0.0
+    terms: Floats, truth: Floats, usual: tuple[float, ...] = USUAL_LINK, offset: Floats | float = 0.0, weights: Floats | None = None
 ) -> Floats:
     """The factors of `terms`, by Newton's method, drawn toward `usual` where rows are few."""
+    counted = np.ones((len(truth), 1)) if weights is None else weights[:, None]
 
     def loss(factors: Floats) -> tuple[float, Floats]:
         fitted = softmax(offset + terms @ factors)
         penalty = PRIOR_STRENGTH / 2 * ((factors - usual) ** 2).sum()
-        return float(penalty - np.log((fitted * truth).sum(axis=1) + 1e-300).sum()), fitted
+        return float(penalty - np.log((fitted * truth).sum(axis=1) + 1e-300) @ counted[:, 0]), fitted
 
     factors = np.array(usual)
     flat = terms.reshape(-1, len(usual))
     current, fitted = loss(factors)
     for _ in range(MOST_STEPS):
-        gradient = (fitted - truth).ravel() @ flat + PRIOR_STRENGTH * (factors - usual)
+        gradient = (counted * (fitted - truth)).ravel() @ flat + PRIOR_STRENGTH * (factors - usual)
         means = np.einsum("rc,rct->rt", fitted, terms)
-        curvature = (flat.T * fitted.ravel()) @ flat - means.T @ means + PRIOR_STRENGTH * np.eye(len(usual))
+        curvature = (flat.T * (counted * fitted).ravel()) @ flat - means.T @ (counted * means)
+        curvature += PRIOR_STRENGTH * np.eye(len(usual))
         step = np.linalg.solve(curvature, gradient)
         if step @ gradient < 1e-4:
             break

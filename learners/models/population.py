@@ -90,27 +90,35 @@ class Population:
         if self.most_odd < NO_LIMIT:
             far |= self.oddness(columns) > self.most_odd
         for block in blocks(len(columns), len(self.members)):
-            far[block] |= self.distances(columns[block]).min(axis=1) > self.reach**2
+            far[block] |= (self.distances(columns[block]) > self.limits() ** 2).all(axis=1)
         return far
 
-    def completions(self, columns: Floats, is_quantity: Flags) -> tuple[Floats, Floats]:
+    def limits(self) -> Floats:
+        """(members,): how far from each member a case is familiar."""
+        return np.full(len(self.members), self.reach)
+
+    def lent(self, donors: NDArray[np.intp], scaling: Scaling) -> Floats:
+        """(rows, DONORS, columns): the cases that these members stand for."""
+        return self.members[donors]
+
+    def completions(self, columns: Floats, scaling: Scaling) -> tuple[Floats, Floats]:
         """Likely ways to fill in each row, (rows, DONORS, columns), and their shares, (rows, DONORS).
 
         Members that are near in the known columns lend their values. A lent number is moved by the
         regression on the known columns, to make up for what still differs between lender and case.
         """
         donors, shares = self._donors(columns)
-        lent = self.members[donors]
+        lent = self.lent(donors, scaling)
         for rows, unknown in patterns(columns):
             differences = columns[rows][:, None, ~unknown] - lent[rows][:, :, ~unknown]
-            moves = differences @ regression(self._precision, unknown) * is_quantity[unknown]
+            moves = differences @ regression(self._precision, unknown) * scaling.is_quantity[unknown]
             lent[np.ix_(rows, np.arange(DONORS), np.flatnonzero(unknown))] += moves
         lent = self.within_range(lent)
         return np.where(np.isnan(columns)[:, None], lent, columns[:, None]), shares
 
-    def typical(self) -> Floats:
+    def typical(self, scaling: Scaling) -> Floats:
         """DONORS members, evenly spread over the whole population."""
-        return self.members.take(_evenly(self.weights[None]).ravel(), axis=0)
+        return np.asarray(self.lent(_evenly(self.weights[None]), scaling)[0])
 
     def _donors(self, columns: Floats) -> tuple[NDArray[np.intp], Floats]:
         distances = self.distances(columns).round(9)  # so that ties are ties, whatever the batch
@@ -191,7 +199,7 @@ def sampled_population(rows: Floats, labels: Integers, random: np.random.Generat
     sample = stratified_sample(labels, MOST_MEMBERS, random)
     weights = (np.bincount(labels) / np.maximum(np.bincount(labels[sample]), 1))[labels[sample]]
     gaps = _gaps(rows, rows[sample])
-    outliers = np.setdiff1d(np.flatnonzero(gaps > _reach(gaps)), sample)
+    outliers = np.setdiff1d(np.flatnonzero(gaps > usual_reach(gaps)), sample)
     kept, weights = np.r_[sample, outliers], np.r_[weights, np.zeros(len(outliers))]
     return _population(rows[kept], labels[kept], weights, rows, gaps)
 
@@ -212,13 +220,17 @@ def synthetic_population(
     return _population(np.vstack(members), np.concatenate(member_labels), np.concatenate(weights), rows)
 
 
+def alike_in_order(members: Floats, labels: Integers) -> NDArray[np.intp]:
+    """An order in which neighbours are alike, so that even steps along the members give varied donors."""
+    return np.lexsort((*members.T[:8], members.sum(axis=1), labels))
+
+
 def _population(
     members: Floats, labels: Integers, weights: Floats, rows: Floats, gaps: Floats | None = None
 ) -> Population:
     """Orders the members, and sets the range and the reach from the training `rows`."""
-    # Members next to each other are then alike, so even steps along them give varied donors.
-    order = np.lexsort((*members.T[:8], members.sum(axis=1), labels))
-    reach = _reach(_gaps(rows, members) if gaps is None else gaps)
+    order = alike_in_order(members, labels)
+    reach = usual_reach(_gaps(rows, members) if gaps is None else gaps)
     low, high = rows.min(axis=0), rows.max(axis=0)
     return Population(
         members[order], labels[order].astype(np.int64), weights[order], low, high, reach, NO_LIMIT
@@ -249,7 +261,7 @@ def _gaps(rows: Floats, members: Floats) -> Floats:
     return np.sqrt(gaps)
 
 
-def _reach(gaps: Floats) -> float:
+def usual_reach(gaps: Floats) -> float:
     return max(LEAST_REACH, REACH_OVER_USUAL * float(np.quantile(gaps, USUAL_SHARE)))
 
 

@@ -41,6 +41,11 @@ class PosteriorModel:
         """How many training rows the model's archive holds."""
         return 0
 
+    @property
+    def unlearned(self) -> tuple[str, ...]:
+        """The classes with too few rows to be learned without giving those rows away."""
+        return ()
+
     def predict(self, cases: Floats) -> Prediction:
         columns = self.scaling.columns(cases)
         return Prediction(self.probabilities(columns), self.population.unfamiliar(columns))
@@ -54,7 +59,7 @@ class PosteriorModel:
         result[~incomplete] = self.posterior(columns[~incomplete])
         rows = np.flatnonzero(incomplete)
         for block in blocks(len(rows), len(self.population.members)):
-            filled, shares = self.population.completions(columns[rows[block]], self.scaling.is_quantity)
+            filled, shares = self.population.completions(columns[rows[block]], self.scaling)
             result[rows[block]] = self._averaged(filled, shares)
         return result
 
@@ -68,7 +73,7 @@ class PosteriorModel:
 
     def reasons(self, case: Floats, columns: Floats, names: tuple[str, ...]) -> list[str]:
         """The inputs that weigh most: those whose exchange for typical values moves the answer furthest."""
-        filled, shares = self.population.completions(columns, self.scaling.is_quantity)
+        filled, shares = self.population.completions(columns, self.scaling)
         here = self._averaged(filled, shares)[0]
         likeliest = int(here.argmax())
         known = np.flatnonzero(~np.isnan(case))
@@ -76,7 +81,7 @@ class PosteriorModel:
             return []
         exchanged = (self.scaling.source == known[:, None])[:, None]
         # Both are ordered by class, so one is shuffled to keep the exchanged value independent of the rest.
-        typical = self.population.typical()[np.arange(DONORS) * 7 % DONORS]
+        typical = self.population.typical(self.scaling)[np.arange(DONORS) * 7 % DONORS]
         shares = shares if np.isnan(case).any() else np.full_like(shares, 1 / DONORS)
         without = self._averaged(np.where(exchanged, typical, filled), shares)[:, likeliest]
         weights = _log_odds(here[likeliest]) - _log_odds(without)
@@ -131,10 +136,10 @@ class PosteriorModel:
                     :MOST_REASONS
                 ]
             ]
-        nearest = population.members[population.distances(columns)[0].argmin()]
-        gaps = np.bincount(source, np.nan_to_num(columns[0] - nearest) ** 2)
+        nearest = population.distances(columns)[0].argmin()
+        gaps = np.bincount(source, np.nan_to_num(columns[0] - population.members[nearest]) ** 2)
         widest = [index for index in np.argsort(-gaps, kind="stable")[:MOST_REASONS] if gaps[index] > 0]
-        distance, limit = np.sqrt(gaps.sum()), population.reach
+        distance, limit = np.sqrt(gaps.sum()), population.limits()[nearest]
         if distance <= limit:
             distance, limit = population.oddness(columns)[0], population.most_odd
         return [
