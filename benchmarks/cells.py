@@ -28,8 +28,10 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks.report import print_table
+from neurules.kb.syntax.printer import print_statements
 from neurules.learners import ADFClassifier, AnnealingSelector, ChaoticClassifier, cells
 from neurules.learners.chaotic.network import ChaoticNetwork
+from neurules.learners.models.stain import in_other_stain, read_stains, stain_comments
 
 FEATURES = 20
 REPEATS = 3
@@ -143,7 +145,7 @@ def other_stain(folder: Path, X: pd.DataFrame, y: pd.Series, stains: pd.Series) 
     trials = [(one, other, stains == one, X[stains == other]) for one, other in permutations(stains.unique())]
     rows = []
     for trained, other, own, strangers in [*trials, ("both", "smears", stains.notna(), smears)]:
-        doubted, foreign = [], []
+        shares = []
         for seed, (train, test) in enumerate(
             StratifiedKFold(5, shuffle=True, random_state=0).split(X[own], y[own])
         ):
@@ -152,12 +154,16 @@ def other_stain(folder: Path, X: pd.DataFrame, y: pd.Series, stains: pd.Series) 
             )
             chosen = selector.transform(X)
             model = ChaoticClassifier(random_state=seed).fit(chosen[own].iloc[train], y[own].iloc[train])
-            doubted.append(model.unfamiliar(chosen[own].iloc[test]).mean())
-            foreign.append(model.unfamiliar(selector.transform(strangers)).mean())
-        rows.append([trained, other, f"{np.mean(doubted):.1%}", f"{np.mean(foreign):.1%}"])
+            recorded = read_stains(print_statements(stain_comments(X[own].iloc[train])), "")
+            for tested in (X[own].iloc[test], strangers):
+                by_colour = in_other_stain(tested.to_dict("records"), recorded)
+                by_model = model.unfamiliar(selector.transform(tested))
+                shares.append([by_colour.mean(), by_model.mean(), (by_colour | by_model).mean()])
+        means = np.reshape(shares, (-1, 2, 3)).mean(axis=0).T
+        rows.append([trained, other, *(f"{new:.1%}; {foreign:.1%}" for new, foreign in means)])
     print_table(
-        "Cells that come out unknown",
-        ["trained on", "other stain", "of new cells", "of the other's cells"],
+        "Cells that come out unknown: of new cells; of those in the other stain",
+        ["trained on", "other stain", "by colour", "by the chaotic model", "by either"],
         rows,
     )
 

@@ -19,8 +19,8 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
-from sklearn.model_selection import StratifiedKFold
+from sklearn.metrics import average_precision_score, log_loss
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -33,6 +33,7 @@ from neurules.learners.models.posterior import brier_score
 
 TABLES = ("heart", "breast", "ionosphere", "diabetes", "segment", "magic")
 OTHER_TABLES = ("credit", "vote", "dermatology", "car", "yeast", "steel-faults")
+RARE_TABLES = ("machines", "machines with formulas", "mammography", "oil-spill")
 MOST_ROWS = 3000
 SEEDS = 20
 HIDDEN_SHARE = 0.3
@@ -136,6 +137,21 @@ def real_tables(
     print_table(title, ["model", *tables, "mean", "log loss", "fit, s"], rows)
 
 
+def rare_classes(folder: str, names: Sequence[str]) -> None:
+    """The formulas are those of an engineer's rules for the machines, which `learn --on` adds as columns."""
+    rows = [[name] for name in names]
+    for table in RARE_TABLES:
+        X, y = read_table(folder, table.split()[0])
+        if table.endswith("formulas"):
+            X = X.assign(gap=X.process - X.air, power=X.torque * X.speed * 0.10472, strain=X.wear * X.torque)
+        is_rare, folds = y == y.value_counts().idxmin(), StratifiedKFold(3, shuffle=True, random_state=0)
+        for name, row in zip(names, rows, strict=True):
+            cases = X if name.startswith("ADF") else pd.get_dummies(X, dtype=float)
+            found = cross_val_predict(MODELS[name](), cases, is_rare, cv=folds, method="predict_proba")
+            row.append(f"{average_precision_score(is_rare, found[:, 1]):.3f}")
+    print_table("Average precision for the rare class, 3 folds", ["model", *RARE_TABLES], rows)
+
+
 def growth(folder: str) -> None:
     """The larger table is ten copies of magic, each cell moved by noise of a tenth of its deviation."""
     X, y = read_table(folder, "magic")
@@ -176,6 +192,7 @@ def main() -> None:
         growth(folder)
         if not arguments.timed_only:
             true_posterior()
+            rare_classes(folder, [names[0], "gradient boosting"])
             real_tables("Tables that no default was chosen on", folder, OTHER_TABLES, names[:2])
             real_tables("With 30% of test cells unknown", folder, TABLES, names[:2], HIDDEN_SHARE)
 

@@ -8,7 +8,10 @@ NUCLEI = {"lymphocyte": (26, [(0, 0, 20)]), "neutrophil": (34, [(-14, -8, 11), (
 
 
 def draw_smear(shape, white, red=(), platelets=(), seed=0, nucleus_colour=NUCLEUS):
-    """An 8-bit image and its nucleus and cell masks. `white` holds (kind, x, y), and the others (x, y)."""
+    """An 8-bit image and its nucleus and cell masks. `white` holds (kind, x, y), and the others (x, y).
+
+    A kind is a name in NUCLEI, or such an entry itself.
+    """
     random = np.random.default_rng(seed)
     rows, columns = np.indices(shape)
 
@@ -22,7 +25,7 @@ def draw_smear(shape, white, red=(), platelets=(), seed=0, nucleus_colour=NUCLEU
     for x, y in platelets:
         image[disc(x, y, 5)] = nucleus_colour
     for kind, x, y in white:
-        (radius, lobes), size = NUCLEI[kind], random.uniform(0.9, 1.1)
+        (radius, lobes), size = NUCLEI[kind] if isinstance(kind, str) else kind, random.uniform(0.9, 1.1)
         cell |= disc(x, y, radius * size)
         for right, down, lobe in lobes:
             nucleus |= disc(x + right * size + random.normal(), y + down * size, lobe * size)

@@ -75,6 +75,12 @@ def _say_what_is_kept(estimator: ModelClassifier) -> None:
         say(f"Left out, as they are constant or name rows: {listing(unused)}.")
     if texts := [estimator.inputs_[at].name for at in estimator.used_ if estimator.inputs_[at].choices]:
         say(f"Both files list the values of {listing(texts)}. If one names people, use --ignore.")
+    if scarce := estimator.model_.unlearned:
+        say(
+            f"Too few rows to learn without giving them away: {listing(map(repr, scarce))}. "
+            "Each gets its share of the rows as its probability. --method adf-point learns from any number, "
+            "but keeps the rows."
+        )
     kept = estimator.model_.rows_kept
     if not kept:
         say("The .npz file keeps no training rows.")
@@ -82,6 +88,6 @@ def _say_what_is_kept(estimator: ModelClassifier) -> None:
     which = "all" if kept == estimator.n_rows_ else "a sample of the"
     say(
         f"The .npz file keeps the inputs and the class of {which} {estimator.n_rows_:,} training rows, "
-        "so only you can read it. Share it as you would share the data, or use --method adf-series, which "
+        "so only you can read it. Share it as you would share the data, or use --method adf, which "
         "keeps none."
     )

@@ -23,6 +23,8 @@ from neurules.learners.cells import Cell, cells_in, measure, read_image
 from neurules.learners.cells.images import Pixels
 from neurules.learners.cells.overlay import draw_overlay
 from neurules.learners.features import unused_name
+from neurules.learners.models.layout import Floats
+from neurules.learners.models.stain import in_other_stain, read_stains
 from neurules.running.sheet import spelled_results
 from neurules.smears.image_lists import OVERLAY_SUFFIX, ListedImage
 
@@ -30,6 +32,11 @@ Row = dict[str, Any]
 
 UNKNOWN = "unknown"
 DOUBTFUL_SHARE = 1 / 3
+
+
+def _stains_of(system: System) -> Floats:
+    texts = {one.place.source.name: one.place.source.text for one in system.base.statements}
+    return np.concatenate([read_stains(text, file) for file, text in texts.items()])
 
 
 class Survey:
@@ -41,7 +48,8 @@ class Survey:
             raise DataError("The rule base has no output, so it cannot classify cells.")
         self._output = system.outputs[0] if system else "class"
         self._overlay_names: set[str] = set()
-        self._images = self._crowded = 0
+        self._images = self._crowded = self._other_stain = 0
+        self._stains = _stains_of(system) if system else np.empty(0)
         self._unmeasured: list[str] = []
         self.rows: list[Row] = []
         self.failures = 0
@@ -94,8 +102,10 @@ class Survey:
             yield f"Agreement with the labels: {np.mean(agreed):.1%} of {counted(len(agreed), 'cell')}."
         if self._unmeasured:
             yield f"Taken as unknown, since no image gives them: {listing(self._unmeasured)}."
-        if not system.base.all(ModelRule):
-            yield "This base has no model, so it cannot notice cells unlike those that it was made for."
+        if self._other_stain:
+            yield f"Unknown, as the base knows another stain: {counted(self._other_stain, 'cell')}."
+        if not len(self._stains) and not system.base.all(ModelRule):
+            yield "This base records no stain, so it cannot notice another. Learning it again records one."
         elif np.mean([found is None for found, _ in pairs]) > DOUBTFUL_SHARE:
             yield (
                 "Many cells are unlike the training data, as with another stain or magnification. "
@@ -166,6 +176,11 @@ class Survey:
             [{name: row[name] for name in read} for row in measured], unknown=self._unmeasured
         )
         results = spelled_results(batch.to_polars(), system.type_of).rows(named=True)
+        if len(self._stains):
+            statuses = {f"{name}.status": UNKNOWN for name in system.outputs}
+            for at in np.flatnonzero(in_other_stain(measured, self._stains)):
+                results[at] = {column: statuses.get(column) for column in results[at]}
+                self._other_stain += 1
         return [
             {"image": printable(image.name)}
             | dict(zip(("xmin", "ymin", "xmax", "ymax"), cell.box, strict=True))

@@ -11,7 +11,7 @@ from neurules.learners.adf.blend import BlendModel
 from neurules.learners.adf.centres import CentredPlanes, centred_planes
 from neurules.learners.adf.correlation import class_correlations
 from neurules.learners.adf.discriminant import probabilities, targets
-from neurules.learners.adf.least_squares import LeftOut, distinct_rows
+from neurules.learners.adf.least_squares import distinct_rows
 from neurules.learners.adf.log_odds import LogOdds, log_odds_fits
 from neurules.learners.adf.planes import Metric, learn_axes, rank_curves
 from neurules.learners.models.groups import Groups, Indices, grouped_population, means, partition
@@ -60,8 +60,6 @@ def fit_blend(training: Training, threshold: Floats) -> BlendModel:
     if is_scarce.all() or cases.sum() < FEWEST_ROWS_TO_SUMMARISE:
         return _of_shares_alone(training, threshold, shares)
     population = grouped_population(*distinct_rows(training.rows, labels, classes)[:2], training.random)
-    learned = ~is_scarce[labels]
-    training = replace(training, rows=training.rows[learned], labels=labels[learned])
     return _fit(training, threshold, population, shares * is_scarce)
 
 
@@ -75,13 +73,18 @@ def _of_shares_alone(training: Training, threshold: Floats, shares: Floats) -> B
 
 
 def _fit(training: Training, threshold: Floats, population: Groups, fixed: Floats) -> BlendModel:
-    labels, random = training.labels, training.random
+    # Knots of the learned rows alone would differ from the columns' means by just the scarce rows.
+    plain, random = _plain_metric(training), training.random
+    learned = (fixed == 0)[training.labels] | (fixed > 0).all()
+    labels = training.labels[learned]
+    training = replace(training, rows=training.rows[learned], labels=labels)
     rows, counts, position = distinct_rows(training.rows, labels, len(training.classes))
     sample = _rare_classes_first(labels, random)[:MOST_SMOOTH_ROWS]
     tried = sample[: np.clip(len(labels) // 20, FEWEST_LEFT_OUT, MOST_LEFT_OUT)]
     trial = _Trial(training.truth(labels[tried]), _stands_for(labels, tried) * len(tried) / len(labels))
 
-    metric = _learn_metric(training, rows, counts, threshold, (position[tried], labels[tried]))
+    axes = learn_axes(plain.bend(rows), counts, threshold, (position[tried], labels[tried]))
+    metric = replace(plain, axes=axes)
     placed = metric.place(rows)
     rarity = len(labels) / np.maximum(counts.sum(axis=0), 1)
     groups = partition(placed, MOST_CENTRES, counts @ rarity)
@@ -111,7 +114,9 @@ def _rare_classes_first(labels: Integers, random: np.random.Generator) -> Indice
     """Row numbers, with the classes taking turns until each runs out."""
     order = random.permutation(len(labels))
     turns = np.empty(len(labels))
-    turns[np.argsort(labels[order], kind="stable")] = np.concatenate(list(map(np.arange, np.bincount(labels))))
+    turns[np.argsort(labels[order], kind="stable")] = np.concatenate(
+        list(map(np.arange, np.bincount(labels)))
+    )
     return order[np.argsort(turns, kind="stable")]
 
 
@@ -148,11 +153,9 @@ def _best_log_odds(
     return min(ends, key=lambda end: trial.score(end[1]))
 
 
-def _learn_metric(
-    training: Training, rows: Floats, counts: Floats, threshold: Floats, left_out: LeftOut
-) -> Metric:
+def _plain_metric(training: Training) -> Metric:
     strength = class_correlations(training.rows, training.labels)
     chosen = np.sort(np.argsort(-strength, kind="stable")[:MOST_LOCAL_COLUMNS]).astype(np.int64)
-    curves = rank_curves(training.rows[:, chosen], training.scaling.is_quantity[chosen])
-    plain = Metric(chosen, *curves, np.eye(len(chosen)))
-    return replace(plain, axes=learn_axes(plain.bend(rows), counts, threshold, left_out))
+    rows = distinct_rows(training.rows, training.labels, len(training.classes))[0]
+    curves = rank_curves(rows[:, chosen], training.scaling.is_quantity[chosen])
+    return Metric(chosen, *curves, np.eye(len(chosen)))

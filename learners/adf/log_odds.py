@@ -17,11 +17,16 @@ from neurules.learners.adf.surface import Surface, bumps
 from neurules.learners.models.layout import Axes, Floats, Integers
 from neurules.learners.neighbours import blocks
 
-SHARPNESSES = (1.0, 4.0)
-CURVE_SHARES = (4.0, 0.5)
-RIDGES = (0.3, 0.03, 0.003)
-RELEVANCE_POWER = 0.35
+SHARPNESSES = (1.0, 3.0)
+CURVE_SHARES = (0.0, 4.0)
+"""Of the two fits, the one with wide bumps has no curves."""
+ROWS_FOR_CURVES = 1500
+"""With fewer rows the curves are held flatter, as they would follow noise."""
+RIDGES = (0.5, 0.05, 0.005)
+RELEVANCE_POWER = 0.2
 RAMPS_A_COLUMN, MOST_RAMPS = 12, 200
+MOST_TERMS = 700
+"""Divided by the root of the number of classes, since each class takes time by the square of the terms."""
 MOST_STEPS = 15
 CLOSE_ENOUGH = 1.0
 """Twice the gain in log likelihood that is not worth another step."""
@@ -64,6 +69,7 @@ def log_odds_fits(
     ramps = _ramps(metric, rows, relevance)
     spread = 2 * (rows * relevance).var(axis=0).sum() + 1e-9
     ramp_scale = relevance[ramps.column] / np.sqrt(np.square(relevance[ramps.column]).sum())
+    ramp_scale *= min(1, len(rows) / ROWS_FOR_CURVES)
     shares = (weights @ truth + 0.5) / (weights.sum() + 1)
     level = np.log(shares / (1 - shares))
 
@@ -72,6 +78,9 @@ def log_odds_fits(
         # In these terms a plain ridge is a penalty on roughness.
         whitening = np.linalg.inv(np.linalg.cholesky(bumps(centres, centres) + 1e-6 * np.eye(len(centres)))).T
         terms = np.hstack([bumps(rows * stretch, centres) @ whitening, ramps.values(rows) * ramp_scale])
+        # Only the directions in which the terms vary most can outweigh the ridge.
+        directions = np.linalg.eigh(terms.T @ terms)[1][:, -int(MOST_TERMS / np.sqrt(len(level))) :]
+        terms = terms @ directions
         factors, left_out = np.zeros((terms.shape[1], len(level))), np.empty((trials, len(level)))
         for ridge in RIDGES:
             for at in range(len(level)):
@@ -80,7 +89,7 @@ def log_odds_fits(
                 else:
                     fit = _Logistic(terms, truth[:, at], weights, level[at], ridge)
                     factors[:, at], left_out[:, at] = fit.solved(factors[:, at], trials)
-            heights, rises = np.vsplit(factors, [len(centres)])
+            heights, rises = np.vsplit(directions @ factors, [len(centres)])
             surface = Surface(stretch, centres, whitening @ heights, level)
             yield LogOdds(surface, ramps, rises * ramp_scale[:, None]), _sigmoid(left_out)
 
@@ -99,7 +108,7 @@ class _Logistic:
     ridge: float
 
     def solved(self, factors: Floats, trials: int) -> tuple[Floats, Floats]:
-        """From a first guess: the factors, and the log odds at the first rows, each as if it were left out."""
+        """From a first guess: the factors, and the log odds at the first rows, each as if left out."""
         for _ in range(MOST_STEPS):
             odds = self.terms @ factors + self.level
             fitted = _sigmoid(odds)
@@ -116,7 +125,10 @@ class _Logistic:
             if is_last:
                 break
         tried = self.terms[:trials]
-        odds, variances = tried @ factors + self.level, ((tried @ np.linalg.inv(curvature)) * tried).sum(axis=1)
+        odds, variances = (
+            tried @ factors + self.level,
+            ((tried @ np.linalg.inv(curvature)) * tried).sum(axis=1),
+        )
         pulls = variances * (self.weights[:trials] * (self.truth[:trials] - _sigmoid(odds)))
         return factors, odds - pulls / np.maximum(1 - variances * nearness[:trials], 0.05)
 

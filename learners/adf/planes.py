@@ -80,7 +80,7 @@ class Planes:
 
 
 def rank_curves(rows: Floats, is_quantity: NDArray[np.bool_]) -> tuple[Floats, Floats]:
-    """The `knots` and `bent` of a Metric for these columns. A category's column stays as it is."""
+    """The `knots` and `bent` of a Metric for distinct rows. A category's column stays as it is."""
     ordered = np.sort(rows, axis=0).T
     # A quantile would be one row's value, so a knot is the mean of a run of values.
     runs = np.array_split(ordered, np.clip(len(rows) // FEWEST_ROWS_TO_SUMMARISE, 1, KNOTS), axis=1)

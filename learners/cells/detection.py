@@ -26,6 +26,7 @@ from neurules.learners.cells.segmentation import frame, masks_of
 
 Box = tuple[int, int, int, int]
 """(xmin, ymin, xmax, ymax) in pixels. The maxima are just past the box."""
+Nucleus = tuple[Box, Mask]
 
 SEARCH_SIDE = 640
 LEAST_VIOLET = 0.3
@@ -41,6 +42,13 @@ WINDOW_OVER_CELL = 1.6
 CLOSE_UP_OVER_NUCLEUS = 6.0
 MOST_OBLONG_CLOSE_UP = 1.25
 BOX_MARGIN = 0.08
+MOST_OVERLAP = 0.5
+"""Of two cells that merely touch, as a share of the smaller."""
+FARTHEST_LOBES = 2.6
+"""Between their middles, over the sum of their radii."""
+MOST_OBLONG_CELL = 1.4
+MOST_SURROUNDINGS = 0.3
+COLOUR_LEVELS = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,14 +93,29 @@ def cells_in(rgb: ArrayLike, *, single: bool | None = None) -> list[Cell]:
         only = Cell((0, 0, width, height), image, *masks_of(image))
         if single or all(_holds(only, box) for box in whole):
             return [only]
-    cells: list[Cell] = []
-    for box, seed in sorted(nuclei, key=lambda nucleus: -nucleus[1].sum()):
-        if not any(_holds(cell, box) for cell in cells) and (found := _cell_around(image, box, seed)):
-            cells.append(found)
-    return sorted(cells, key=lambda cell: cell.box[1::-1])
+    return sorted(_cells_around(image, nuclei), key=lambda cell: cell.box[1::-1])
 
 
-def _survey(image: Pixels) -> tuple[Mask, list[tuple[Box, Mask]]]:
+def _cells_around(image: Pixels, nuclei: list[Nucleus]) -> list[Cell]:
+    """Lobes that lie far apart pass for nuclei, so each is tried as a part of the cells found so far."""
+    found: dict[Cell, Nucleus] = {}
+    for nucleus in sorted(nuclei, key=lambda nucleus: -nucleus[1].sum()):
+        if any(_holds(cell, nucleus[0]) for cell in found) or not (new := _cell_around(image, *nucleus)):
+            continue
+        for cell, lobe in list(found.items()):
+            is_same = _overlap(cell, new) > MOST_OVERLAP
+            if is_same or _are_near(lobe, nucleus):
+                joined = _joined([lobe, nucleus])
+                if (whole := _cell_around(image, *joined)) and (
+                    is_same or _is_one_cell(whole, lobe, nucleus)
+                ):
+                    del found[cell]
+                    new, nucleus = whole, joined
+        found[new] = nucleus
+    return list(found)
+
+
+def _survey(image: Pixels) -> tuple[Mask, list[Nucleus]]:
     """Where there is more than glass; and each nucleus, as a box in the image and a mask of that box."""
     factor = min(1.0, SEARCH_SIDE / min(image.shape[:2]))
     small = ndimage.gaussian_filter(resized(image, scaled_shape(image.shape, factor)), (1.5, 1.5, 0))
@@ -174,6 +197,49 @@ def _holds(cell: Cell, box: Box) -> bool:
     return 0 <= row < cell.mask.shape[0] and 0 <= column < cell.mask.shape[1] and bool(cell.mask[row, column])
 
 
+def _overlap(first: Cell, second: Cell) -> float:
+    """The area that two cells share, over that of the smaller."""
+    corners = np.array([first.window, second.window])
+    (left, top), (right, bottom) = corners[:, :2].max(axis=0), corners[:, 2:].min(axis=0)
+    if left >= right or top >= bottom:
+        return 0.0
+    one, other = (cell.mask[_slices((left, top, right, bottom), cell.window)] for cell in (first, second))
+    return float((one & other).sum() / min(first.mask.sum(), second.mask.sum()))
+
+
+def _are_near(first: Nucleus, second: Nucleus) -> bool:
+    sides = np.subtract(first[0], second[0])
+    radii = np.sqrt(first[1].sum() / np.pi) + np.sqrt(second[1].sum() / np.pi)
+    return bool(np.hypot(*(sides[:2] + sides[2:]) / 2) < FARTHEST_LOBES * radii)
+
+
+def _is_one_cell(cell: Cell, *lobes: Nucleus) -> bool:
+    """An outline around two cells is oblong, or else takes in the glass and red cells beside them."""
+    if not all(_holds(cell, box) for box, _ in lobes):
+        return False
+    narrow, wide = np.linalg.eigvalsh(np.cov(np.nonzero(cell.mask)))
+    levels = (cell.rgb.clip(0, 1) * (COLOUR_LEVELS - 1)).round().astype(np.intp)
+    colours = levels @ COLOUR_LEVELS ** np.arange(3)
+    inside, outside = (
+        np.bincount(colours[region], minlength=COLOUR_LEVELS**3) / max(1, region.sum())
+        for region in (cell.mask & ~cell.nucleus, ~cell.mask)
+    )
+    return bool(wide < MOST_OBLONG_CELL**2 * narrow and np.minimum(inside, outside).sum() < MOST_SURROUNDINGS)
+
+
+def _joined(lobes: list[Nucleus]) -> Nucleus:
+    left, top, right, bottom = whole = _spanning([box for box, _ in lobes])
+    mask = np.zeros((bottom - top, right - left), dtype=bool)
+    for box, lobe in lobes:
+        mask[_slices(box, whole)] |= lobe
+    return whole, mask
+
+
+def _slices(box: Box, window: Box) -> tuple[slice, slice]:
+    """The rows and columns of a box, within a window."""
+    return slice(box[1] - window[1], box[3] - window[1]), slice(box[0] - window[0], box[2] - window[0])
+
+
 def _cell_around(image: Pixels, box: Box, seed: Mask) -> Cell | None:
     """A nucleus says little of how large its cell is, so the cell first found sets a second window."""
     try:
@@ -199,5 +265,5 @@ def _segment_window(image: Pixels, window: Box, box: Box, seed: Mask) -> Cell:
     left, top, right, bottom = window
     rgb = image[top:bottom, left:right]
     placed = np.zeros(rgb.shape[:2], dtype=bool)
-    placed[box[1] - top : box[3] - top, box[0] - left : box[2] - left] = seed
+    placed[_slices(box, window)] = seed
     return Cell(window, rgb, *masks_of(rgb, placed))

@@ -10,6 +10,7 @@ import numpy as np
 import tifffile
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
+from skimage.color import lab2rgb, rgb2lab
 
 from neurules.kb.errors import DataError
 from neurules.kb.files import StrPath
@@ -89,6 +90,12 @@ def background(pixels: Pixels) -> Pixels:
 def absorbance(rgb: Pixels, glass: Pixels) -> Pixels:
     """Optical density in each channel. It does not depend on the lamp's colour or brightness."""
     return np.asarray(np.log((glass + STRAY_LIGHT) / (rgb + STRAY_LIGHT)))
+
+
+def glass_behind(lab: NDArray[np.float64], absorbed: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The inverse of `absorbance`, in Lab colours: (count, 3) each."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # a mean colour outside the gamut
+        return np.asarray(rgb2lab((lab2rgb(lab) + STRAY_LIGHT) * np.exp(absorbed) - STRAY_LIGHT))
 
 
 def _white(colours: NDArray[np.generic]) -> int:

@@ -24,6 +24,7 @@ from neurules.learners.models.costs import cost_matrix, cost_tables
 from neurules.learners.models.layout import Floats, Integers
 from neurules.learners.models.posterior import PosteriorModel
 from neurules.learners.models.scaling import varies
+from neurules.learners.models.stain import stain_comments
 from neurules.learners.models.training import Training, prepare
 from neurules.learners.privacy import identifiers
 
@@ -39,6 +40,7 @@ class ModelClassifier(ClassifierMixin, TableEstimator):
         target = self._fit_target(y, len(cases))
         labels = target.codes.astype(np.int64)
         self.output_, self.n_rows_ = target.variable, len(cases)
+        self.comments_ = stain_comments(X)
         costs = cost_matrix(self.costs, target.texts)
         self.used_ = self._choose_inputs(cases, labels)
         variables = [self.inputs_[index] for index in self.used_]
@@ -82,6 +84,7 @@ class ModelClassifier(ClassifierMixin, TableEstimator):
             Comment(f"Learned from {self.n_rows_:,} rows. The .npz file holds {kept} of them."),
             ModelRule(model.method, tuple(variable.name for variable in inputs), output, file, checksum),
             *cost_tables(cost_matrix(self.costs, model.classes), output, model.classes),
+            *self.comments_,
         ]
 
     def _fit_model(self, training: Training, costs: Floats) -> PosteriorModel:

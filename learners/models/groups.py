@@ -39,6 +39,8 @@ class Groups(Population):
     they are longer for a group that has far rows.
     """
 
+    qualifier = "about "
+
     scatter: Annotated[Floats, Axes("columns", "columns")]
     reaches: Annotated[Floats, Axes("members")]
 

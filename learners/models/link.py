@@ -19,7 +19,11 @@ def link_terms(estimates: Floats) -> Floats:
 
 
 def fit_link(
-    terms: Floats, truth: Floats, usual: tuple[float, ...] = USUAL_LINK, offset: Floats | float = 0.0, weights: Floats | None = None
+    terms: Floats,
+    truth: Floats,
+    usual: tuple[float, ...] = USUAL_LINK,
+    offset: Floats | float = 0.0,
+    weights: Floats | None = None,
 ) -> Floats:
     """The factors of `terms`, by Newton's method, drawn toward `usual` where rows are few."""
     counted = np.ones((len(truth), 1)) if weights is None else weights[:, None]

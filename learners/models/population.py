@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,9 @@ class Population:
     `low` and `high` are the training data's range. A case beyond `reach` of every member is unfamiliar, and
     so is one whose `oddness` is above `most_odd`.
     """
+
+    qualifier: ClassVar[str] = ""
+    """Goes before the range in a sentence."""
 
     members: Annotated[Floats, Axes("members", "columns")]
     labels: Annotated[Integers, Axes("members", indexes="classes")]

@@ -130,7 +130,7 @@ class PosteriorModel:
         if len(outside):
             return [
                 f"{self.fact(source[column], case, names)} is outside the training data, which run from "
-                f"{self.unscaled(column, population.low[column])} to "
+                f"{population.qualifier}{self.unscaled(column, population.low[column])} to "
                 f"{self.unscaled(column, population.high[column])}"
                 for column in sorted(outside.tolist(), key=lambda column: -abs(columns[0, column]))[
                     :MOST_REASONS

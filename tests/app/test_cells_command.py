@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,10 @@ from typer.testing import CliRunner
 
 import neurules
 from neurules.cli import app
+from neurules.kb.syntax.printer import print_statements
+from neurules.learners import ADFClassifier
 from neurules.learners.cells.overlay import CELL_COLOUR, DOUBT_COLOUR
+from neurules.learners.models.stain import stain_comments
 from tests.drawn_cells import NUCLEI, draw_cell, draw_smear, red_cells
 
 
@@ -76,6 +80,28 @@ def test_another_stain_comes_out_unknown(folder, tmp_path):
     assert pl.read_csv(io.StringIO(done.stdout)).select("class", "class.status").row(0) == (None, "unknown")
     assert "unlike the training data" in done.stderr
     assert has_colour(tmp_path / "other.overlay.png", DOUBT_COLOUR)
+
+
+@pytest.mark.parametrize("learner", ["written", "adf"])
+def test_a_base_that_reads_no_colour_still_knows_its_stain(folder, tmp_path, learner):
+    table, base = pl.read_csv(folder / "table.csv"), tmp_path / "shape.rules"
+    if learner == "written":
+        rules = "input nucleus-lobes: number\noutput class: one of lobed, plain default plain\n"
+        rules += "if nucleus-lobes > 1.2 then class is lobed\n"
+        base.write_text(rules + print_statements(stain_comments(table)))
+    else:
+        ADFClassifier(min_correlation=0.9, max_cross_correlation=0.1).fit(
+            table[:, 1:-1], table["class"]
+        ).save(base)
+    Image.fromarray(draw_cell("neutrophil", 1)[0]).save(tmp_path / "a.png")
+    Image.fromarray(draw_cell("neutrophil", 1, nucleus_colour=(160, 20, 110))[0]).save(tmp_path / "b.png")
+    done = command("cells", tmp_path, "--base", base)
+    assert pl.read_csv(io.StringIO(done.stdout))["class.status"].to_list() == ["certain", "unknown"]
+    assert "knows another stain: 1 cell" in done.stderr
+    base.write_text(base.read_text().replace("glass-redness", "glas-redness"))
+    assert re.search(
+        r"shape.rules:\d+: a stain must be", str(command("cells", tmp_path, "--base", base).exception)
+    )
 
 
 def test_a_base_for_something_else_is_refused(folder, tmp_path):

@@ -54,7 +54,7 @@ def test_no_name_address_or_rare_value_gets_into_a_learned_file(cli, visits, met
     if method == "stepwise":
         assert list(neurules.load("out.rules").inputs) == ["marker"]
     for archive in Path().glob("*.npz"):
-        holds_rows = method != "adf-series"
+        holds_rows = method not in ("adf", "adf-series")
         assert ("keeps no training rows" not in err) == holds_rows
         assert "values of job, ward" in err
         assert os.name != "posix" or not holds_rows or archive.stat().st_mode & 0o077 == 0

@@ -1,17 +1,19 @@
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import norm
+from sklearn.metrics import average_precision_score
 
 import neurules
 from benchmarks.probabilities import draw
 from neurules.learners import ADFClassifier, ChaoticClassifier, neighbours
+from neurules.learners.adf.centres import centred_planes
 from neurules.learners.adf.classifier import METHODS
 from neurules.learners.adf.near_zero import Fitting, boundary, with_constant
 from neurules.learners.adf.series import read_off
-from neurules.learners.adf.surface import RIDGES, surfaces
 
 EVERY_MODEL = pytest.mark.parametrize(
     "make",
@@ -115,17 +117,36 @@ def test_a_series_is_read_between_and_beyond_its_boundaries_even_when_they_cross
     assert found[:, 0] == pytest.approx([0.3, 0.3, 0.1, 0.9])
 
 
-def test_the_surfaces_leave_one_out_values_equal_a_refit_without_the_row():
+def test_the_planes_leave_one_out_values_do_not_depend_on_the_rows_own_class():
     X, y, _ = sample("5.3", 40)
-    targets = (y == 1)[:, None] * 1.0
-    surface, left_out = next(surfaces(X, targets, np.ones(2), 1))
-    bumps, among = (
-        np.exp(-neighbours.squared_distances(at, surface.centres)) + 1
-        for at in (X * surface.stretch, surface.centres)
+    counts, threshold = np.eye(2)[y - 1], np.full(2, 0.5)
+
+    def at_first_row():
+        planes, left_out = next(
+            centred_planes(X, counts, threshold, X[:6] + 0.1, np.array([0]), threshold - counts[:1])
+        )
+        return planes.values(X[:1]), left_out
+
+    fitted, left_out = at_first_row()
+    counts[0] = 1 - counts[0]
+    assert at_first_row()[0] != pytest.approx(fitted, abs=0.01)
+    assert at_first_row()[1] == pytest.approx(left_out)
+
+
+def test_a_rare_class_in_a_corner_is_found():
+    X = np.random.default_rng(0).random((2400, 3))
+    y = (X[:, 0] > 0.8) & (X[:, 1] < 0.15)
+    found = ADFClassifier().fit(X[:1200], y[:1200]).predict_proba(X[1200:])[:, 1]
+    assert average_precision_score(y[1200:], found) > 0.9
+
+
+def test_a_truth_table_is_learned_though_its_rows_make_one_group():
+    X = pd.DataFrame(
+        np.tile([[False, False], [False, True], [True, False], [True, True]], (25, 1)), columns=["a", "b"]
     )
-    system = bumps[1:].T @ bumps[1:] + RIDGES[0] * (among + 4e-7 * np.eye(40))
-    heights = np.linalg.solve(system, bumps[1:].T @ (targets[1:] - surface.level))
-    assert left_out[0] == pytest.approx(bumps[0] @ heights + surface.level, abs=1e-5)
+    model = ADFClassifier().fit(X, X["a"] ^ X["b"])
+    assert model.predict_proba(X[:4])[:, 1] == pytest.approx([0, 1, 1, 0], abs=0.05)
+    assert model.predict_proba(pd.DataFrame({"a": [True], "b": [None]}))[0, 1] == pytest.approx(0.5, abs=0.1)
 
 
 def test_costs_change_the_choice_without_a_new_fit():
@@ -221,9 +242,10 @@ def test_the_saved_rules_agree_with_predict_and_doubt_far_cases(make, tmp_path):
     assert (partial["fault"], partial.status("fault")) == ("bearing", "provisional")
     far = system.infer(case | {"temp": 400})
     assert far.status("fault") == "unknown"
-    assert f"temp = 400 is outside the training data, which run from {X['temp'].min()}" in str(
-        far.how("fault")
+    said = re.search(
+        r"temp = 400 is outside the training data, which run from (about )?([\d.]+)", str(far.how("fault"))
     )
+    assert 0 <= X["temp"].min() - float(said[2]) <= (1.3 if said[1] else 0)
 
 
 def test_a_new_combination_of_usual_values_is_unfamiliar():

@@ -74,6 +74,34 @@ def test_identifiers_are_not_stored_and_the_series_keeps_no_rows(tmp_path):
         assert np.isin(scaled, numbers).all(axis=1).any() == keeps_rows
 
 
+@pytest.mark.parametrize("sizes", [(1,), (2, 2), (3, 3), (9, 1), (12, 7, 2), (150, 4, 1)])
+@pytest.mark.parametrize("copies", [1, 6])
+def test_the_default_keeps_no_row_in_any_array_however_few_the_rows(sizes, copies):
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    X = np.random.default_rng(0).normal(size=(len(y), 8)) + 3 * y[:, None]
+    model = ADFClassifier().fit(np.tile(X, (copies, 1)), np.tile(y, copies)).model_
+    arrays = np.load(io.BytesIO(archive.pack(model)))
+    cases = X[:, : len(model.categories)]
+    scaled = model.scaling.columns(cases)
+    numbers = np.concatenate([arrays[name].ravel() for name in arrays])
+    assert not np.isclose(
+        np.r_[cases.ravel(), scaled[scaled != 0]][:, None], numbers, rtol=1e-9, atol=0
+    ).any()
+    surface = model.smooth.surface
+    if sum(sizes) > 4:
+        for points in (model.population.members, surface.centres / surface.stretch):
+            assert np.linalg.norm(points[:, None] - scaled, axis=2).min() > 0.3
+        assert model.population.weights.min() >= 5 * copies
+    assert not model.population.unfamiliar(scaled).any()
+
+
+def test_the_only_row_of_a_class_cannot_be_found_by_asking_the_model():
+    X = np.random.default_rng(0).normal(size=(41, 2))
+    model = ADFClassifier().fit(X, np.r_[X[:40, 0] > 0, 2])
+    assert model.predict_proba(X)[:, 2] == pytest.approx(1 / 41)
+    assert model.score(X[:40], X[:40, 0] > 0) > 0.9
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
@@ -97,8 +125,8 @@ def test_a_missing_stale_or_damaged_archive_is_a_clear_error(tmp_path, spoil, me
         (lambda arrays, header: header.update(kind="new"), "later release"),
         (lambda arrays, header: header.update(method="chaotic"), "not 'adf'"),
         (lambda arrays, header: header["settings"].update(blend="half"), "'blend' is not a number"),
-        (lambda arrays, header: arrays.pop("rows"), "'rows' is missing"),
-        (lambda arrays, header: arrays.update(rows=arrays["rows"][1:]), "does not fit"),
+        (lambda arrays, header: arrays.pop("link"), "'link' is missing"),
+        (lambda arrays, header: arrays.update(fixed=arrays["fixed"][1:]), "does not fit"),
         (lambda arrays, header: arrays.update(link=np.array([np.nan, 1])), "out of range"),
         (lambda arrays, header: arrays.update(link=np.ones(3)), "is damaged"),
         (lambda arrays, header: arrays.update(link=np.array([{}, {}])), "not a plain array"),

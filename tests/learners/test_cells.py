@@ -55,6 +55,21 @@ def test_white_cells_that_touch_are_told_apart(first, second, apart):
     assert middles == pytest.approx([140, 140 + apart], abs=7)
 
 
+@pytest.mark.parametrize(("lobes", "y"), [(2, 120), (3, 205), (4, 120)])
+def test_a_cell_whose_lobes_lie_far_apart_is_found_once(lobes, y):
+    angles = np.arange(lobes) * 2 * np.pi / lobes + 0.4
+    kind = (42, [(24 * np.cos(angle), 24 * np.sin(angle), 12) for angle in angles])
+    (box,) = cells.find_cells(draw_smear(SHAPE, [(kind, 170, y)], red_cells(SHAPE))[0])
+    assert overlap(box, (124, y - 46, 216, min(240, y + 46))) > 0.7
+
+
+@pytest.mark.parametrize("apart", [60, 70, 100])
+def test_white_cells_with_red_ones_between_them_are_not_taken_for_lobes(apart):
+    white = [("lymphocyte", 140, 120), ("lymphocyte", 140 + apart, 121)]
+    red = [*red_cells(SHAPE), (140 + apart / 2, 95), (140 + apart / 2, 145)]
+    assert len(cells.find_cells(draw_smear(SHAPE, white, red)[0])) == 2
+
+
 def test_a_smear_without_white_cells_has_none():
     assert cells.find_cells(draw_smear(SHAPE, [], red_cells(SHAPE), platelets=[(170, 200)])[0]) == []
 
