@@ -57,7 +57,7 @@ def fit_blend(training: Training, threshold: Floats) -> BlendModel:
     cells = np.column_stack([training.rows, labels])
     cases = np.bincount(labels[np.unique(originals(cells))], minlength=classes)  # a copied row counts once
     shares, is_scarce = np.bincount(labels, minlength=classes) / len(labels), cases < FEWEST_ROWS_TO_LEARN
-    if is_scarce.all() or cases.sum() < FEWEST_ROWS_TO_SUMMARISE:
+    if is_scarce.all() or cases.sum() < FEWEST_ROWS_TO_SUMMARISE or not np.ptp(training.rows, axis=0).any():
         return _of_shares_alone(training, threshold, shares)
     population = grouped_population(*distinct_rows(training.rows, labels, classes)[:2], training.random)
     return _fit(training, threshold, population, shares * is_scarce)
@@ -83,7 +83,8 @@ def _fit(training: Training, threshold: Floats, population: Groups, fixed: Float
     tried = sample[: np.clip(len(labels) // 20, FEWEST_LEFT_OUT, MOST_LEFT_OUT)]
     trial = _Trial(training.truth(labels[tried]), _stands_for(labels, tried) * len(tried) / len(labels))
 
-    axes = learn_axes(plain.bend(rows), counts, threshold, (position[tried], labels[tried]))
+    some = random.permutation(len(labels))
+    axes = learn_axes(plain.bend(rows), counts, threshold, (position[some], labels[some]))
     metric = replace(plain, axes=axes)
     placed = metric.place(rows)
     rarity = len(labels) / np.maximum(counts.sum(axis=0), 1)
@@ -140,7 +141,7 @@ def _best_planes(
 def _best_log_odds(
     paths: Iterable[Iterator[tuple[LogOdds, Floats]]], trial: _Trial
 ) -> tuple[LogOdds, Floats]:
-    """A closer fit is taken only while it is clearly better. The best of each path are then compared."""
+    """A closer fit, or one on a later path, is taken only if it is clearly better."""
     margin = 1 + HANDICAP / np.sqrt(len(trial.truth))
     ends = []
     for path in paths:
@@ -150,7 +151,7 @@ def _best_log_odds(
                 break
             best = candidate
         ends.append(best)
-    return min(ends, key=lambda end: trial.score(end[1]))
+    return min(ends, key=lambda end: trial.score(end[1]) * (1 if end is ends[0] else margin))
 
 
 def _plain_metric(training: Training) -> Metric:

@@ -17,13 +17,13 @@ from neurules.learners.adf.surface import Surface, bumps
 from neurules.learners.models.layout import Axes, Floats, Integers
 from neurules.learners.neighbours import blocks
 
-SHARPNESSES = (1.0, 3.0)
+SHARPNESSES = (2.0, 3.0)
 CURVE_SHARES = (0.0, 4.0)
-"""Of the two fits, the one with wide bumps has no curves."""
+"""Of the two fits, the one with wider bumps has no curves."""
 ROWS_FOR_CURVES = 1500
 """With fewer rows the curves are held flatter, as they would follow noise."""
 RIDGES = (0.5, 0.05, 0.005)
-RELEVANCE_POWER = 0.2
+RELEVANCE_POWER = 0.35
 RAMPS_A_COLUMN, MOST_RAMPS = 12, 200
 MOST_TERMS = 700
 """Divided by the root of the number of classes, since each class takes time by the square of the terms."""
