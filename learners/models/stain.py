@@ -20,23 +20,24 @@ from neurules.learners.features import describe, is_frame
 from neurules.learners.models.groups import partition
 from neurules.learners.models.layout import Floats
 
-LEAST_MARGINS = {
-    "nucleus-red-share": 0.03,
-    "nucleus-blue-share": 0.03,
-    "nucleus-green-absorbance": 0.15,
-    "glass-lightness": 4.0,
-    "glass-redness": 3.0,
-    "glass-yellowness": 3.0,
+LEAST_DEVIATIONS = {
+    "nucleus-red-share": 0.015,
+    "nucleus-blue-share": 0.015,
+    "nucleus-green-absorbance": 0.075,
+    "glass-lightness": 2.0,
+    "glass-redness": 1.5,
+    "glass-yellowness": 1.5,
 }
-"""The colours that say much of the stain and little of the class, each with the least half of its range."""
-COLOURS = tuple(LEAST_MARGINS)
+"""The colours that say much of the stain and little of the class, each with its least deviation."""
+COLOURS = tuple(LEAST_DEVIATIONS)
 FEATURES = (
     *COLOURS[:3],
     *(f"cytoplasm-{name}" for name in ("lightness", "redness", "yellowness")),
     *(f"cytoplasm-{channel}-absorbance" for channel in ("red", "green", "blue")),
 )
-MOST_GROUPS, FEWEST_CELLS = 6, 30
-DEVIATIONS = 3.7
+MOST_GROUPS, FEWEST_CELLS = 6, 15
+PAST_EXTREMES, MOST_FROM_MEAN = 1.0, 4.5
+"""How far a range reaches, in standard deviations. The second keeps one stray cell from widening it."""
 
 _NUMBER = r"(-?\d+(?:\.\d+)?)"
 _RANGES = re.compile(", ".join(rf"{name} {_NUMBER}\.\.{_NUMBER}" for name in COLOURS))
@@ -57,12 +58,15 @@ def stain_comments(table: Any) -> list[Comment]:
             "The stain of these cells is not recorded, as that needs the cells extra.", stacklevel=2
         )
         return []
-    least = np.array(list(LEAST_MARGINS.values()))
+    least = np.array(list(LEAST_DEVIATIONS.values()))
     lines = ["`neurules cells` calls a cell unknown unless its colours fit one of these lines."]
     for group in partition(colours / np.maximum(colours.std(axis=0), 1e-9), MOST_GROUPS, fewest=FEWEST_CELLS):
-        means, margins = colours[group].mean(axis=0), DEVIATIONS * colours[group].std(axis=0)
-        ranges = zip(COLOURS, means, np.maximum(margins, least), strict=True)
-        lines.append("stain: " + ", ".join(f"{name} {at - by:.2f}..{at + by:.2f}" for name, at, by in ranges))
+        own = colours[group]
+        mean, deviation = own.mean(axis=0), np.maximum(own.std(axis=0), least)
+        lows = np.maximum(own.min(axis=0) - PAST_EXTREMES * deviation, mean - MOST_FROM_MEAN * deviation)
+        highs = np.minimum(own.max(axis=0) + PAST_EXTREMES * deviation, mean + MOST_FROM_MEAN * deviation)
+        ranges = zip(COLOURS, lows, highs, strict=True)
+        lines.append("stain: " + ", ".join(f"{name} {low:.2f}..{high:.2f}" for name, low, high in ranges))
     return [Comment("\n".join(lines))]
 
 
@@ -81,7 +85,8 @@ def read_stains(text: str, file: str) -> Floats:
 def in_other_stain(cells: Sequence[Mapping[str, Any]], stains: Floats) -> NDArray[np.bool_]:
     """For the features of each cell, whether its colours fit none of the `stains`."""
     colours = _colours(np.array([[cell[name] for name in FEATURES] for cell in cells]))[:, None]
-    return np.asarray(~((stains[..., 0] <= colours) & (colours <= stains[..., 1])).all(axis=2).any(axis=1))
+    fits = np.asarray(((stains[..., 0] <= colours) & (colours <= stains[..., 1])).all(axis=2))
+    return np.asarray(~fits.any(axis=1))
 
 
 def _colours(features: Floats) -> Floats:

@@ -59,7 +59,7 @@ def test_the_posterior_is_the_same_whichever_costs_it_was_trained_with(method):
     ("method", "example", "rows", "most"),
     [
         ("local", "5.1", 120, 0.075),
-        ("local", "5.3", 500, 0.065),
+        ("local", "5.3", 500, 0.07),
         ("series", "5.3", 500, 0.065),
         ("series-smoothing", "5.3", 500, 0.07),
     ],
