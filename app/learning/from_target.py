@@ -18,6 +18,7 @@ from neurules.kb.errors import DataError, counted
 from neurules.kb.files import refuse_to_replace, write_text
 from neurules.kb.words import Spellings
 from neurules.learners.models.archive import save_model
+from neurules.learners.models.stain import stain_comments
 from neurules.learners.neurule.classifier import METHODS, NeuruleClassifier
 from neurules.learners.neurule.operating import rarest_of
 from neurules.learning.columns import Roles, features_of
@@ -114,6 +115,7 @@ def learn_target(
             held_out[test], chosen[test] = next(folds)
         list(folds)
     estimator.set_units(units)
+    estimator.comments_ = stain_comments(frame.filter(labelled))  # --select may have dropped the colours
     if ground is None:
         estimator.save(output)
     elif isinstance(estimator, NeuruleClassifier):

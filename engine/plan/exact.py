@@ -31,6 +31,7 @@ _FEWEST = 10 ** (DIGITS - 1)
 MOST_BITS = 2**17
 MOST_GROWTH = 60  # a fact takes at most 2,100 bits
 HIGHEST_ROOT = 64
+PLAIN_BITS = 100
 _REALS = gmpy2.context(precision=160)
 _NOISE = mpq(1, 2**140)
 _TINIEST = mpq(1, 2 ** (MOST_BITS // 2))
@@ -67,6 +68,15 @@ def shown(number: Exact) -> float:
 def limited(number: Exact) -> Exact:
     """Keeps a chain of formulas from filling the memory. Raises an `OverflowError`."""
     return number if _bits(number) <= MOST_BITS else _rational(mpfr(number, _REALS.precision))
+
+
+def plain_power(base: Exact, exponent: Exact) -> Exact | None:
+    """None unless it is exact, and of a size that leaves nothing for `snapped` to find in a sum with it."""
+    if exponent.denominator == 1 and base and (bits := _bits(base)) < PLAIN_BITS:
+        whole = exponent.numerator
+        if bits * abs(whole) <= MOST_BITS and abs(int(whole) * math.log2(abs(base))) < PLAIN_BITS / 2:
+            return base**whole
+    return None
 
 
 def snapped(number: Exact) -> Exact:

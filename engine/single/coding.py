@@ -11,7 +11,7 @@ from typing import Any
 from gmpy2 import mpq
 
 from neurules.engine.plan.arithmetic import EXACT, Kit, Number, month_and_day
-from neurules.engine.plan.exact import limited
+from neurules.engine.plan.exact import MOST_BITS, limited, plain_power, power
 
 LARGEST_SCALE = 2**96
 LONGEST_LITERAL = 2**200
@@ -71,8 +71,10 @@ class Code:
 class CodeKit(Kit):
     """The body of one function, and the objects that it names."""
 
-    def __init__(self) -> None:
-        self._lines: list[str] = []
+    def __init__(self, has_rounded_constants: bool) -> None:
+        self._lines = [
+            f"rounded = {has_rounded_constants}"
+        ]  # until a root or the like is, there is nothing to snap
         self._objects: dict[str, Any] = {"mpq": mpq}
         self._kept = itertools.count()
 
@@ -146,9 +148,8 @@ class CodeKit(Kit):
     def limited(self, term: Code) -> Code:
         short = self.kept(term.text)
         long = f"{self.name(limited)}(mpq({short}, {term.scale})) * {term.scale}"
-        return Code(
-            self, f"({short} if type({short}) is int and {short}.bit_length() < 999 else {long})", term.scale
-        )
+        bits = f"{short}.numerator.bit_length() + {short}.denominator.bit_length()"
+        return Code(self, f"({short} if {bits} < {MOST_BITS // 2} else {long})", term.scale)
 
     def less(self, left: Number, right: Number) -> Code:
         return Code(self, "({} < {})".format(*self.aligned(left, right)))
@@ -187,10 +188,16 @@ class CodeKit(Kit):
         return Code(self, "(-{0} if {1} < 0 else {0})".format(self.kept(size.text), like.text), size.scale)
 
     def snapped(self, number: Code) -> Code:
-        return self.call(EXACT.snapped, number)
+        kept = Code(self, self.kept(number.text), number.scale)
+        snapped = f"{self.name(EXACT.snapped)}({self.fraction(kept)}) * {self.name(kept.scale)}"
+        return Code(self, self.kept(f"({snapped} if rounded else {kept.text})"), kept.scale)
 
     def smooth(self, exactly: Callable[..., Number], in_floats: Callable[..., Any], *numbers: Number) -> Code:
-        return self.call(exactly, *numbers)
+        operands = [self.kept(self.fraction(number)) for number in numbers]
+        inexact = f"(rounded := True) and {self.name(exactly)}({', '.join(operands)})"
+        if exactly is not power:
+            return Code(self, self.kept(f"({inexact})"))
+        return Code(self, self.kept(f"({self.name(plain_power)}({', '.join(operands)}) or ({inexact}))"))
 
     def month_and_day(self, date: Number) -> tuple[Code, Code]:
         both = self.kept(f"{self.name(month_and_day)}({self.floor(date).text})")

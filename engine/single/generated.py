@@ -57,6 +57,8 @@ from neurules.kb.types import TEXT, Number
 AMOUNT_SCALE, RATE_SCALE = 1_000, 100_000  # a fact with more decimals is a fraction, which is slower
 MOST_RUNS = 3  # of regions, for a test to be written as comparisons
 MOST_SLOTS = 5_000
+FEW_FACTS = 8
+_FAR = 2**62  # a long fraction is compared with this much sooner than with `LARGEST`
 DEEPEST = 16  # of the steps in one expression
 FREE_TESTS, TESTS_AN_OPERATION = 600, 150  # past these, the matcher is the faster
 
@@ -82,7 +84,8 @@ def generate(plan: Plan, schema: Schema, reader: CaseReader) -> Complete:
 
 
 def _value(slot: Slot, scale: int, scaled: Any) -> Any:
-    if abs(number := mpq(scaled, scale)) > LARGEST:
+    number = mpq(scaled, scale)
+    if not -_FAR < number < _FAR and abs(number) > LARGEST:
         raise OverflowError
     return slot.type.decode(stored(slot, number))
 
@@ -109,7 +112,7 @@ class _Writer:
 
     def __init__(self, plan: Plan, schema: Schema, reader: CaseReader) -> None:
         self._plan, self._schema, self._reader = plan, schema, reader
-        self._kit = CodeKit()
+        self._kit = CodeKit(any(slot.is_rounded and getattr(slot, "constant", None) for slot in plan.slots))
         self._write, self._name = self._kit.write, self._kit.name
         self._values: dict[int, Any] = {}  # a `Code`, or an exact constant
         self._put_off = _steps_with_one_use(plan)
@@ -348,7 +351,10 @@ class _Writer:
         if slot.operator not in ("+", "-", "*", "/"):  # the others use an operand more than once
             operands = [Code(kit, kit.kept(o.text), o.scale) if isinstance(o, Code) else o for o in operands]
         term = kit.term(AT_A_POINT[slot.operator](kit, *operands))
-        return kit.limited(term) if slot.growth >= MOST_GROWTH else term
+        # A power limits itself, and a few more facts add little to a number that has been limited.
+        *others, longest = sorted(self._plan.slots[read].growth for read in slot.reads)
+        is_bounded = slot.operator == "^" or (longest >= MOST_GROWTH and sum(others) <= FEW_FACTS)
+        return kit.limited(term) if slot.growth >= MOST_GROWTH and not is_bounded else term
 
     def _scaled(self, slot: Slot, values: Sequence[Any]) -> tuple[list[Any], int]:
         """Constants as objects and terms as source, all on one scale."""

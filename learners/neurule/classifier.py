@@ -24,6 +24,7 @@ from neurules.kb.statements import Neurule, Statement, Variable
 from neurules.learners.estimators import TableEstimator, WritesRules, check_choice, check_number
 from neurules.learners.features import Matrix, decode_column
 from neurules.learners.models.costs import cost_matrix
+from neurules.learners.models.stain import stain_comments
 from neurules.learners.neurule import closeness, training
 from neurules.learners.neurule.examples import ABSENT, Examples
 from neurules.learners.neurule.operating import (
@@ -104,7 +105,7 @@ class NeuruleClassifier(WritesRules, ClassifierMixin, TableEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> NeuruleClassifier:
         """A row of weight 2 counts as two. Weights are rescaled if their mean is below 1 or above 5."""
         self.check_settings()
-        cases = self._fit_cases(X)
+        cases, self.comments_ = self._fit_cases(X), stain_comments(X)
         self._target = target = self._fit_target(y, len(cases))
         weights = _row_weights(sample_weight, len(cases))
         used = np.flatnonzero(weights)
@@ -155,7 +156,7 @@ class NeuruleClassifier(WritesRules, ClassifierMixin, TableEstimator):
         units = {variable.name: variable.unit for variable in self.inputs_}
         return [
             replace(s, unit=units.get(s.name, "")) if isinstance(s, Variable) else s
-            for s in self._operating()
+            for s in (*self._operating(), *self.comments_)
         ]
 
     def check_settings(self) -> None:

@@ -82,13 +82,16 @@ def test_another_stain_comes_out_unknown(folder, tmp_path):
     assert has_colour(tmp_path / "other.overlay.png", DOUBT_COLOUR)
 
 
-@pytest.mark.parametrize("learner", ["written", "adf"])
+@pytest.mark.parametrize("learner", ["written", "adf", "stepwise", "adf-series"])
 def test_a_base_that_reads_no_colour_still_knows_its_stain(folder, tmp_path, learner):
     table, base = pl.read_csv(folder / "table.csv"), tmp_path / "shape.rules"
     if learner == "written":
         rules = "input nucleus-lobes: number\noutput class: one of lobed, plain default plain\n"
         rules += "if nucleus-lobes > 1.2 then class is lobed\n"
         base.write_text(rules + print_statements(stain_comments(table)))
+    elif learner != "adf":
+        options = ["--target", "class", "--method", learner, "--select", 1, "--folds", 0, "-o", base]
+        assert command("learn", folder / "table.csv", *options).exit_code == 0
     else:
         ADFClassifier(min_correlation=0.9, max_cross_correlation=0.1).fit(
             table[:, 1:-1], table["class"]

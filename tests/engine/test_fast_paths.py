@@ -125,3 +125,20 @@ def test_only_a_keyed_table_may_test_a_variable_in_very_many_ways(monkeypatch):
         neurules.loads(
             "input a: number output b: yes/no " + "".join(f"if a > {n} then b is yes " for n in range(4))
         )
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "sqrt(2) * x * sqrt(2)",
+        "1 - 0.5 ^ (x * 100)",
+        "ln(10 ^ x) / ln(10)",
+        "1.01 ^ (x * 50) / 1.01 ^ (x * 50) * 3",
+    ],
+)
+def test_the_generated_function_undoes_rounding_just_as_the_passes_do(formula):
+    text = f"input x: number\noutput let y = floor({formula})"
+    warm = neurules.loads(text)
+    results = [warm.infer({"x": x})["y"] for x in [*range(1, 9)] * 3][-8:]
+    assert warm.short_cut.run
+    assert results == [neurules.loads(text).infer({"x": x})["y"] for x in range(1, 9)]

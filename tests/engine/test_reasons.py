@@ -113,7 +113,7 @@ def test_every_line_of_a_summary_is_true(seeds):
     seen = Counter()
     for seed in seeds:
         made = made_from(seed)
-        rules = re.compile(r"^(?:if |\().* then .*", re.MULTILINE)
+        rules = re.compile(r"^(?:(?:else |except )?if |\().* then .*?(?= fixed$|$)", re.MULTILINE)
         system = neurules.loads(
             rules.sub(lambda rule: f'{rule[0]} because "Reason {rule.start()}."', made.text)
         )
