@@ -11,7 +11,7 @@ from rich.text import Text
 from neurules.console import show
 from neurules.kb.errors import counted, listing, printable
 from neurules.learners.clustering.consensus import Curve
-from neurules.learners.clustering.ensemble import MOST_CLUSTERS
+from neurules.learners.clustering.unaided import MOST_CLUSTERS
 from neurules.learners.clustering.profiles import EMPTY, Picture, Profile, symbol_of
 from neurules.learners.clustering.rulebook import Rulebook
 

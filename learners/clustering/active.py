@@ -17,12 +17,12 @@ from neurules.learners.clustering.clusterer import RuleClusterer
 from neurules.learners.clustering.consensus import seed_from
 from neurules.learners.clustering.constrained import agglomerative, mpck_means
 from neurules.learners.clustering.constraints import Closure, broken
-from neurules.learners.clustering.ensemble import subspace_ensemble
 from neurules.learners.clustering.herding import Herd
 from neurules.learners.clustering.inquiry import Inquiry, Strategy
 from neurules.learners.clustering.published import MmdStrategy
 from neurules.learners.clustering.records import Answer, Records
 from neurules.learners.clustering.space import Indices, sample_rows
+from neurules.learners.clustering.unaided import unaided_clusters
 from neurules.learners.clustering.uncertainty import UncertaintyStrategy
 from neurules.learners.estimators import check_choice, check_number
 from neurules.learners.threads import one_thread
@@ -89,7 +89,7 @@ class ActiveClustering(RuleClusterer):
 
         @cache
         def unaided() -> Indices:
-            return subspace_ensemble(space, count, np.random.default_rng(seed))[0]
+            return unaided_clusters(space, count, np.random.default_rng(seed))[0]
 
         def cluster(known: Closure, neighbourhoods: int) -> Indices:
             found = count or (neighbourhoods if neighbourhoods > 1 else len(np.unique(unaided())))

@@ -18,7 +18,7 @@ from sklearn.metrics import silhouette_score
 from neurules.kb.errors import DataError
 from neurules.learners.clustering.space import Floats, Indices, sample_rows
 
-Criterion = Literal["silhouette", "eigengap", "relative eigengap"]
+Criterion = Literal["silhouette", "eigengap", "relative eigengap", "weighted eigengap"]
 
 MOST_BASE_CLUSTERS = 6000
 NEGLIGIBLE = 1e-9
@@ -31,11 +31,15 @@ LEAST_LEAK = 0.015  # keeps one far-off cluster from hiding the finer ones
 
 @dataclass(frozen=True)
 class Curve:
-    """The score of each candidate number of clusters."""
+    """The score of each candidate number of clusters.
+
+    `firmness` is a consensus's eigenvalue for the chosen number: 1 if no base cluster straddles two clusters.
+    """
 
     criterion: str
     scores: dict[int, float]
     chosen: int
+    firmness: float = 0.0
 
 
 def seed_from(random: np.random.Generator) -> int:
@@ -93,6 +97,8 @@ class CoAssociation:
         last, following = self.eigenvalues[count - 1 : count + 1]
         if criterion == "eigengap":
             return float(last - following)
+        if criterion == "weighted eigengap":  # the later gaps are the narrower by nature
+            return float((last - following) * count**0.5)
         if criterion == "relative eigengap":
             return float((last - following) / (1 - following + LEAST_LEAK))
         rows = sample_rows(len(self.signature_of_row), SILHOUETTE_ROWS, random)
@@ -113,4 +119,5 @@ def consensus(
         count = max(scores, key=lambda k: round(scores[k], 6), default=1)
         if matrix.eigenvalues[matrix.most_clusters] > DISCONNECTED:  # more separate groups than are allowed
             count = matrix.most_clusters
-    return matrix.partition(count, random), Curve(criterion, scores, count)
+    firmness = float(matrix.eigenvalues[:count][-1])
+    return matrix.partition(count, random), Curve(criterion, scores, count, firmness)

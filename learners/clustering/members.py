@@ -12,6 +12,7 @@ from neurules.engine.facts.columns import Coded, as_column, named_columns
 from neurules.engine.facts.values import is_unknown
 from neurules.kb.errors import DataError
 from neurules.learners.clustering.consensus import kmeans, seed_from
+from neurules.learners.clustering.mixture import fit_mixture, leading, short_kmeans
 from neurules.learners.clustering.space import Floats, Indices, Space
 from neurules.learners.features import is_frame
 
@@ -21,6 +22,9 @@ MOST_SUBSPACE_CLUSTERS = 40
 FINE_CLUSTERS = 16
 ROWS_OF_FINE_CLUSTER = 5
 SHORT_RUN = 10
+COARSE_MEMBERS, MIXTURE_MEMBERS = 25, 14
+FEWEST_COARSE, MOST_COARSE = 4, 16
+MIXTURE_DIMENSIONS = 10
 
 
 def per_feature(space: Space, random: np.random.Generator) -> Indices:
@@ -66,6 +70,16 @@ def subspaces(points: Floats, few_signals: bool, fewest: int, random: np.random.
         model = KMeans(count, init=start, n_init=1, max_iter=SHORT_RUN, random_state=seed_from(random))
         members.append(np.unique(model.fit(part).labels_, return_inverse=True)[1])
     return np.column_stack(members)
+
+
+def coarse(points: Floats, random: np.random.Generator) -> Indices:
+    """k-means runs with few clusters on all the dimensions, and Gaussian mixtures that start from them."""
+    counts = random.integers(FEWEST_COARSE, MOST_COARSE + 1, COARSE_MEMBERS)
+    counts = counts.clip(max=max(2, len(points) // ROWS_OF_FINE_CLUSTER))
+    runs = [np.unique(short_kmeans(points, count, random)[1], return_inverse=True)[1] for count in counts]
+    components = leading(points, MIXTURE_DIMENSIONS)
+    fits = [fit_mixture(components, run, tied=at % 2 == 0) for at, run in enumerate(runs[:MIXTURE_MEMBERS])]
+    return np.column_stack([*runs, *(mixture.labels for mixture in fits)])
 
 
 def supplied(labelings: Any, rows: int) -> Indices:
