@@ -17,6 +17,7 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import silhouette_score
+from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import kneighbors_graph
 
 from neurules.learners.clustering.constrained import mpck_means
@@ -161,6 +162,12 @@ def kmeans_by_silhouette(points: Floats, seed: int) -> Indices:
     return max(
         candidates, key=lambda labels: silhouette_score(points, labels, sample_size=1000, random_state=0)
     )
+
+
+def mixture_by_bic(points: Floats, seed: int) -> Indices:
+    """scikit-learn's Gaussian mixture with full covariances, and the number of components with the best BIC."""
+    fits = (GaussianMixture(count, random_state=seed).fit(points) for count in range(1, 17))
+    return min(fits, key=lambda fit: fit.bic(points)).predict(points)
 
 
 def cspa_metis(labelings: Indices, count: int) -> Indices:

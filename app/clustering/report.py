@@ -11,7 +11,7 @@ from rich.text import Text
 from neurules.console import show
 from neurules.kb.errors import counted, listing, printable
 from neurules.learners.clustering.consensus import Curve
-from neurules.learners.clustering.unaided import MOST_CLUSTERS
+from neurules.learners.clustering.unaided import MOST_CLUSTERS, ONE_CLOUD
 from neurules.learners.clustering.profiles import EMPTY, Picture, Profile, symbol_of
 from neurules.learners.clustering.rulebook import Rulebook
 
@@ -44,18 +44,28 @@ def show_scatter(rulebook: Rulebook) -> None:
 
 
 def show_curve(curve: Curve, found: int) -> None:
+    if curve == ONE_CLOUD:
+        show(
+            "\nNo cluster structure was found: as far as these rows can show, they are one cloud. "
+            "The file has a single cluster, which still tells usual cases from unusual ones.\n"
+            "To divide the rows anyway, set --clusters, or say which cases are alike with --ask."
+        )
     if not curve.scores:
         return
     show(f"\nThe number of clusters, by {curve.criterion}:")
     table = Table.grid(padding=(0, 2))
     table.add_column(justify="right")
+    table.add_column(justify="right")
     best = max(*curve.scores.values(), 1e-9)
     for count, score in curve.scores.items():
         bar = "#" * round(BAR_WIDTH * max(score, 0) / best) + "  <- chosen" * (count == curve.chosen)
-        table.add_row(str(count), f"{max(score, 0):.3f}", bar, style="bold" if count == curve.chosen else "")
+        figure = f"{max(score, 0):,.{3 if best < 10 else 0}f}"
+        table.add_row(str(count), figure, bar, style="bold" if count == curve.chosen else "")
     show(table)
     if found < curve.chosen:
-        show(f"Of the {curve.chosen}, {curve.chosen - found} had too few rows to count as clusters.")
+        show(
+            f"Of the {curve.chosen}, {curve.chosen - found} had too few rows, or only continued another cluster."
+        )
     if curve.chosen == max(curve.scores) >= MOST_CLUSTERS:
         show("That is the most that are tried. If there may be more, set --clusters.")
 

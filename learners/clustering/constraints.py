@@ -100,7 +100,7 @@ def keeping(closure: Closure, points: Floats, labels: Indices, count: int | None
         lacking = max(0, FEWEST_VOTERS - int((homes == cluster).sum()))
         voters.update(dict.fromkeys(rows[sample_rows(len(rows), lacking, random)].tolist(), cluster))
     votes = np.array(list(voters.values()))
-    vote = Vote.fit(Kernel(points[list(voters)]), np.arange(len(voters)), votes)
+    vote = Vote.fit([Kernel(points[list(voters)])], np.arange(len(voters)), votes)
     labels[disturbed] = vote.classify(points[disturbed], votes)
     labels[linked] = homes
     return labels

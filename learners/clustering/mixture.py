@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neurules.learners.clustering.space import Floats, Indices, one_hot
+from neurules.learners.clustering.space import Floats, Indices, centres_of, one_hot
 from neurules.learners.neighbours import squared_distances
 
 MOST_DIMENSIONS = 6
@@ -107,9 +107,8 @@ def _starts(points: Floats, count: int, fewer: Indices, random: np.random.Genera
 
 def _spread(points: Floats, labels: Indices) -> float:
     """The negative log likelihood of labelled rows, with one covariance for all the labels."""
-    membership = one_hot(labels, int(labels.max()) + 1)
-    sizes = np.maximum(membership.sum(axis=0), 1)
-    residuals = points - (membership.T @ points / sizes[:, np.newaxis])[labels]
+    sizes = np.bincount(labels).clip(1)
+    residuals = points - centres_of(points, labels)[labels]
     covariance = residuals.T @ residuals / len(points) + LEAST_VARIANCE * np.eye(points.shape[1])
     return float(len(points) * np.linalg.slogdet(covariance)[1] / 2 - sizes @ np.log(sizes / len(points)))
 
@@ -124,6 +123,5 @@ def short_kmeans(points: Floats, count: int, random: np.random.Generator) -> tup
     for _ in range(LLOYD_STEPS):
         distances = squared_distances(points, centres)
         labels = distances.argmin(axis=1)
-        membership = one_hot(labels, count)
-        centres = membership.T @ points / np.maximum(membership.sum(axis=0), 1)[:, np.newaxis]
+        centres = centres_of(points, labels)
     return float(distances[np.arange(len(points)), labels].sum()), labels

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from neurules.learners.clustering.records import Answer
 from neurules.learners.clustering.space import Floats, Indices, one_hot
-from neurules.learners.clustering.vote import Kernel, Vote
+from neurules.learners.clustering.vote import Kernel, Vote, focused_kernels
 
 NOWHERE = -1
 FIRM = 100.0  # a link that is beyond doubt, counted in answers
@@ -25,7 +25,7 @@ HIGHEST_ERROR_RATE = 0.25
 SURPRISE = 0.03  # the chance that a case is in any neighbourhood, whatever it looks like
 MOST_DOUBT = 0.15
 MOST_UNASKED_DOUBT = 0.12
-FIRST_REFOCUS, REFOCUS_GROWTH = 14, 1.8
+FIRST_REFOCUS, REFOCUS_GROWTH = 14, 1.3
 MOST_BORDER_QUESTIONS = 8
 CONTESTS_FOR_MARGIN = (0, 2, 10, 25)  # each count passed calls for one more cannot-link between two
 
@@ -38,8 +38,9 @@ class Neighbourhoods:
     `tallies` sums each case's evidence by neighbourhood.
     """
 
-    def __init__(self, kernel: Kernel, count: int | None) -> None:
-        self.kernel, self.count = kernel, count
+    def __init__(self, points: Floats, count: int | None) -> None:
+        self.points, self.count = points, count
+        self.kernels = [Kernel(points)]
         self.rows: list[int] = []
         self.homes: Indices = np.zeros(0, dtype=np.intp)
         self.evidence: Floats = np.zeros((0, 0))
@@ -151,9 +152,9 @@ class Neighbourhoods:
         voters = members.tobytes() + homes.tobytes()
         if self.vote is None or voters != self._voters:
             if len(members) >= self._refocus_at and 0 < homes.max() < len(members) / 2 - 1:
-                self.kernel = self.kernel.refocused(members, homes)
+                self.kernels = focused_kernels(self.points, members, homes)
                 self._refocus_at = len(members) * REFOCUS_GROWTH
-            self.vote, self._voters = Vote.fit(self.kernel, members, homes), voters
+            self.vote, self._voters = Vote.fit(self.kernels, members, homes), voters
         return self.vote
 
     def _novelty(self, found: int) -> float:

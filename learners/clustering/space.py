@@ -35,6 +35,12 @@ def one_hot(codes: Indices, count: int) -> Floats:
     return np.asarray(codes[:, np.newaxis] == np.arange(count), dtype=np.float64)
 
 
+def centres_of(points: Floats, labels: Indices) -> Floats:
+    """(labels, dimensions): the mean of each label's points, or zeros if it has none."""
+    membership = one_hot(labels, int(labels.max()) + 1)
+    return np.asarray(membership.T @ points / np.maximum(membership.sum(axis=0), 1)[:, np.newaxis])
+
+
 def without_glitches(values: Floats) -> Floats:
     """Wild readings drawn in to a fence, so that one 9999 does not set the scale of a signal."""
     known = values[~np.isnan(values)]

@@ -11,7 +11,7 @@ from neurules.learners.clustering import members
 from neurules.learners.clustering.cloud import is_one_cloud, pieces_joined, unrounded, views
 from neurules.learners.clustering.consensus import Curve, consensus
 from neurules.learners.clustering.mixture import best_count, mixtures
-from neurules.learners.clustering.space import Floats, Indices, Space, one_hot, sample_rows
+from neurules.learners.clustering.space import Floats, Indices, Space, centres_of, sample_rows
 
 MOST_CLUSTERS = 16
 SAMPLE_ROWS = 5000
@@ -51,10 +51,7 @@ def unaided_clusters(
 
 def _look_normal(points: Floats, labels: Indices) -> bool:
     """Whether no column is clearly skewed within the clusters."""
-    membership = one_hot(labels, int(labels.max()) + 1)
-    residuals = (
-        points - (membership.T @ points / np.maximum(membership.sum(axis=0), 1)[:, np.newaxis])[labels]
-    )
+    residuals = points - centres_of(points, labels)[labels]
     skews = (residuals**3).mean(axis=0) / (residuals.std(axis=0) ** 3 + 1e-12)
     return bool(np.abs(skews).max() < MOST_SKEW + 2 * np.sqrt(6 / len(points)))
 

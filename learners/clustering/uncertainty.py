@@ -12,9 +12,8 @@ from neurules.learners.clustering.inquiry import Pair
 from neurules.learners.clustering.neighbourhoods import FIRM, NOWHERE, Neighbourhoods
 from neurules.learners.clustering.records import Answer
 from neurules.learners.clustering.space import Floats, Indices
-from neurules.learners.clustering.vote import Kernel
 
-EXPLORED_ROWS = 10
+EXPLORED_ROWS, FEWEST_MEMBERS = 16, 10
 UNCERTAIN_SHARE = 0.04
 FEWEST_UNCERTAIN = 3
 MOST_GROUPS_FIRST, MOST_MATES = 10, 50
@@ -34,7 +33,7 @@ class UncertaintyStrategy:
     ) -> None:
         self._points, self._pool, self._herd = points, pool, herd
         self._firm, self._count, self._unaided = firm, count, unaided
-        self._known = Neighbourhoods(Kernel(herd.points), count)
+        self._known = Neighbourhoods(herd.points, count)
         self._answers: list[Answer] = []
         self._free = np.ones(len(pool), dtype=np.bool_)
         # One question places a whole group of linked rows, so the largest groups come first.
@@ -72,7 +71,7 @@ class UncertaintyStrategy:
         labels[members] = homes
         overruled = broken(self._answers, labels)
         links = Closure([*self._firm.kept, *(answer for answer in self._answers if answer not in overruled)])
-        explored = len(members) >= min(EXPLORED_ROWS, len(self._pool)) or not self._free.any()
+        explored = len(members) >= min(FEWEST_MEMBERS, len(self._pool)) or not self._free.any()
         if known.vote is not None and self._answers and explored:
             labels = known.vote.classify(self._points, homes)
             labels[members] = homes

@@ -1,80 +1,129 @@
-"""From the few cases whose neighbourhood is known to all the others, by kernel ridge regression."""
+"""From the few cases whose neighbourhood is known to all the others, by kernel ridge regression.
+
+No one kernel suits every table, so several vote, each weighted by how well it predicts the known cases.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.tree import ExtraTreeClassifier
 
-from neurules.learners.clustering.space import Floats, Indices, one_hot
-from neurules.learners.neighbours import blocks, softmax
+from neurules.learners.clustering.space import Floats, Indices, centres_of, one_hot
+from neurules.learners.neighbours import blocks, softmax, squared_distances
 
-RIDGE = 0.2
 BIAS = 0.3
 TREES = 16
 LEAST_IMPORTANCE = 0.1
 SHARPNESSES = np.geomspace(2, 24, 10)
 USUAL_SHARPNESS = 6.0
+WEIGHTED_FALLS, WHITENED_FALLS = (0.5, 3.0), (0.5, 2.0)  # of the log similarity, at the typical distance
+SHRINKAGE = 0.3
+TEMPERATURE, HEAD_START = 5.0, 5.0
+LEAST_SAY = 0.1  # of the best kernel's
 
 
 class Kernel:
-    """exp(-weighted city-block distance), which remembers each member's similarity to all of `points`."""
+    """exp(-city-block distance) after a `metric`: a weight for each dimension, or a matrix.
 
-    def __init__(self, points: Floats, weights: Floats | None = None) -> None:
+    It remembers each member's similarity to all of `points`.
+    """
+
+    ridge = 0.2
+
+    def __init__(self, points: Floats, metric: Floats | None = None) -> None:
         self.points = points
-        dimensions = points.shape[1]
-        self._weights = (np.ones(dimensions) if weights is None else weights) / dimensions
-        self._scaled = points * self._weights
+        self._metric = np.full(points.shape[1], 1 / points.shape[1]) if metric is None else metric
+        self._placed = self._place(points)
         self._remembered: dict[int, Floats] = {}
 
     def of(self, members: Indices) -> Floats:
         """(members, points)."""
         rows = members.tolist()
         if new := [row for row in rows if row not in self._remembered]:
-            self._remembered.update(zip(new, self.to(new, self.points), strict=True))
+            similarity = np.exp(-self._distances(self._placed[new], self._placed))
+            self._remembered.update(zip(new, similarity, strict=True))
         return np.array([self._remembered[row] for row in rows])
 
-    def to(self, members: Indices | list[int], others: Floats) -> Floats:
-        distances: Floats = cdist(self._scaled[members], others * self._weights, "cityblock")
-        return np.exp(-distances)
+    def to(self, members: Indices, others: Floats) -> Floats:
+        return np.exp(-self._distances(self._placed[members], self._place(others)))
 
-    def refocused(self, members: Indices, homes: Indices) -> Kernel:
-        """A kernel that weighs each dimension by how much random trees need it to tell the homes apart."""
-        known = self.points[members].astype(np.float32)
-        trees = (ExtraTreeClassifier(max_features=0.5, random_state=seed) for seed in range(TREES))
-        importance = np.mean(
-            [tree.fit(known, homes).tree_.compute_feature_importances() for tree in trees], 0
-        )
-        weights = np.sqrt(importance * len(importance) + LEAST_IMPORTANCE)
-        return Kernel(self.points, weights / np.sqrt((weights**2).mean()))
+    def _place(self, points: Floats) -> Floats:
+        return points * self._metric if self._metric.ndim == 1 else points @ self._metric
+
+    def _distances(self, first: Floats, second: Floats) -> Floats:
+        return np.asarray(cdist(first, second, "cityblock"))
+
+
+class GaussianKernel(Kernel):
+    """exp(-`fall` x squared distance / its mean). Its borders may curve, and lie aslant the dimensions."""
+
+    ridge = 0.1
+
+    def __init__(self, points: Floats, metric: Floats, fall: float) -> None:
+        super().__init__(points, metric)
+        self._fall = fall / (2 * self._placed.var(axis=0).sum() or 1)
+
+    def _distances(self, first: Floats, second: Floats) -> Floats:
+        return self._fall * squared_distances(first, second)
+
+
+def focused_kernels(points: Floats, members: Indices, homes: Indices) -> list[Kernel]:
+    """Kernels that stress what tells the members' homes apart.
+
+    Some weigh each dimension by how much random trees need it. The others undo the correlations within
+    neighbourhoods, as linear discriminant analysis does.
+    """
+    known = points[members]
+    trees = (ExtraTreeClassifier(max_features=0.5, random_state=seed) for seed in range(TREES))
+    importance = np.mean([tree.fit(known, homes).tree_.compute_feature_importances() for tree in trees], 0)
+    weights = np.sqrt(importance * len(importance) + LEAST_IMPORTANCE)
+    weights /= np.sqrt((weights**2).mean()) * len(weights)
+    _, spreads, axes = np.linalg.svd(known - centres_of(known, homes)[homes], full_matrices=False)
+    floor = SHRINKAGE * (spreads**2).sum() / len(weights) or 1
+    whitening = np.eye(len(weights)) - axes.T * (1 - np.sqrt(floor / (spreads**2 + floor))) @ axes
+    return [
+        Kernel(points, weights),
+        *(GaussianKernel(points, weights, fall) for fall in WEIGHTED_FALLS),
+        *(GaussianKernel(points, whitening, fall) for fall in WHITENED_FALLS),
+    ]
 
 
 @dataclass(frozen=True)
 class Vote:
-    """`scores` is (points, neighbourhoods). A member's own scores are those that the others give it."""
+    """`scores` is (points, neighbourhoods). A member's own scores are those that the others give it.
 
-    kernel: Kernel
+    `voters` holds each kernel that has a say, with its coefficients.
+    """
+
+    voters: list[tuple[Kernel, Floats]]
     members: Indices
-    coefficients: Floats
     scores: Floats
     sharpness: float
 
     @classmethod
-    def fit(cls, kernel: Kernel, members: Indices, homes: Indices) -> Vote:
-        similarity = kernel.of(members)
+    def fit(cls, kernels: Sequence[Kernel], members: Indices, homes: Indices) -> Vote:
         truth = one_hot(homes, int(homes.max()) + 1)
         targets = truth - 1 / truth.shape[1]
-        inverse = np.linalg.inv(similarity[:, members] + BIAS + RIDGE * np.eye(len(members)))
-        coefficients = inverse @ targets
-        scores = (coefficients.T @ similarity).T + BIAS * coefficients.sum(axis=0)
-        scores[members] = held_out = targets - coefficients / inverse.diagonal()[:, np.newaxis]
-        has_company = truth.sum(axis=0)[homes] > 1
-        chances = softmax(np.multiply.outer(SHARPNESSES, held_out[has_company]))
-        fit = np.log((chances * truth[has_company]).sum(axis=2) + 0.02).sum(axis=1)
-        sharpness = SHARPNESSES[(fit - 2 * np.log(SHARPNESSES / USUAL_SHARPNESS) ** 2).argmax()]
-        return cls(kernel, members, coefficients, scores, float(sharpness))
+        similarities = [kernel.of(members) for kernel in kernels]
+        ridges = np.multiply.outer([kernel.ridge for kernel in kernels], np.eye(len(members)))
+        inverses = np.linalg.inv(np.array([each[:, members] for each in similarities]) + BIAS + ridges)
+        coefficients = inverses @ targets
+        held_out = targets - coefficients / np.diagonal(inverses, axis1=1, axis2=2)[:, :, np.newaxis]
+        fits = np.array([_calibrated(each, homes)[0] for each in held_out])
+        fits[0] += HEAD_START  # the others have more freedom to flatter themselves
+        says = softmax(fits / TEMPERATURE)
+        says *= says >= LEAST_SAY * says.max()
+        says /= says.sum()
+        coefficients *= says[:, np.newaxis, np.newaxis]
+        heard = np.flatnonzero(says)
+        scores = np.sum([_scores(coefficients[at], similarities[at]) for at in heard], axis=0)
+        scores[members] = np.tensordot(says, held_out, 1)
+        voters = [(kernels[at], coefficients[at]) for at in heard]
+        return cls(voters, members, scores, _calibrated(scores[members], homes)[1])
 
     def chances(self, rows: Indices) -> Floats:
         return softmax(self.sharpness * self.scores[rows])
@@ -88,8 +137,24 @@ class Vote:
         """The best neighbourhood for any points. One that is the twin of a member shares its home."""
         labels = np.empty(len(points), dtype=np.intp)
         for block in blocks(len(points)):
-            similarity = self.kernel.to(self.members, points[block])
-            labels[block] = (self.coefficients.T @ (similarity + BIAS)).argmax(axis=0)
-            twins = np.flatnonzero(similarity.max(axis=0) == 1)
+            scores = []
+            for kernel, coefficients in self.voters:
+                similarity = kernel.to(self.members, points[block])
+                scores.append(_scores(coefficients, similarity))
+            labels[block] = np.sum(scores, axis=0).argmax(axis=1)
+            twins = np.flatnonzero(similarity.max(axis=0) > 1 - 1e-12)
             labels[block][twins] = homes[similarity[:, twins].argmax(axis=0)]
         return labels
+
+
+def _scores(coefficients: Floats, similarity: Floats) -> Floats:
+    return np.asarray((coefficients.T @ similarity).T + BIAS * coefficients.sum(axis=0))
+
+
+def _calibrated(held_out: Floats, homes: Indices) -> tuple[float, float]:
+    """The log likelihood of the members' homes at the best sharpness, and that sharpness."""
+    in_company = np.flatnonzero(np.bincount(homes)[homes] > 1)
+    leads = held_out[in_company].T - held_out[in_company, homes[in_company]]
+    chances = 1 / np.exp(np.multiply.outer(SHARPNESSES, leads)).sum(axis=1)
+    fits = np.log(chances + 0.02).sum(axis=1) - 2 * np.log(SHARPNESSES / USUAL_SHARPNESS) ** 2
+    return float(fits.max()), float(SHARPNESSES[fits.argmax()])
