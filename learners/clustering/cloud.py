@@ -12,6 +12,7 @@ from itertools import combinations
 
 import networkx as nx
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from scipy.special import digamma, gammaln, ndtri
 from sklearn.decomposition import FastICA
@@ -22,10 +23,11 @@ from neurules.learners.clustering.mixture import (
     MOST_DIMENSIONS,
     Mixture,
     best_count,
+    fit_mixture,
     leading,
     mixtures,
 )
-from neurules.learners.clustering.space import Floats, Indices
+from neurules.learners.clustering.space import Floats, Indices, Space
 
 MOST_COMPONENTS = 8
 LEAST_GAIN, LEAST_GAIN_A_ROW = 4.0, 0.015  # nats
@@ -35,12 +37,24 @@ SHORTEST_CURVE = 4
 FALSE_ALARM = 0.005
 CURVED_DIMENSIONS, NEIGHBOURS, NEIGHBOURS_MARGIN = 3, 5, 3.0
 MOST_MARKS = 30
+FEWEST_WHOLE_ROWS = 50
 POWERS, SHIFTS, TAIL_SCALES = (-1.0, -0.5, 0.01, 0.25, 0.5), (0.002, 0.05, 0.5, 2.0), (0.5, 1.0, 2.0)
+EDGE_POWERS = (6, 12)
 NORMAL_ENTROPY = float(np.log(2 * np.pi * np.e) / 2)
 
 
-def is_one_cloud(points: Floats, origins: Indices, random: np.random.Generator) -> bool:
-    """`origins` gives the column behind each dimension, as in a `Space`."""
+def is_one_cloud(space: Space, rows: Indices, random: np.random.Generator) -> bool:
+    """Judged by some `rows` of the space."""
+    points, origins, gaps = space.points[rows], space.origins, space.gaps[rows]
+    # Filled cells are copies, which look like clumps. The other rows can stand for all, unless the gaps
+    # go with some reading, and so may mark a group.
+    whole = ~gaps.any(axis=1)
+    if FEWEST_WHOLE_ROWS <= whole.sum() < len(rows):
+        varied = points.std(axis=0) > 0
+        marked = np.column_stack([points[:, varied], ~whole])
+        columns = np.arange(marked.shape[1])
+        if not _go_together(marked, columns, columns == columns[-1]):
+            points = points[whole]
     values = np.array([len(np.unique(column)) for column in points.T])
     if _go_together(points[:, values > 1], origins[values > 1], values[values > 1] == 2):
         return False
@@ -91,7 +105,7 @@ def unrounded(points: Floats, random: np.random.Generator) -> Floats:
     return np.asarray(points + steps * random.uniform(-0.5, 0.5, points.shape))
 
 
-def _go_together(points: Floats, origins: Indices, is_mark: Floats) -> bool:
+def _go_together(points: Floats, origins: Indices, is_mark: NDArray[np.bool_]) -> bool:
     """Whether some two-valued dimension is correlated with another column, beyond chance."""
     tested = is_mark[:, np.newaxis] & (origins[:, np.newaxis] != origins)
     if not tested.any():
@@ -150,7 +164,7 @@ def _straightened(values: Floats) -> Floats:
     """A standardised column on the scale that makes it likeliest to be normal. Any gap in it stays a gap."""
     rows, width = len(values), np.ptp(values)
     flat = ndtri(((values - values.min()) / width * (rows - 1) + 1) / (rows + 1))
-    scales = [(values, 0.0), (flat, NORMAL_ENTROPY - np.log(width) - 4 / rows)]
+    scales = [(values, 0.0), (flat, NORMAL_ENTROPY - np.log(width) - 2 / rows)]
     price = np.log(rows) / rows
 
     def add(scaled: Floats, log_slopes: Floats) -> None:
@@ -164,7 +178,13 @@ def _straightened(values: Floats) -> Floats:
     for scale in TAIL_SCALES:
         off_centre = values - np.median(values)
         add(np.arcsinh(off_centre / scale), -np.log(off_centre**2 + scale**2) / 2)
-    best = max(scales, key=lambda candidate: candidate[1])[0]
+    best, gain = max(scales, key=lambda candidate: candidate[1])
+    one, two = (
+        fit_mixture(values[:, np.newaxis], labels.astype(np.intp), tied=True)
+        for labels in (0 * values, values > 0)
+    )
+    if two.score - one.score > rows * gain + LEAST_GAIN / 2:  # two peaks, which a new scale would only blur
+        return values
     return np.asarray((best - best.mean()) / best.std())
 
 
@@ -176,7 +196,12 @@ def _gain_of_edges(points: Floats, random: np.random.Generator) -> float:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # as it must, where there is no box to find
         search = FastICA(whiten=False, fun="cube", max_iter=50, random_state=int(random.integers(2**31)))
-        box = np.log(np.ptp(search.fit_transform(white), axis=0)).sum()
+        sides = search.fit_transform(white)
+    entropies = [np.log(np.ptp(sides, axis=0)) + 1 / rows, np.full(dimensions, NORMAL_ENTROPY)]
+    for power in EDGE_POWERS:  # generalised normal distributions, whose edges are blurred
+        scales = (power * (np.abs(sides) ** power).mean(axis=0)) ** (1 / power)
+        entropies.append(np.log(2 * scales) + gammaln(1 + 1 / power) + 1 / power + np.log(rows) / rows)
+    box = np.min(entropies, axis=0).sum()
     ball = _log_ball((white**2).sum(axis=1), dimensions).max()
     return float(rows * (dimensions * NORMAL_ENTROPY - min(box, ball)))
 

@@ -59,11 +59,15 @@ def _standardised(values: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Space:
-    """`points` is (rows, dimensions), and `origins` gives the column of the cases behind each dimension."""
+    """`points` is (rows, dimensions), and `origins` gives the column of the cases behind each dimension.
+
+    `gaps` marks the cells of `points` that were filled in.
+    """
 
     points: Floats
     origins: Indices
     is_number: NDArray[np.bool_]
+    gaps: NDArray[np.bool_]
 
     @classmethod
     def of(cls, variables: Sequence[Variable], cases: Matrix, random: np.random.Generator) -> Space:
@@ -78,7 +82,9 @@ class Space:
                 parts.append(np.where(np.isnan(cells)[:, np.newaxis], np.nan, indicators))
         origins = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
         is_number = np.array([variable.type.ordered for variable in variables])[origins]
-        return cls(_filled(np.hstack(parts), random), origins, is_number)
+        points = np.hstack(parts)
+        gaps = np.isnan(points)
+        return cls(_filled(points, gaps, random), origins, is_number, gaps)
 
     def evened(self) -> Floats:
         """The points, each number averaged with its rank, so that long tails do not rule the distances."""
@@ -98,9 +104,8 @@ class Space:
         return bool(variances[:FEW_SIGNALS].sum() >= EXPLAINED * variances.sum())
 
 
-def _filled(points: Floats, random: np.random.Generator) -> Floats:
+def _filled(points: Floats, gaps: NDArray[np.bool_], random: np.random.Generator) -> Floats:
     """Each missing cell taken from the nearest donor row. A mean would put phantom clusters in the gaps."""
-    gaps = np.isnan(points)
     incomplete = np.flatnonzero(gaps.any(axis=1))
     if not incomplete.size:
         return points

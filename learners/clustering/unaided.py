@@ -28,7 +28,7 @@ def unaided_clusters(
 ) -> tuple[Indices, Curve]:
     """The clusters of a sample. Every other row joins its nearest neighbour there."""
     sample = sample_rows(len(space.points), SAMPLE_ROWS, random)
-    if count is None and is_one_cloud(space.points[sample], space.origins, random):
+    if count is None and is_one_cloud(space, sample, random):
         return np.zeros(len(space.points), dtype=np.intp), ONE_CLOUD
     # With few signals the eigenvalues of even one blob fall slowly and unevenly, so that only a gap which
     # is large for its place marks a real break; and ranks would fill the valleys between clusters.
