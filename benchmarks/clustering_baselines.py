@@ -165,7 +165,7 @@ def kmeans_by_silhouette(points: Floats, seed: int) -> Indices:
 
 
 def mixture_by_bic(points: Floats, seed: int) -> Indices:
-    """scikit-learn's Gaussian mixture with full covariances, and the number of components with the best BIC."""
+    """scikit-learn's Gaussian mixture with full covariances, and the number of components by BIC."""
     fits = (GaussianMixture(count, random_state=seed).fit(points) for count in range(1, 17))
     return min(fits, key=lambda fit: fit.bic(points)).predict(points)
 

@@ -11,9 +11,9 @@ from rich.text import Text
 from neurules.console import show
 from neurules.kb.errors import counted, listing, printable
 from neurules.learners.clustering.consensus import Curve
-from neurules.learners.clustering.unaided import MOST_CLUSTERS, ONE_CLOUD
 from neurules.learners.clustering.profiles import EMPTY, Picture, Profile, symbol_of
 from neurules.learners.clustering.rulebook import Rulebook
+from neurules.learners.clustering.unaided import MOST_CLUSTERS, ONE_CLOUD
 
 COLOURS = ("cyan", "green", "yellow", "red", "blue", "magenta")
 TRAITS_SHOWN = 4
@@ -63,9 +63,7 @@ def show_curve(curve: Curve, found: int) -> None:
         table.add_row(str(count), figure, bar, style="bold" if count == curve.chosen else "")
     show(table)
     if found < curve.chosen:
-        show(
-            f"Of the {curve.chosen}, {curve.chosen - found} had too few rows, or only continued another cluster."
-        )
+        show(f"Of the {curve.chosen}, {curve.chosen - found} were too small, or pieces of another.")
     if curve.chosen == max(curve.scores) >= MOST_CLUSTERS:
         show("That is the most that are tried. If there may be more, set --clusters.")
 

@@ -51,7 +51,7 @@ def is_one_cloud(space: Space, rows: Indices, random: np.random.Generator) -> bo
     whole = ~gaps.any(axis=1)
     if FEWEST_WHOLE_ROWS <= whole.sum() < len(rows):
         varied = points.std(axis=0) > 0
-        marked = np.column_stack([points[:, varied], ~whole])
+        marked: Floats = np.column_stack([points[:, varied], 1.0 * ~whole])
         columns = np.arange(marked.shape[1])
         if not _go_together(marked, columns, columns == columns[-1]):
             points = points[whole]
@@ -110,13 +110,13 @@ def _go_together(points: Floats, origins: Indices, is_mark: NDArray[np.bool_]) -
     tested = is_mark[:, np.newaxis] & (origins[:, np.newaxis] != origins)
     if not tested.any():
         return False
-    correlation = np.abs(np.corrcoef(points.T)[tested]).max().clip(max=1 - 1e-12)
+    correlation = np.abs(np.asarray(np.corrcoef(points.T))[tested]).max().clip(max=1 - 1e-12)
     return bool(np.arctanh(correlation) * max(len(points) - 3, 1) ** 0.5 > -ndtri(FALSE_ALARM / tested.sum()))
 
 
 def views(points: Floats) -> Iterator[Floats]:
     """Few dimensions need few rows to show a split, so narrow views are tried beside the widest."""
-    components = leading(points)
+    components: Floats = leading(points)
     width = components.shape[1]
     for dimensions in sorted({1, min(2, width), width}, reverse=True):
         yield components[:, :dimensions]

@@ -151,7 +151,7 @@ class Neighbourhoods:
     def _voted(self, members: Indices, homes: Indices) -> Vote:
         voters = members.tobytes() + homes.tobytes()
         if self.vote is None or voters != self._voters:
-            if len(members) >= self._refocus_at and 0 < homes.max() < len(members) / 2 - 1:
+            if len(members) >= self._refocus_at and homes.max() > 0:
                 self.kernels = focused_kernels(self.points, members, homes)
                 self._refocus_at = len(members) * REFOCUS_GROWTH
             self.vote, self._voters = Vote.fit(self.kernels, members, homes), voters

@@ -21,7 +21,7 @@ LEAST_IMPORTANCE = 0.1
 SHARPNESSES = np.geomspace(2, 24, 10)
 USUAL_SHARPNESS = 6.0
 WEIGHTED_FALLS, WHITENED_FALLS = (0.5, 3.0), (0.5, 2.0)  # of the log similarity, at the typical distance
-SHRINKAGE = 0.3
+SHRINKAGE = 0.5
 TEMPERATURE, HEAD_START = 5.0, 5.0
 LEAST_SAY = 0.1  # of the best kernel's
 
@@ -75,21 +75,27 @@ def focused_kernels(points: Floats, members: Indices, homes: Indices) -> list[Ke
     """Kernels that stress what tells the members' homes apart.
 
     Some weigh each dimension by how much random trees need it. The others undo the correlations within
-    neighbourhoods, as linear discriminant analysis does.
+    neighbourhoods, as linear discriminant analysis does. Those are measured on all the points, by their
+    likeliest homes: a metric fitted to a few members draws them together, and so flatters itself.
     """
-    known = points[members]
-    trees = (ExtraTreeClassifier(max_features=0.5, random_state=seed) for seed in range(TREES))
-    importance = np.mean([tree.fit(known, homes).tree_.compute_feature_importances() for tree in trees], 0)
-    weights = np.sqrt(importance * len(importance) + LEAST_IMPORTANCE)
-    weights /= np.sqrt((weights**2).mean()) * len(weights)
-    _, spreads, axes = np.linalg.svd(known - centres_of(known, homes)[homes], full_matrices=False)
-    floor = SHRINKAGE * (spreads**2).sum() / len(weights) or 1
-    whitening = np.eye(len(weights)) - axes.T * (1 - np.sqrt(floor / (spreads**2 + floor))) @ axes
-    return [
-        Kernel(points, weights),
-        *(GaussianKernel(points, weights, fall) for fall in WEIGHTED_FALLS),
-        *(GaussianKernel(points, whitening, fall) for fall in WHITENED_FALLS),
-    ]
+    weights = _importances(points[members], homes)
+    weighted = Kernel(points, weights)
+    gaussians = [GaussianKernel(points, weights, fall) for fall in WEIGHTED_FALLS]
+    likeliest = Vote.fit([weighted, *gaussians], members, homes).scores.argmax(axis=1)
+    residuals = points - centres_of(points, likeliest)[likeliest]
+    variances, axes = np.linalg.eigh(residuals.T @ residuals)
+    whitening = axes / np.sqrt(variances.clip(0) + (SHRINKAGE * variances.mean() or 1))
+    return [weighted, *gaussians, *(GaussianKernel(points, whitening, fall) for fall in WHITENED_FALLS)]
+
+
+def _importances(known: Floats, homes: Indices) -> Floats:
+    """A weight for each dimension. They are equal until there are a few members to a home."""
+    weights = np.ones(known.shape[1])
+    if homes.max() + 1 < len(homes) / 2:
+        trees = (ExtraTreeClassifier(max_features=0.5, random_state=seed) for seed in range(TREES))
+        needs = np.mean([tree.fit(known, homes).tree_.compute_feature_importances() for tree in trees], 0)
+        weights = np.sqrt(needs * len(needs) + LEAST_IMPORTANCE)
+    return np.asarray(weights / np.sqrt((weights**2).mean()) / len(weights))
 
 
 @dataclass(frozen=True)
@@ -119,7 +125,7 @@ class Vote:
         says *= says >= LEAST_SAY * says.max()
         says /= says.sum()
         coefficients *= says[:, np.newaxis, np.newaxis]
-        heard = np.flatnonzero(says)
+        heard = np.flatnonzero(says).tolist()
         scores = np.sum([_scores(coefficients[at], similarities[at]) for at in heard], axis=0)
         scores[members] = np.tensordot(says, held_out, 1)
         voters = [(kernels[at], coefficients[at]) for at in heard]

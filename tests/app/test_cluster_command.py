@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from typer.testing import CliRunner
@@ -43,6 +44,15 @@ def test_the_example_is_what_its_command_writes_and_the_report_shows_why():
         assert part in result.stdout
     assert next(line for line in result.stdout.splitlines() if "<- chosen" in line).split()[0] == "4"
     assert "reading-id" in result.stderr
+
+
+def test_one_cloud_is_said_to_have_no_structure_and_its_file_still_knows_a_strange_case():
+    pl.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), schema=["a", "b"]).write_csv("records.csv")
+    report = cluster().stdout
+    assert "1 cluster in 300 rows" in report
+    assert "No cluster structure was found" in report
+    results = neurules.load("plant.rules").infer_batch({"a": [0, 9], "b": [0, 9]})
+    assert list(results["cluster"]) == ["average", None]
 
 
 def test_an_oracle_column_answers_and_is_no_input():

@@ -27,6 +27,23 @@ def test_answers_find_clusters_that_distance_alone_does_not(count):
     assert not model.overruled_
 
 
+def test_classes_that_differ_across_strongly_correlated_columns_are_found():
+    random = np.random.default_rng(0)
+    truth = random.integers(0, 4, 600)
+    common = 3 * random.normal(size=(600, 2)) @ random.normal(size=(2, 20))
+    points = common + 0.5 * random.normal(size=(4, 20))[truth] + random.normal(0, 0.2, (600, 20))
+    labels = ActiveClustering(4, 80, random_state=0).fit_predict(points, oracle=Oracle(truth))
+    assert pairwise_f(truth, labels) > 0.9
+
+
+@pytest.mark.parametrize("method", ["uncertainty", "mpck-means", "agglomerative"])
+def test_a_cloud_is_one_cluster_until_answers_divide_it(method):
+    points = np.random.default_rng(0).normal(size=(150, 2))
+    model = ActiveClustering(None, 20, method=method, random_state=0)
+    assert model.fit(points).n_clusters_ == 1
+    assert model.fit(points, oracle=Oracle(points[:, 0] > 0)).n_clusters_ == 2
+
+
 def test_wrong_answers_are_overruled_and_the_written_links_still_load():
     models = [
         ActiveClustering(None, 100, random_state=s).fit(POINTS, oracle=Oracle(TRUTH, 0.1, s))

@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import make_blobs
+from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 import neurules
-from benchmarks.clustering import error_rate, transients
+from benchmarks.clustering import cloud, error_rate, transients
 from neurules.kb.errors import DataError
 from neurules.learners import EnsembleClustering
 from neurules.learners.clustering.consensus import CoAssociation
@@ -38,6 +38,53 @@ def test_the_default_suits_a_wide_table_and_a_long_one_with_rare_regimes(sizes, 
     model = EnsembleClustering(random_state=0).fit(points)
     assert model.n_clusters_ == len(sizes)
     assert adjusted_rand_score(truth, model.labels_) > 0.98
+
+
+@pytest.mark.parametrize(
+    "shape", ["Gaussian", "correlated Gaussian", "uniform", "correlated uniform", "lognormal"]
+)
+def test_a_cloud_is_one_cluster(shape):
+    random = np.random.default_rng(0)
+    for rows, columns in ((60, 1), (600, 3), (200, 12)):
+        assert EnsembleClustering(random_state=0).fit(cloud(shape, rows, columns, random)).n_clusters_ == 1
+
+
+def test_rounding_gaps_copies_and_an_unrelated_category_make_no_clusters():
+    random = np.random.default_rng(0)
+    points = random.normal(size=(900, 3))
+    for table in (
+        points.round(),
+        np.where(random.random(points.shape) < 0.2, np.nan, points),
+        points[:100].repeat(6, axis=0),
+        pd.DataFrame(points, columns=list("abc")).assign(shift=random.choice(["day", "night"], 900)),
+    ):
+        assert EnsembleClustering(random_state=0).fit(table).n_clusters_ == 1
+
+
+def test_a_cloud_is_divided_on_request():
+    assert (
+        EnsembleClustering(3, random_state=0).fit(np.random.default_rng(0).normal(size=(90, 2))).n_clusters_
+        == 3
+    )
+
+
+@pytest.mark.parametrize(
+    ("points", "truth"),
+    [
+        make_blobs(10, centers=[(0, 0), (12, 12)], random_state=0),
+        make_blobs(200, centers=[(0, 0), (4.5, 0)], random_state=0),
+        make_blobs(
+            [150, 35, 30], centers=[(0, 0, 0), (6, 0, 2), (-5, 5, 0)], cluster_std=[0.5, 2, 2], random_state=0
+        ),
+        make_moons(800, noise=0.08, random_state=0),
+        make_circles(400, noise=0.04, factor=0.5, random_state=0),
+    ],
+    ids=["few rows", "overlapping", "unequal spreads", "moons", "rings"],
+)
+def test_groups_are_not_taken_for_a_cloud_nor_cut_into_gaussians(points, truth):
+    model = EnsembleClustering(random_state=0).fit(points)
+    assert model.n_clusters_ == truth.max() + 1
+    assert adjusted_rand_score(truth, model.labels_) > 0.85
 
 
 def test_a_consensus_of_supplied_labelings_is_better_than_any_of_them():
