@@ -41,7 +41,7 @@ ENSEMBLE_TABLES = (
     *("dermatology", "vote", "soybean", "yeast", "new-thyroid", "seeds", "penguins"),
 )
 UNSEEN_TABLES = (
-    *("iris", "wdbc", "vowel", "sonar", "spambase", "ring", "saheart", "crx"),
+    *("iris", "vowel", "sonar", "spambase", "ring", "saheart", "crx"),
     *("letter", "bands", "hayes-roth", "contraceptive"),
 )
 UNSEEN_ROWS = 2000

@@ -18,7 +18,7 @@ from sklearn.metrics import silhouette_score
 from neurules.kb.errors import DataError
 from neurules.learners.clustering.space import Floats, Indices, sample_rows
 
-Criterion = Literal["silhouette", "eigengap", "relative eigengap", "weighted eigengap"]
+Criterion = Literal["silhouette", "eigengap", "relative eigengap"]
 
 MOST_BASE_CLUSTERS = 6000
 NEGLIGIBLE = 1e-9
@@ -97,8 +97,6 @@ class CoAssociation:
         last, following = self.eigenvalues[count - 1 : count + 1]
         if criterion == "eigengap":
             return float(last - following)
-        if criterion == "weighted eigengap":  # the later gaps are the narrower by nature
-            return float((last - following) * count**0.5)
         if criterion == "relative eigengap":
             return float((last - following) / (1 - following + LEAST_LEAK))
         rows = sample_rows(len(self.signature_of_row), SILHOUETTE_ROWS, random)

@@ -37,9 +37,7 @@ def unaided_clusters(
     labelings = members.subspaces(points[sample], few, count or 2, random)
     if not few:
         labelings = np.hstack([labelings, members.coarse(plain, random)])
-    labels, curve = consensus(
-        labelings, count, most, "relative eigengap" if few else "weighted eigengap", random
-    )
+    labels, curve = consensus(labelings, count, most, "relative eigengap" if few else "eigengap", random)
     has_category = min(len(np.unique(column)) for column in plain.T) <= 2
     if count != 1 and not has_category and (few or _look_normal(plain, labels)):
         labels, curve = _by_mixture(plain, labels, curve, count, most, random) or (labels, curve)
