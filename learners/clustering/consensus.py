@@ -31,11 +31,15 @@ LEAST_LEAK = 0.015  # keeps one far-off cluster from hiding the finer ones
 
 @dataclass(frozen=True)
 class Curve:
-    """The score of each candidate number of clusters."""
+    """The score of each candidate number of clusters.
+
+    `firmness` is a consensus's eigenvalue for the chosen number: 1 if no base cluster straddles two clusters.
+    """
 
     criterion: str
     scores: dict[int, float]
     chosen: int
+    firmness: float = 0.0
 
 
 def seed_from(random: np.random.Generator) -> int:
@@ -113,4 +117,5 @@ def consensus(
         count = max(scores, key=lambda k: round(scores[k], 6), default=1)
         if matrix.eigenvalues[matrix.most_clusters] > DISCONNECTED:  # more separate groups than are allowed
             count = matrix.most_clusters
-    return matrix.partition(count, random), Curve(criterion, scores, count)
+    firmness = float(matrix.eigenvalues[:count][-1])
+    return matrix.partition(count, random), Curve(criterion, scores, count, firmness)
