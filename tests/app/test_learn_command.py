@@ -79,7 +79,7 @@ def test_the_accuracy_is_of_rows_that_the_fit_did_not_see(patients):
 
 
 def test_columns_are_ignored_kept_and_selected():
-    learn("--target RISK --ignore temp --ignore Seen --keep patient_id --folds 0")
+    learn("--target RISK --ignore temp --ignore Seen --keep patient_id --folds 0 --method closeness")
     assert list(neurules.load("out.rules").inputs) == ["patient id", "site", "age"]
     assert "Selected: temp, age." in learn("--target risk --select 2 --folds 0 --force").stdout
 

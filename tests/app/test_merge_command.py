@@ -158,5 +158,6 @@ def test_merging_keeps_every_case_of_bases_that_mix_all_constructs(cli):
         cases = [made.case(unknown) for unknown in (0, 0.2, 0.5) for _ in range(150)]
         one, other = (system.infer_batch(cases, today=TODAY).to_dict() for system in systems)
         assert code == 0
-        assert all(list(one[name]) == list(other[name]) for name in one), f"seed {seed}\n{text}\n\n{after}"
+        for name in one:  # as text, since an unknown probability is NaN
+            assert str(list(one[name])) == str(list(other[name])), f"seed {seed}\n{text}\n\n{after}"
     assert merged

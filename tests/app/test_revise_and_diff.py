@@ -41,7 +41,7 @@ def test_the_report_has_each_change_and_the_held_out_errors(cli):
     assert Path("new.rules").read_bytes() == BASE.replace("60", "50").replace("\n", "\r\n").encode()
     assert "- Old: if age > 60 then grant is yes\n   + Old: if age > 50" in done.out
     assert "Mends 20 cases (rows 53, 54," in done.out
-    assert done.out.split("grant: yes taken for no")[1].split()[:2] == ["20", "0"]
+    assert done.out.split("grant: yes taken for no")[1].split()[:2] == ["10", "0"]  # copies count once
 
 
 def test_a_change_in_an_included_file_is_written_out_and_other_paths_are_moved(cli):

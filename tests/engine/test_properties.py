@@ -80,7 +80,8 @@ def test_single_batch_and_consultation_agree_with_the_reference(seeds, monkeypat
         system = neurules.loads(made.text)
         cases = [made.case(unknown) for unknown in (0, 0.15, 0.4, 0.8) for _ in range(4)]
         batch = system.infer_batch(cases, today=TODAY)
-        assert len(system.infer_batch([]).to_dict()) == 2 * len(system.outputs)
+        columns = [name for name in system.infer_batch([]).to_dict() if ".probability." not in name]
+        assert len(columns) == 2 * len(system.outputs)
         for row, facts in enumerate(cases):
             context = f"seed {seed}\n{made.text}\n{facts}"
             single = of_result(
@@ -228,7 +229,7 @@ def test_coverage_and_findings_match_a_trial_of_every_case(seeds, monkeypatch):
         for subject, rules in base.graph.rules.items():
             applying = [one for one in passes if one.applies(subject.name)]
             winners = {next((rule.place for rule, _ in rules if holds(one, rule)), None) for one in applying}
-            dead |= {rule.place for rule, _ in rules} - winners
+            dead |= {rule.place for rule, _ in rules if not getattr(rule, "risk", None)} - winners
         found = {f.place for f in findings if f.kind in ("never-fires", "shadowed", "duplicate")}
         assert found == dead if seed % 4 else found <= dead, context
     assert kinds >= {"gap", "never-fires", "shadowed", "overlap", "never-concluded", "always-fires"}
