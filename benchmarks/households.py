@@ -11,35 +11,18 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 import neurules
 from benchmarks import fisca
 from benchmarks.inference import Row, timed
 from benchmarks.report import print_table
+from benchmarks.workloads import households
 from neurules.bundled import examples
 
 TODAY = datetime.date(2027, 1, 4)
 ROUNDS = 9
 SYSTEM = neurules.load(examples()["food-help"])
-
-
-def tables(count: int, sizes: tuple[int, ...] = (1, 2, 3, 4, 5)) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Households and their people, with amounts in cents."""
-    chance = np.random.default_rng(count)
-    owners = np.repeat(np.arange(count), chance.choice(sizes, count))
-
-    def money(most: int, rows: int) -> Any:
-        return (most * chance.random(rows) ** 2).round(2)
-
-    people = {"id": owners, "age": chance.integers(0, 85, len(owners))}
-    people |= {
-        name: chance.random(len(owners)) < share for name, share in (("disabled", 0.05), ("student", 0.2))
-    }
-    people |= {"wages": money(2400, len(owners)), "other-income": money(300, len(owners))}
-    cases = {"id": np.arange(count), "savings": money(4000, count), "rent": money(2000, count)}
-    return pl.DataFrame(cases), pl.DataFrame(people)
 
 
 def nested(cases: pl.DataFrame, people: pl.DataFrame) -> pl.DataFrame:
@@ -64,7 +47,7 @@ def as_frame(results: tuple[Any, Any]) -> pl.DataFrame:
 def peers() -> Iterator[Row]:
     yield "The food benefit against OpenFisca"
     yield "task", "OpenFisca, as documented", "OpenFisca, arrays set by hand", "neurules", "times faster"
-    policy, records = fisca.policy(), nested(*tables(300, (3,))).with_columns(today=TODAY).to_dicts()
+    policy, records = fisca.policy(), nested(*households(300, (3,))).with_columns(today=TODAY).to_dicts()
     columns = [
         (
             {"id": [0]} | {k: [case[k]] for k in ("savings", "rent")},
@@ -85,7 +68,7 @@ def peers() -> Iterator[Row]:
             }
         )
         yield task, *(f"{t / len(records) * 1e6:,.1f}" for t in times.values()), _ratios(times)
-    cases, people = tables(100_000)
+    cases, people = households(100_000)
     column, in_pandas = nested(cases, people), (cases.to_pandas(), people.to_pandas())
     shuffled = people.sample(fraction=1, shuffle=True, seed=0)
     for task, ours, theirs in (
@@ -117,7 +100,7 @@ def one_case() -> Iterator[Row]:
     yield "One case, microseconds a member"
     yield "members", "complete", "a tenth unknown", "and `missing`", "and `summary`"
     for size in (10, 100, 1_000, 10_000, 100_000):
-        (case,) = nested(*tables(1, (size,))).with_columns(today=TODAY, savings=0).to_dicts()
+        (case,) = nested(*households(1, (size,))).with_columns(today=TODAY, savings=0).to_dicts()
         gaps = case | {
             "person": [one if n % 10 else {"age": one["age"]} for n, one in enumerate(case["person"])]
         }
@@ -134,7 +117,7 @@ def batch() -> Iterator[Row]:
     yield "A batch of two frames"
     yield "members", "seconds", "nanoseconds a member"
     for count in (33_400, 334_000, 3_340_000):
-        cases, people = tables(count)
+        cases, people = households(count)
         seconds = min(timed(joined, cases, people)[0] for _ in range(3))
         yield f"{len(people):,}", f"{seconds:.3f}", f"{seconds / len(people) * 1e9:.0f}"
 

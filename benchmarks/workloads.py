@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import random
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
 
 INPUTS = {100: 12, 1_000: 50, 10_000: 200, 100_000: 800}
 KINDS = ("tree", "overlapping", "neurules", "mixed")
@@ -145,3 +148,20 @@ def chain(depth: int) -> str:
         lines.append(f"{'output' if step == depth else 'derived'} v{step}: yes/no default no")
         lines.append(f"if v{step - 1} is yes then v{step} is yes")
     return "\n".join(lines)
+
+
+def households(count: int, sizes: tuple[int, ...] = (1, 2, 3, 4, 5)) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Households and their people, with amounts in cents."""
+    chance = np.random.default_rng(count)
+    owners = np.repeat(np.arange(count), chance.choice(sizes, count))
+
+    def money(most: int, rows: int) -> Any:
+        return (most * chance.random(rows) ** 2).round(2)
+
+    people = {"id": owners, "age": chance.integers(0, 85, len(owners))}
+    people |= {
+        name: chance.random(len(owners)) < share for name, share in (("disabled", 0.05), ("student", 0.2))
+    }
+    people |= {"wages": money(2400, len(owners)), "other-income": money(300, len(owners))}
+    cases = {"id": np.arange(count), "savings": money(4000, count), "rent": money(2000, count)}
+    return pl.DataFrame(cases), pl.DataFrame(people)

@@ -97,8 +97,10 @@ def random_column(slot: Input, regions: int, count: int, random: np.random.Gener
             free,
         )
         scale = 1.0 if slot.type.whole else random.choice([1.0, 1.0, 10.0, 100.0], count)
-        rounded = np.rint(numbers * scale) / scale
-    return np.asarray(np.where((low <= rounded) & (rounded <= high), rounded, numbers))
+        for each in (1e6, 1e2, scale):  # as round as its region allows
+            rounded = np.rint(numbers * each) / each
+            numbers = np.where((low <= rounded) & (rounded <= high), rounded, numbers)
+    return np.asarray(numbers)
 
 
 class Trials:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import count, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,13 +25,14 @@ from neurules.engine.plan.slots import Clause, Decision, Pick, Test, regions_in
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.analysis.lists import member_key
 from neurules.kb.conditions import TODAY
-from neurules.kb.errors import FactError
+from neurules.kb.errors import DataError, FactError
 from neurules.kb.spelling import home_of, numbered
 from neurules.kb.types import DATE
 
 MOST_TRIALS = 400  # that are kept of those made up blindly, for an output
 AIMED_TRIALS, MOST_AIMED = 512, 12  # made up, and kept, for each aim
 MOST_AIMS = 200
+MOST_RULES_RUN = 10**7  # in shortening all the examples
 MOST_REGIONS, MOST_PAIRED = 300, 12
 
 
@@ -137,7 +138,8 @@ def differences(old: Evaluator, new: Evaluator, load_model: ModelLoader) -> Foun
     cases = [case for output in search.outputs for case in search.cases(output) if _results(old, new, case)]
     tables = (Table([_for(system, case) for case in cases]) for system in (old, new))
     flips = list(Comparison(old, new, *tables).flips()) if cases else []
-    examples = [_example(old, new, flip, [cases[row] for row in flip.cases[-MOST_AIMED:]]) for flip in flips]
+    tries = MOST_RULES_RUN // max(len(flips) * len(new.base.rules), 1)
+    examples = [_example(old, new, f, [cases[row] for row in f.cases[-MOST_AIMED:]], tries) for f in flips]
     return Found(examples, [str(one) for one in search.outputs if all(one != flip.output for flip in flips)])
 
 
@@ -159,7 +161,8 @@ def _results(old: Evaluator, new: Evaluator, case: Case) -> list[Any]:
     return []
 
 
-def _example(old: Evaluator, new: Evaluator, flip: Flip, cases: list[Case]) -> Example:
+def _example(old: Evaluator, new: Evaluator, flip: Flip, cases: list[Case], tries: int) -> Example:
+    """After so many `tries` at leaving facts out, it is the shortest case so far."""
     case = min(cases, key=lambda facts: len(repr(facts)))
     name, value, _ = flip.output
 
@@ -172,5 +175,14 @@ def _example(old: Evaluator, new: Evaluator, flip: Flip, cases: list[Case]) -> E
     numbers = range(1, case.get(home_of(name), 0) + 1) if home_of(name) else [0]
     number = next((n for n in numbers if len(own := seen(case, n)) == 2 and own[0] != own[1]), 0)
     wanted = seen(case, number)
-    facts = decisive(case, case, lambda some: seen(some, number) == wanted)
-    return Example(flip, facts, wanted[0][0], wanted[1][0])
+    fewest, tried = case, count()
+
+    def are_enough(some: Case) -> bool:
+        nonlocal fewest
+        if is_enough := next(tried) < tries and seen(some, number) == wanted:
+            fewest = some
+        return is_enough
+
+    with suppress(DataError):  # of too many facts to try
+        decisive(case, case, are_enough)
+    return Example(flip, fewest, wanted[0][0], wanted[1][0])

@@ -36,6 +36,17 @@ class Group(NamedTuple):
     high: float
 
 
+def fires_at_half(rule: Neurule) -> bool:
+    """Whether it fires just where its risk passes one half."""
+    below, above = np.interp([-float(rule.bias), 1 - float(rule.bias)], *_table_of(rule))
+    always_fires = rule.bias + sum(term.factor for term in rule.terms if term.factor < 0) > 0
+    return bool((below <= HALF or always_fires) and (above > HALF or not rule.can_fire))
+
+
+def _table_of(rule: Neurule) -> Floats:
+    return np.asarray(np.array(rule.risk, float).T / [[1], [100]])
+
+
 class RiskTables:
     """A `Model` whose inputs are the truths of `conditions`: 1, 0, or NaN for undecided."""
 
@@ -51,19 +62,11 @@ class RiskTables:
         column_of = {condition: column for column, condition in enumerate(conditions)}
         self._columns = [[column_of[term.condition] for term in rule.terms] for rule in rules]
         self._factors = [[float(term.factor) for term in rule.terms] for rule in rules]
-        self._tables = [np.array(rule.risk, float).T / [[1], [100]] for rule in rules]
+        self._tables = list(map(_table_of, rules))
         self._concluded = [self.classes.index(str(rule.conclusions[0].value)) for rule in rules]
         others = [code for code in range(len(self.classes)) if code not in self._concluded]
         self._rest = others if variable.default is None else [self.classes.index(variable.default)]
-        borders = (
-            np.interp([-float(r.bias), 1 - float(r.bias)], *t)
-            for r, t in zip(rules, self._tables, strict=True)
-        )
-        self._fire_at_half = all(
-            (below <= HALF or rule.bias + sum(t.factor for t in rule.terms if t.factor < 0) > 0)
-            and (above > HALF or not rule.can_fire)
-            for rule, (below, above) in zip(rules, borders, strict=True)
-        )
+        self._fire_at_half = all(map(fires_at_half, rules))
 
     def _risks(self, cases: Floats) -> Iterator[tuple[Floats, Floats]]:
         """Each rule's points and risk. The sums are in a fixed order, whatever the number of rows."""

@@ -30,7 +30,7 @@ def risk_of(rule: Unit, bias: Decimal, terms: Sequence[Term], covered: float, ri
     if rule.odds is None:
         return (-bias, Decimal(0)), (
             1 - bias,
-            _percent(max(float(np.log((right + 0.5) / (covered - right + 0.5))), BORDER)),
+            percent(max(float(np.log((right + 0.5) / (covered - right + 0.5))), BORDER)),
         )
     offset, slope = rule.odds
     offset += slope * (float(bias) - rule.factors[0])  # a condition that was turned has moved the bias
@@ -42,10 +42,10 @@ def risk_of(rule: Unit, bias: Decimal, terms: Sequence[Term], covered: float, ri
         points = np.union1d(points[is_new], [high, *points[np.isin(points + float(bias), (0, 1))]])
     odds = offset + slope * points  # which must pass one half where the rule starts to fire
     odds = np.where(points + float(bias) > 0, odds.clip(min=BORDER), odds.clip(max=-BORDER))
-    return tuple((Decimal(int(one)), _percent(own)) for one, own in zip(points, odds, strict=True))
+    return tuple((Decimal(int(one)), percent(own)) for one, own in zip(points, odds, strict=True))
 
 
-def _percent(odds: float) -> Decimal:
+def percent(odds: float) -> Decimal:
     """With two figures of the smaller of the chance and its opposite."""
     smaller = Context(2).normalize(Decimal(100 * expit(-min(abs(odds), SUREST))))
     return Decimal(f"{100 - smaller if odds > 0 else smaller:f}")

@@ -1,6 +1,7 @@
 """The whole method, in outline.
 
 1. A search mends slips, one change at a time. Where rules seem too strict, they are softened too.
+   The risk tables of changed neurules are fitted again.
 2. Both are repeated with some cases held out. The simpler wins unless the other is clearly better there, and
    neither does unless it beats the base as it stands.
 3. Tests that still fail get exceptions.
@@ -22,6 +23,7 @@ from neurules.kb.errors import DataError, Source, counted, listing
 from neurules.kb.statements import Statement
 from neurules.kb.syntax.printer import print_statement
 from neurules.learners.neurule.thresholds import Indices
+from neurules.learners.revision.calibration import recalibrated
 from neurules.learners.revision.draft import Draft, Key, as_row
 from neurules.learners.revision.exceptions import unmet_in, with_tests_met
 from neurules.learners.revision.labels import UNLABELLED, WRONG, Flags, Label, Outcome, labels_of
@@ -111,15 +113,15 @@ class Revision:
         start, progress = self.bench.trial(Draft(self.bench.original), rows), self._stages(stage)
         mended = Search(start, progress).run()
         if softly is False:
-            return [mended]
+            return [recalibrated(mended)]
         late = softened(mended)
         is_promising = (
             late.errors <= SOFTER * mended.errors and mended.effect_of(late).evidence > LEAST_EVIDENCE
         )
         if not (softly or is_promising):
-            return [mended]
+            return [recalibrated(mended)]
         early = Search(softened(start) if mended.draft.changes else late, progress).run()
-        return [mended, min(early, late, key=lambda one: one.errors)]
+        return [recalibrated(mended), recalibrated(min(early, late, key=lambda one: one.errors))]
 
     def _best(self, seed: int) -> Trial:
         candidates = self._candidates(self.rows, "Revising")

@@ -196,11 +196,12 @@ class _OneRule:
         """Another bias, another factor of the same sign, or one more term."""
         contest, rule = self._contest, self._rule
         sums, stakes = activation(rule, contest.truth), self._stakes[HOLDS]
-        if step := _step(sums, stakes):
+        whole = all(one % 1 == 0 for one in (rule.bias, *(term.factor for term in rule.terms)))
+        if step := _step(sums, stakes, whole):
             yield from self._scored(replace(rule, bias=rule.bias + step))
         for place, term in enumerate(rule.terms):
             holds = contest.firing(Rule(term.condition, ())) == HOLDS
-            if step := _step(sums[holds], stakes[holds]):
+            if step := _step(sums[holds], stakes[holds], whole):
                 factor = term.factor + step if (term.factor + step) * term.factor > 0 else Decimal(0)
                 yield from self._scored(with_factor(rule, place, factor))
         sizes = [abs(term.factor) for term in rule.terms]
@@ -220,7 +221,7 @@ def _gain_in(context: tuple[Gains, Gains, float], truths: Truths) -> float:
     return start + float(holding @ (truths == HOLDS) + doubtful @ (truths == UNDECIDED))
 
 
-def _step(sums: Floats, stakes: Gains) -> Decimal | None:
+def _step(sums: Floats, stakes: Gains, whole: bool) -> Decimal | None:
     """What to add to a neurule's sums, so that firing gains most."""
-    found = best_place(sums, stakes, Threshold("", 0.0, strict=True, whole=False))
+    found = best_place(sums, stakes, Threshold("", 0.0, strict=True, whole=whole))
     return found and -as_decimal(found[0])

@@ -144,6 +144,44 @@ def test_a_learned_base_takes_new_cases_without_its_old_table():
     assert reviser.score(new, y) > 0.99
 
 
+def risks(text, X):
+    return neurules.loads(text).infer_batch(X).probabilities("grant")[True]
+
+
+def test_a_changed_neurule_has_its_risk_fitted_to_the_new_cases():
+    def drawn(seed, for_owners):
+        X = cases(3000, seed)
+        chances = 1 / (1 + np.exp(3 - 2.5 * (X.age > 50) - 2 * (X.site == "a") - for_owners * X.owner))
+        return X, pd.Series(np.random.default_rng(seed + 9).random(len(X)) < chances, name="grant"), chances
+
+    before = NeuruleClassifier().fit(*drawn(0, 1)[:2]).to_rules()
+    after, (X, _, chances) = RuleReviser(before).fit(*drawn(3, 4)[:2]).to_rules(), drawn(2, 4)
+    assert np.abs(risks(before, X) - chances).mean() > 0.2
+    assert np.abs(risks(after, X) - chances).mean() < 0.04
+    assert ((risks(after, X) > 0.5) == labels(after, X)).all()
+
+
+def test_a_rule_that_is_added_to_learned_ones_has_a_risk():
+    old, new = cases(1000), cases(1000, seed=1)
+    before = NeuruleClassifier().fit(old, ((old.age > 40) & old.owner).rename("grant")).to_rules()
+    before = before.replace("output", "input site: one of a, b, c\noutput", 1)
+    y = ((new.age > 40) & new.owner) | (is_new := (new.site == "c") & (new.age <= 20))
+    after = RuleReviser(before).fit(new, y.rename("grant")).to_rules()
+    assert risks(after, new)[is_new].min() > 0.9
+    assert risks(after, new)[~y].max() < 0.1
+
+
+def test_a_written_risk_with_no_labels_of_its_own_keeps_its_shape():
+    text = f"""{INPUTS}derived poor: yes/no default no
+(-1) if income < 20 (1), age > 60 (1) then poor is yes risk 0 = 1%, 1 = 5%, 2 = 20%
+{GRANT}if poor is yes then grant is yes fixed
+"""
+    X = cases(1000)
+    after = RuleReviser(text).fit(X, labels(text.replace("< 20", "< 50"), X)).to_rules()
+    assert "income < 50" in after
+    assert "risk 0 = 1%, 1 = 5%, 2 = 20%" in after
+
+
 def test_faults_in_layers_are_found_from_noisy_labels_of_the_output_alone():
     sound = generate("tree", 100, 3)
     X, y = labelled(sound, 1000, 0.05, 7)
