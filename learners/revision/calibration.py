@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 from decimal import Decimal
 
@@ -13,7 +14,8 @@ from scipy.special import expit, logit
 from neurules.engine.batch.worked import HOLDS
 from neurules.engine.models.risks import fires_at_half
 from neurules.kb.analysis.graph import Subject
-from neurules.kb.statements import Neurule, Rule
+from neurules.kb.conditions import Condition
+from neurules.kb.statements import CostTable, Neurule, Rule, Term
 from neurules.learners.neurule.risk import BORDER, SUREST, Table, percent
 from neurules.learners.neurule.thresholds import Floats
 from neurules.learners.revision.draft import Key, Written
@@ -24,6 +26,14 @@ from neurules.learners.revision.variants import as_neurule
 PULLS = np.array([1.0, 4.0])  # towards the old table: on a shift of its log odds, and on a stretch
 
 
+def costs_on_risks(trial: Trial) -> list[Key]:
+    """The cost tables that choose a labelled variable by its neurules' risks."""
+    names = {label.subject.name for label in trial.bench.of_cases} & trial.plan.graph.risks.keys()
+    return [
+        key for key, one in trial.draft.statements.items() if type(one) is CostTable and one.variable in names
+    ]
+
+
 def recalibrated(trial: Trial) -> Trial:
     """A changed neurule's table is fitted again, and a rule that is added beside such neurules gets one."""
     draft, changes = trial.draft, dict[Key, Neurule]()
@@ -32,7 +42,8 @@ def recalibrated(trial: Trial) -> Trial:
             old = draft.original.statements[key]
             assert isinstance(old, Neurule)
             sums, hits = _evidence(trial, rule)
-            changes[key] = replace(rule, risk=_refitted(old, rule, sums - float(rule.bias), hits))
+            risk = _refitted(old, rule, sums - float(rule.bias), hits)
+            changes[key] = replace(rule, terms=_gathered(rule.terms), risk=risk)
         elif isinstance(rule, Rule) and key[1] and rule.conclusions[0].variable in trial.plan.graph.risks:
             sums, hits = _evidence(trial, rule)
             hits, soft = hits[sums > 0], as_neurule(rule)
@@ -41,6 +52,14 @@ def recalibrated(trial: Trial) -> Trial:
             step = (needed - 1, Decimal(0)), (needed, percent(odds))
             changes[key] = replace(soft, risk=step)
     return (trial.bench.tried(draft.having(changes), trial.rows) if changes else None) or trial
+
+
+def _gathered(terms: tuple[Term, ...]) -> tuple[Term, ...]:
+    """A threshold may have moved onto another of the same rule."""
+    factors = defaultdict[Condition, Decimal](Decimal)
+    for term in terms:
+        factors[term.condition] += term.factor
+    return tuple(Term(*pair) for pair in factors.items() if pair[1]) or terms
 
 
 def _evidence(trial: Trial, rule: Written) -> tuple[Floats, Flags]:

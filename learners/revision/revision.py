@@ -23,7 +23,7 @@ from neurules.kb.errors import DataError, Source, counted, listing
 from neurules.kb.statements import Statement
 from neurules.kb.syntax.printer import print_statement
 from neurules.learners.neurule.thresholds import Indices
-from neurules.learners.revision.calibration import recalibrated
+from neurules.learners.revision.calibration import costs_on_risks, recalibrated
 from neurules.learners.revision.draft import Draft, Key, as_row
 from neurules.learners.revision.exceptions import unmet_in, with_tests_met
 from neurules.learners.revision.labels import UNLABELLED, WRONG, Flags, Label, Outcome, labels_of
@@ -108,20 +108,21 @@ class Revision:
         self.changes = Prices(self.first.draft).groups(self.final.draft)
         self.edits = [edit for number in range(len(self.changes)) for edit in self._edits(number)]
 
-    def _candidates(self, rows: Flags, stage: str, softly: bool | None = None) -> list[Trial]:
-        """With slips mended, and then, if it seems worth trying, with rules softened too."""
+    def _candidates(self, rows: Flags, stage: str, bold: bool | None = None) -> list[Trial]:
+        """With slips mended, and then, if it seems worth trying, by a bolder method too."""
         start, progress = self.bench.trial(Draft(self.bench.original), rows), self._stages(stage)
         mended = Search(start, progress).run()
-        if softly is False:
-            return [recalibrated(mended)]
-        late = softened(mended)
-        is_promising = (
-            late.errors <= SOFTER * mended.errors and mended.effect_of(late).evidence > LEAST_EVIDENCE
-        )
-        if not (softly or is_promising):
-            return [recalibrated(mended)]
-        early = Search(softened(start) if mended.draft.changes else late, progress).run()
-        return [recalibrated(mended), recalibrated(min(early, late, key=lambda one: one.errors))]
+        if bold is False:
+            found = None
+        elif costs := costs_on_risks(start):  # which hide what each rule does, so they are set aside
+            plain = Search(self.bench.trial(start.draft.having(dict.fromkeys(costs)), rows), progress).run()
+            found = self.bench.tried(plain.draft.without(costs), rows) or mended
+        elif _is_promising(late := softened(mended), mended) or bold:
+            early = Search(softened(start) if mended.draft.changes else late, progress).run()
+            found = min(early, late, key=lambda one: one.errors)
+        else:
+            found = None
+        return [recalibrated(one) for one in (mended, found) if one]
 
     def _best(self, seed: int) -> Trial:
         candidates = self._candidates(self.rows, "Revising")
@@ -226,6 +227,10 @@ class Revision:
         return revised_text(
             (self.final if is_whole else self.taking(changes or ())).draft, source, destination
         )
+
+
+def _is_promising(soft: Trial, mended: Trial) -> bool:
+    return soft.errors <= SOFTER * mended.errors and mended.effect_of(soft).evidence > LEAST_EVIDENCE
 
 
 def _lead(one: HeldOut, other: HeldOut) -> float:

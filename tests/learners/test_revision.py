@@ -161,14 +161,17 @@ def test_a_changed_neurule_has_its_risk_fitted_to_the_new_cases():
     assert ((risks(after, X) > 0.5) == labels(after, X)).all()
 
 
-def test_a_rule_that_is_added_to_learned_ones_has_a_risk():
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_a_rule_that_is_added_to_learned_ones_has_a_risk(class_weight):
     old, new = cases(1000), cases(1000, seed=1)
-    before = NeuruleClassifier().fit(old, ((old.age > 40) & old.owner).rename("grant")).to_rules()
+    learner = NeuruleClassifier(class_weight=class_weight)
+    before = learner.fit(old, ((old.age > 40) & old.owner).rename("grant")).to_rules()
     before = before.replace("output", "input site: one of a, b, c\noutput", 1)
     y = ((new.age > 40) & new.owner) | (is_new := (new.site == "c") & (new.age <= 20))
     after = RuleReviser(before).fit(new, y.rename("grant")).to_rules()
     assert risks(after, new)[is_new].min() > 0.9
     assert risks(after, new)[~y].max() < 0.1
+    assert ("costs grant" in after) == bool(class_weight)
 
 
 def test_a_written_risk_with_no_labels_of_its_own_keeps_its_shape():
