@@ -58,8 +58,7 @@ class Earlier:
         return np.full(frame.height, np.nan)
 
     def kept(self, suggested: Sequence[str], frame: pl.DataFrame, labels: Indices) -> list[str]:
-        """A cluster takes an earlier name if it has most of that regime's rows, and they are most of its own.
-        """
+        """A cluster takes an old name if it has most of that regime's rows, and they are most of its own."""
         readings = np.column_stack([self._readings(frame, name) for name in self._model.inputs])
         prediction = self._model.predict(readings)
         chances, unfamiliar = prediction.probabilities, prediction.unfamiliar

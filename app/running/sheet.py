@@ -46,8 +46,7 @@ def output_keys(system: System, home: str = "") -> dict[str, Variable]:
 
 
 class Judged(NamedTuple):
-    """Rows that have an expected value: its place among the `values`, the result's, and each value's chances.
-    """
+    """Rows with an expected value: its place among the `values`, the result's, and each value's chances."""
 
     values: tuple[str, ...]
     wanted: NDArray[np.int16]

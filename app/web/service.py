@@ -49,8 +49,7 @@ def create_app(system: System | Callable[[], System], *, hosts: Collection[str] 
 
 
 class Guard:
-    """Refuses a name that may have been pointed at this machine by someone else's site, and adds `HEADERS`.
-    """
+    """Refuses a name that someone else's site may have pointed at this machine, and adds `HEADERS`."""
 
     def __init__(self, app: ASGIApp, hosts: Collection[str]) -> None:
         self._app, self._hosts = app, {host.lower() for host in (*LOCAL_NAMES, *hosts)}

@@ -89,8 +89,7 @@ class _Side:
         return list(map(text, values[rows].tolist(), statuses[rows].tolist()))
 
     def rules(self, subject: Subject) -> tuple[list[Any], list[object], Indices]:
-        """A subject's rules, their meanings, and in each row the place of the one that decides, or past them.
-        """
+        """A subject's rules, their meanings, and in each row the place of the deciding one, or past them."""
         slot, pairs = self.plan.slot_of[subject], self.base.graph.rules.get(subject, [])
         if type(slot) not in (Decision, Pick) or not pairs:
             return [], [], np.zeros(len(self.results(subject)[0]), np.intp)

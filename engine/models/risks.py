@@ -28,8 +28,7 @@ MOST_NAMED = 6
 
 
 class Group(NamedTuple):
-    """The places of a neurule's conditions on one variable, and the least and most that they can add up to.
-    """
+    """The places of a neurule's conditions on one variable, and the least and most that they can sum to."""
 
     places: list[int]
     low: float

@@ -28,8 +28,7 @@ def beats_chance(search: Search, model: DecisionList) -> bool:
 
 
 def idle_columns(likelihood: Likelihood, model: DecisionList) -> set[int]:
-    """Those that a list does not clearly need, if together they go with the classes no more than noise would.
-    """
+    """Those that a list does not clearly need, if together they go with the classes no more than noise."""
     candidates, loss = likelihood.candidates, likelihood.losses(model).sum()
 
     def levelled(rule: Unit, column: int) -> Unit:

@@ -63,8 +63,7 @@ def _gathered(terms: tuple[Term, ...]) -> tuple[Term, ...]:
 
 
 def _evidence(trial: Trial, rule: Written) -> tuple[Floats, Flags]:
-    """For each labelled case that the other rules leave to this one: its sum, and whether it would be right.
-    """
+    """For each labelled case that the other rules leave to this one: its sum, and whether it is right."""
     subject = Subject(rule.conclusions[0].variable)
     label = next((label for label in trial.bench.of_cases if label.subject == subject), None)
     if label is None:

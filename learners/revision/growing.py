@@ -94,8 +94,7 @@ def _truths(contest: Contest, parts: Sequence[Condition]) -> Truths:
 
 
 def _grown(contest: Contest, stakes: Gains, seed: Sequence[Condition]) -> list[Condition]:
-    """Adds conditions by FOIL's gain (Quinlan 1990), keeps as many as pay, and places their thresholds anew.
-    """
+    """Adds conditions by FOIL's gain (Quinlan 1990), keeps as many as pay, and moves their thresholds."""
     parts, columns, best = [*seed], contest.columns, (0.0, [*seed])
     for added in range(MOST_CONDITIONS + 1):
         own = stakes[HOLDS] * (_truths(contest, parts) == HOLDS)

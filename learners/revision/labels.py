@@ -127,8 +127,7 @@ class Label:
         return self.type.decode(held) if held is not None and held == held else None
 
     def _tallies(self, codes: Indices, rows: Flags) -> tuple[Floats, Floats, Floats, Floats]:
-        """For each class: the cases that have it and get it, that have it alone, get it alone, and neither.
-        """
+        """For each class: the cases that have it and get it, have it alone, get it alone, and neither."""
         wanted, got, size = self.codes[rows], codes[rows], len(self.classes)
         hits = np.bincount(wanted[wanted == got], minlength=size).astype(float)
         misses, false = (np.bincount(one[one >= 0], minlength=size) - hits for one in (wanted, got))

@@ -1,5 +1,4 @@
-"""On seeded bases that mix all the constructs, with a slip put in, `revise` and `diff` keep their promises.
-"""
+"""On seeded bases that mix all constructs, with a slip put in, `revise` and `diff` keep their promises."""
 
 import os
 
