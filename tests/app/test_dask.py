@@ -16,10 +16,6 @@ def orders():
     return system, cases, dd.from_pandas(lines, npartitions=2).repartition(divisions=cases.divisions)
 
 
-def shares(cases, lines, system):
-    return system.infer_batch(cases, members={"line": lines}, key="id").members("line").to_frame()
-
-
 def test_a_system_runs_under_map_partitions_on_two_worker_processes():
     system = neurules.load(FOLDER / "lenses.rules")
     table = pd.concat([pd.read_csv(FOLDER / "lenses.csv")] * 50, ignore_index=True)
@@ -27,6 +23,9 @@ def test_a_system_runs_under_map_partitions_on_two_worker_processes():
 
     def decide(part, system):
         return system.infer_batch(part).to_frame()
+
+    def shares(cases, lines, system):  # local, since the workers cannot import this module
+        return system.infer_batch(cases, members={"line": lines}, key="id").members("line").to_frame()
 
     with (
         LocalCluster(
