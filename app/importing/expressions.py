@@ -148,7 +148,7 @@ class Translator:
                 truths = [truth_of(self.value(part, scope)) for part in parts]
                 return conjunction(truths) if way == "conjunction" else disjunction(truths)
             case "comparison", [left, sign, right]:
-                return self._compared(self.value(left, scope), str(sign), self.value(right, scope))
+                return self.compared(self.value(left, scope), str(sign), self.value(right, scope))
             case "between", [subject, low, high]:
                 return self.value(Node("within", [subject, Node("closed_interval", [low, high, "]"])]), scope)
             case "within", [subject, test]:
@@ -217,7 +217,7 @@ class Translator:
             raise cannot_say(f"the input '{value.name}', which {verb} {value.kind}")
         return value
 
-    def _compared(self, left: Value, sign: str, right: Value) -> Truth:
+    def compared(self, left: Value, sign: str, right: Value) -> Truth:
         if sign not in ("=", "!="):
             return ordering(left, sign, right)
         is_open = all(side is not None and spelling_of(side) is None for side in (left, right))
@@ -244,7 +244,7 @@ class Translator:
             case "call", [function, *tests] if function.children == ["not"] and tests:
                 return negation(self.test(subject, Node("tests", tests), scope))
             case "bound", [sign, limit]:
-                return self._compared(subject, str(sign), self.value(limit, scope))
+                return self.compared(subject, str(sign), self.value(limit, scope))
             case (("open_interval" | "closed_interval") as start, [low, high, end]):
                 above = ordering(subject, ">" if start == "open_interval" else ">=", self.value(low, scope))
                 return conjunction(
@@ -265,7 +265,7 @@ class Translator:
             return self._member(subject, value)
         if SUBJECT not in scope and not kind_of(value):
             raise RefusedError("what follows 'in' has no type, so it may be a list or one value")
-        return self._compared(subject, "=", value)
+        return self.compared(subject, "=", value)
 
     def _member(self, value: Value, items: Value) -> Truth:
         if isinstance(items, Term) and items.kind == SEVERAL:
@@ -274,7 +274,7 @@ class Translator:
             raise cannot_say("looking in a list that is not written out")
         if isinstance(value, Term) and value.name and None not in map(spelling_of, items):
             return among(value, items)
-        return disjunction(self._compared(value, "=", item) for item in items)
+        return disjunction(self.compared(value, "=", item) for item in items)
 
     def _arms(self, node: Node, scope: Scope, given: tuple[Condition, ...]) -> Iterator[Arm]:
         while node.data == "choice":

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import reduce
+from operator import eq
 from typing import TYPE_CHECKING, Any
 
 from neurules.importing.concluding import Arm, Frame, Target, Writer
@@ -15,6 +16,7 @@ from neurules.importing.feel import Node
 from neurules.importing.inputs import allowed_by
 from neurules.importing.layout import as_table, fits
 from neurules.importing.operators import arithmetic, number
+from neurules.importing.overlaps import overlapping
 from neurules.importing.values import (
     DATE,
     DECLARABLE,
@@ -44,14 +46,15 @@ from neurules.importing.values import (
 )
 from neurules.kb import statements
 from neurules.kb.conditions import ALWAYS, Call, Choice, Comparison, Condition, In, Is, Name, Or
-from neurules.kb.statements import Comment, Row, Score, Variable
-from neurules.kb.types import AnyOf
+from neurules.kb.statements import Comment, Role, Row, Rule, Score, Variable
+from neurules.kb.types import NO, YES, YES_NO, AnyOf
 
 if TYPE_CHECKING:
     from neurules.importing.expressions import Scope, Translator
 
 SINGLE_HIT, MULTI_HIT = ("UNIQUE", "ANY", "FIRST", "PRIORITY"), ("COLLECT", "RULE ORDER", "OUTPUT ORDER")
 MOST_RIVAL_FORMULAS = 100  # in a MIN or MAX, where each row is compared with all that follow
+MOST_CLASHES = 1000
 
 
 def is_blank(entry: Entry) -> bool:
@@ -86,6 +89,8 @@ def table_value(translator: Translator, table: Table, scope: Scope, target: Targ
         return _several(writer, targets[0], arms, frame, default)
     elif table.policy == "PRIORITY":
         arms = reader.by_priority(targets, arms)
+    elif table.policy != "FIRST":
+        frame = replace(frame, guard=all_of([frame.guard, reader.no_clash(arms)]))
     if [arm.place for arm in arms] != sorted(
         (arm.place for arm in arms), key=lambda place: (len(place), place)
     ):
@@ -259,6 +264,40 @@ class _Reader:
             return ranks
 
         return sorted(arms, key=rank)
+
+    def no_clash(self, arms: Sequence[Arm]) -> Condition:
+        """Where rows of a UNIQUE or ANY table disagree, DMN gives an error, and so no result."""
+        writer, clashes = self._translator.writer, {}
+        kinds = {name: kind_of(self._subjects[place]) for place, name in self._variables().items()}
+        for first, second in overlapping([arm.condition for arm in arms], kinds):
+            one, other = arms[first], arms[second]
+            if one.values == other.values or any(map(eq, map(unless, one.cells), other.cells)):
+                continue
+            with at(places := f"{one.place} and {other.place}"):
+                pairs = (pair for pair in zip(one.values, other.values, strict=True) if pair[0] != pair[1])
+                differ = any_of(self._differ(*pair) for pair in pairs)
+                if (clash := all_of([one.condition, other.condition, differ])) != NEVER:
+                    clashes[first, second] = clash, places
+                if len(clashes) > MOST_CLASHES or clash == ALWAYS:
+                    raise RefusedError(
+                        f"they disagree, which {self._table.policy} forbids, and "
+                        f"{'always match' if clash == ALWAYS else f'so may {MOST_CLASHES:,} other pairs'}. "
+                        "If the earlier row is to win, the hit policy is FIRST"
+                    )
+        if not clashes:
+            return ALWAYS
+        name = writer.step("rows disagree").name
+        writer.declare(Variable(Role.DERIVED, name, YES_NO, default=NO))
+        for _, (clash, places) in sorted(clashes.items()):
+            because = f"The hit policy {self._table.policy} forbids {places} to disagree."
+            writer.statements.append(Rule(clash, (Is(name, YES),), because=because))
+            writer.notes.append(f"{places} disagree. If both match there is no result, as in DMN.")
+        return Is(name, NO)
+
+    def _differ(self, one: Value, other: Value) -> Condition:
+        if kind_of(one) not in DECLARABLE or kind_of(other) not in DECLARABLE:
+            return ALWAYS
+        return unless(self._translator.compared(one, "=", other).true)
 
     def covers_every_case(self, arms: Sequence[Arm]) -> bool:
         """Whether some row is sure to match, as far as that shows in one column."""

@@ -12,6 +12,7 @@ import pytest
 import neurules
 from neurules.importing.decisions import translate
 from neurules.importing.dmn import read_model
+from neurules.importing.hit_policies import SINGLE_HIT
 from neurules.kb.errors import Source
 from neurules.kb.syntax.formatter import format_source
 
@@ -144,6 +145,8 @@ RESULTS = {
     "": lambda n: None,
 }
 POLICIES = {
+    "UNIQUE": lambda hits: hits[0] if len(set(hits)) == 1 else None,
+    "ANY": lambda hits: hits[0] if len(set(hits)) == 1 else None,
     "FIRST": lambda hits: hits[0],
     "PRIORITY": lambda hits: min(hits, key=[2, -3, 1, None].index),
     "COLLECT/SUM": sum,
@@ -177,7 +180,7 @@ def test_random_tables_agree_with_the_plain_meaning_of_their_hit_policy(policy):
         result = system.infer({"n": n, "s": s})
         for at, (rows, default) in enumerate(tables):
             hits = [RESULTS[r](n) for one, two, r in rows if NUMBER_CELLS[one](n) and TEXT_CELLS[two](s)]
-            hits = hits if policy in ("FIRST", "PRIORITY") else [hit for hit in hits if hit is not None]
+            hits = hits if policy in SINGLE_HIT else [hit for hit in hits if hit is not None]
             hits = hits or [1] * bool(default)
             is_defined = hits or policy in ("COLLECT/COUNT", "RULE ORDER")
             assert result[f"D{at}"] == (POLICIES[policy](hits) if is_defined else None), (rows, default, n, s)
@@ -356,7 +359,35 @@ def test_the_import_tells_of_lost_order_and_of_rows_that_break_unique(cli):
     decisions = decision("All", table("COLLECT", "n", rows)), decision("One", table("UNIQUE", "n", rows))
     Path("m.xml").write_bytes(model(INPUTS, *decisions).encode("utf-16"))
     told = cli("import", "m.xml", "-o", "m.rules").err
-    assert "order and repeats are not kept" in told and "overlaps" in told
+    assert "order and repeats are not kept" in told and "row 1 and row 2 disagree" in told
+    system = neurules.load("m.rules")
+    assert [system.infer({"n": n})["One"] for n in (4, 5)] == [None, "b"]
+    assert "forbids row 1 and row 2" in str(system.infer({"n": 4}).how("One"))
+
+
+@pytest.mark.parametrize(
+    ("heading", "apart", "across"),
+    [
+        ("n", ["<1", "1, 3", "(1..3)", ">3", "null"], "2.50"),
+        ("n", ["< Net-pay rate", ">= Net-pay rate"], "2.5"),
+        ("s", ['"a", "b"', '"c"', 'not("a", "b", "c")'], '"gold"'),
+        ("s", ['starts with(?, "go")', 'starts with(?, "gr")', '"g"'], 'contains(?, "ol")'),
+        ("d", ['< date("2024-02-29")', 'date("2024-02-29")', '> date("2024-02-29")'], '>= @"2024-01-01"'),
+        ("b", ["true", "false"], "-"),
+        ("b", ["c", "not(c)"], "true"),
+    ],
+)
+def test_only_rows_that_can_match_together_get_a_guard(heading, apart, across):
+    rows = [(cell, str(at)) for at, cell in enumerate(apart)]
+    assert "disagree" not in translated(model(INPUTS, decision("One", table("UNIQUE", heading, rows)))).text
+    system = imported(model(INPUTS, decision("One", table("UNIQUE", heading, [*rows, (across, "9")]))))
+    assert system.infer(FACTS).status("One") == "none"
+
+
+def test_a_unique_table_that_was_meant_to_be_first_is_refused():
+    rows = [(f"<{limit}", str(limit)) for limit in range(50)]
+    (refusal,) = translated(model(INPUTS, decision("One", table("UNIQUE", "n", rows)))).refusals
+    assert "UNIQUE forbids" in refusal and "FIRST" in refusal
 
 
 @pytest.mark.parametrize(
