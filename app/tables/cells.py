@@ -181,7 +181,7 @@ class CellReader:
         if not isinstance(cell, str):
             return read_value(variable, cell)
         if (value := _listed(variable, cell)) is not None:
-            return value
+            return read_value(variable, value)
         if means_unknown(cell, may_be_a_value=bool(variable.choices) and (variable.open or cell == "None")):
             return None
         text = cell.strip()

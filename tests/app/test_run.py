@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -194,6 +195,32 @@ def test_a_column_named_after_an_output_is_compared(run):
     _, out, err = run(written([[*row, y] for row, y in zip(ROWS, ["Y", "A", "c", "", "b"], strict=True)]))
     assert out.startswith(",".join(ROWS[0]) + ",y.given,")
     assert "y: agreement with the table 33.33% (1 of 3 rows)" in err
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "jsonl", "parquet"])
+def test_outputs_of_every_type_agree_with_their_own_results_and_no_others(cli, suffix):
+    rules = """input n: number
+        output big: yes/no default no
+        output grade: one of 1, 2 default 1
+        output tags: any of p, q
+        output word: text default "a b"
+        output due: date default 2026-01-31
+        output let third = n / 3
+        if n > LIMIT then big is yes and grade is 2 and tags is p and word is "c" and due is 2026-02-01"""
+    Path("cases.csv").write_text("n\n1\n2\n3\n4\n")
+    for limit in (2, 3):
+        Path(f"{limit}.rules").write_text(rules.replace("LIMIT", str(limit)))
+    assert cli("run", "2.rules", "cases.csv", "-o", f"known.{suffix}").code == 0
+    for limit, share in ((2, "100.00%"), (3, "75.00%")):
+        told = cli("run", f"{limit}.rules", f"known.{suffix}").err
+        found = dict(re.findall(r"(\w+): agreement with the table (\S+)", told))
+        assert found == dict.fromkeys(["big", "grade", "tags", "word", "due"], share) | {"third": "100.00%"}
+
+
+def test_a_column_for_one_value_of_an_any_of_output_is_compared(cli):
+    Path("b.rules").write_text("input n: number output tags: any of p, q if n > 1 then tags is p")
+    Path("cases.csv").write_text("n,p\n1,No\n2,yes\n3,TRUE\n4,0\n")
+    assert "p: agreement with the table 75.00%" in cli("run", "b.rules", "cases.csv").err
 
 
 def test_text_stays_text_and_numbers_stay_numbers(run):
