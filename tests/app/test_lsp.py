@@ -151,9 +151,9 @@ def test_rename_sees_changes_on_disk_every_workspace_folder_and_unsaved_files(tm
     asyncio.run(asyncio.wait_for(rename_across(tmp_path), 60))
 
 
-def test_an_authors_function_is_found_shown_and_offered():
+def test_an_authors_function_is_found_shown_and_offered(tmp_path):
     text = 'input x: text\nfunction twice(x) = x + x\nlet a = twice(x) + "y"\nlet b = '
-    document = Document(Source("main.rules", text), None)
+    document = Document(Source(str(tmp_path / "main.rules"), text), read_source)
     call = document.mention_at(text.index("twice(x) +"))
     assert document.hover(call) == "function twice(x) = x + x"
     assert document.definition(call).line == 2
