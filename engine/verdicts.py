@@ -26,6 +26,7 @@ class Status(StrEnum):
 
 
 STATUSES = tuple(Status)
+CERTAIN, NONE, PROVISIONAL, UNKNOWN = range(len(STATUSES))  # as columns hold them
 
 
 def weakest(statuses: Iterable[Status]) -> Status:

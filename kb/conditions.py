@@ -13,6 +13,8 @@ STARTS_WITH = "starts-with"
 TEXT_TESTS = (STARTS_WITH, "ends-with", "contains")
 COUNT, SUM, SOME, EVERY = "count", "sum", "some", "every"
 EXTREMES = ("min", "max")
+OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}  # with the sides exchanged
 
 T = TypeVar("T")
 

@@ -28,6 +28,10 @@ def squared_distances(queries: Floats, rows: Floats) -> Floats:
     return np.maximum(distances, 0, out=distances)
 
 
+def sigmoid(odds: Floats) -> Floats:
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * odds))
+
+
 def softmax(scores: Floats) -> Floats:
     """Along the last axis."""
     weights = np.exp(scores - scores.max(axis=-1, keepdims=True))

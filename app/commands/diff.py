@@ -42,9 +42,7 @@ def diff(
     from neurules.revising.diff import as_lines, on_cases, without_cases
     from neurules.running.sources import Sources
 
-    if not cases and (unknown or today or members or key):
-        raise typer.BadParameter("--unknown, --today, --members and --key go with a table of cases.")
-    sources = Sources(cases, table, unknown or (), today, members or (), key or "") if cases else None
+    sources = Sources.if_given(cases, table, unknown, today, members, key)
     before, after = load_for_use(old), load_for_use(new)
     with collector_paused():
         found = on_cases(before, after, sources) if sources else without_cases(before, after)

@@ -46,8 +46,6 @@ def revise(
     from neurules.revising.revise import revise_file
     from neurules.running.sources import Sources
 
-    if not cases and (unknown or today or members or key):
-        raise typer.BadParameter("--unknown, --today, --members and --key go with a table of cases.")
-    sources = Sources(cases, table, unknown or (), today, members or (), key or "") if cases else None
+    sources = Sources.if_given(cases, table, unknown, today, members, key)
     if not revise_file(base, sources, output, force, review, seed):
         raise typer.Exit(1)

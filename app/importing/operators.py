@@ -35,6 +35,7 @@ from neurules.importing.values import (
 )
 from neurules.kb.conditions import (
     ALWAYS,
+    OPPOSITE,
     Arithmetic,
     Call,
     Comparison,
@@ -46,7 +47,6 @@ from neurules.kb.conditions import (
 )
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
 def joined(left: Expression, sign: str, right: Expression) -> Arithmetic:
@@ -97,7 +97,7 @@ def ordering(left: Value, sign: str, right: Value) -> Truth:
     assert isinstance(left, Term) and isinstance(right, Term)
     if (one := constant_of(left)) is not None and (other := constant_of(right)) is not None:
         return TRUE if _ORDERS[sign](one, other) else FALSE
-    true, false = (Comparison(left.expression, way, right.expression) for way in (sign, _OPPOSITE[sign]))
+    true, false = (Comparison(left.expression, way, right.expression) for way in (sign, OPPOSITE[sign]))
     return Truth(true, false, not (left.may_be_null or right.may_be_null))
 
 

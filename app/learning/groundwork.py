@@ -14,12 +14,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from neurules.engine.batch.floats import UNIX_EPOCH
 from neurules.engine.batch.worked import Worked
 from neurules.engine.facts.frames import as_coded
 from neurules.engine.facts.values import text_of
 from neurules.engine.plan.keyed import rows_of
 from neurules.engine.plan.slots import TRUE, Decision, Slot
-from neurules.engine.verdicts import STATUSES, Status
+from neurules.engine.verdicts import NONE, UNKNOWN
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.analysis.lists import member_key
 from neurules.kb.conditions import TODAY, Comparison, Condition, Is, IsUnknown, Name, Not, Or
@@ -36,9 +37,6 @@ from neurules.running.run import Run
 from neurules.tables.files import Block, TableFile, open_table
 from neurules.tables.options import TableOptions
 from neurules.tables.reading import Learnable, columns_of, learnable, match_headings, words_of
-
-NONE, UNKNOWN = map(STATUSES.index, (Status.NONE, Status.UNKNOWN))
-UNIX_EPOCH = datetime.date(1970, 1, 1).toordinal()
 
 
 class Groundwork:

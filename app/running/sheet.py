@@ -223,9 +223,7 @@ class Sheet:
             found = batch.coded(key)
         else:
             name = next(name for name, declared in self._types.items() if key in declared.choices)
-            sets, unknown = batch.coded(name), batch.status(name, key) == "unknown"
-            holds = np.array([key in (cell or ()) for cell in sets.cells], np.intp)[sets.codes]
-            found = Coded([False, True, None], np.where(unknown, 2, holds))
+            found = batch.coded_truth(name, key)
         if not isinstance(expected, Coded):
             numbers = np.array(
                 [cell if isinstance(cell, int | float) else np.nan for cell in found.cells], float

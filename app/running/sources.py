@@ -37,6 +37,21 @@ class Sources:
         if bool(self.members) != bool(self.key):
             raise typer.BadParameter("--members and --key go together.")
 
+    @classmethod
+    def if_given(
+        cls,
+        cases: Path | None,
+        options: TableOptions,
+        unknown: Collection[str] | None,
+        today: str | None,
+        members: Collection[str] | None,
+        key: str | None,
+    ) -> Sources | None:
+        """For a command that can do without cases."""
+        if not cases and (unknown or today or members or key):
+            raise typer.BadParameter("--unknown, --today, --members and --key go with a table of cases.")
+        return cls(cases, options, unknown or (), today, members or (), key or "") if cases else None
+
     def _of_members(self, system: System) -> dict[str, tuple[Path, str | None]]:
         return {home: self._file(text) for home, text in by_list(self.members, system.base.lists).items()}
 

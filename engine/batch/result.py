@@ -21,12 +21,10 @@ from neurules.engine.facts.joining import Indices
 from neurules.engine.facts.schema import spelled_key
 from neurules.engine.facts.values import Day, text_of
 from neurules.engine.plan.slots import TRUE, Slot
-from neurules.engine.verdicts import STATUSES, Status
+from neurules.engine.verdicts import CERTAIN, NONE, STATUSES, UNKNOWN
 from neurules.kb.errors import UnknownNameError, did_you_mean
 from neurules.kb.spelling import LARGEST_WHOLE, MemberName, composed, home_of, short
 from neurules.kb.types import Number
-
-CERTAIN, NONE, UNKNOWN = map(STATUSES.index, (Status.CERTAIN, Status.NONE, Status.UNKNOWN))
 
 
 def _expanded(column: Coded) -> NDArray[np.object_]:
@@ -164,6 +162,12 @@ class BatchResult:
         return Coded(
             [None if flags[-1][row] and not s else s for s, row in zip(sets, firsts, strict=True)], codes
         )
+
+    def coded_truth(self, name: str, value: str) -> Coded:
+        """Of one value of an `any of` variable: False, True, or None where it is unknown."""
+        sets = self.coded(name)
+        holds = np.array([value in (cell or ()) for cell in sets.cells], np.intp)[sets.codes]
+        return Coded([False, True, None], np.where(self.coded_status(name, value).codes == UNKNOWN, 2, holds))
 
     def probabilities(self, name: str) -> dict[Any, NDArray[np.float64]] | None:
         """Each value's probability by the variable's model, NaN in rows where it gave none."""

@@ -16,7 +16,7 @@ from neurules.engine.evaluator import Evaluator
 from neurules.engine.explaining.wording import rule_name, value_text
 from neurules.engine.plan.keyed import rows_of
 from neurules.engine.plan.slots import Decision, Pick, Slot
-from neurules.engine.verdicts import STATUSES, Status
+from neurules.engine.verdicts import PROVISIONAL, UNKNOWN, Status
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.conditions import Atom, Name
 from neurules.kb.rewriting import parts_of
@@ -26,7 +26,6 @@ from neurules.kb.types import Number
 
 Indices = NDArray[np.intp]
 SAME = -1
-UNKNOWN, PROVISIONAL = map(STATUSES.index, (Status.UNKNOWN, Status.PROVISIONAL))
 AMOUNT = "an amount"
 
 

@@ -11,7 +11,7 @@ from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import Name
 from neurules.kb.rewriting import rewritten
 from neurules.kb.spelling import MemberName, home_of, short
-from neurules.kb.statements import CostTable, Declaration, ModelRule, Neurule, Role, Rule
+from neurules.kb.statements import Declaration, ModelRule, Neurule, Role, Rule
 
 ENDING = "\0old"  # which no name has
 
@@ -41,7 +41,7 @@ class Joined:
             if name in self._names or name not in new.declarations
         ]
         owned = {declared.name for declared in kept}
-        kept += [table for table in old.all(CostTable) if table.variable in owned]
+        kept += [table for table in old.cost_tables if table.variable in owned]
         for rule in old.rules:
             if own := tuple(one for one in conclusions_of(rule) if one.variable in owned):
                 kept.append(replace(rule, conclusions=own) if isinstance(rule, Rule | Neurule) else rule)

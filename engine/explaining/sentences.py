@@ -17,6 +17,8 @@ from neurules.kb.analysis.graph import Subject
 from neurules.kb.conditions import (
     COUNT,
     EVERY,
+    MIRRORED,
+    OPPOSITE,
     SOME,
     SUM,
     TEXT_TESTS,
@@ -45,8 +47,6 @@ from neurules.kb.statements import Role
 from neurules.kb.syntax.printer import print_condition, print_expression
 from neurules.kb.types import TEXT, YES_NO, Date
 
-_OPPOSITE = {">": "<=", ">=": "<", "<": ">=", "<=": ">", "=": "!=", "!=": "="}
-_MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">=", "=": "=", "!=": "!="}
 _OF_NUMBERS = {">": "over", ">=": "at least", "<": "under", "<=": "at most", "=": "equal to", "!=": "not"}
 _OF_DATES = {">": "after", ">=": "on or after", "<": "before", "<=": "on or before", "=": "on", "!=": "not"}
 _OF_TEXTS = {"starts-with": ("start", " with"), "ends-with": ("end", " with"), "contains": ("contain", "")}
@@ -147,8 +147,8 @@ class Speaker:
             return self._quantified(left, holds)
         if lacking := self._lacking(left) or self._lacking(right):
             return lacking
-        if operator in _MIRRORED and not any(self.sources(left)):
-            left, operator, right = right, _MIRRORED[operator], left
+        if operator in MIRRORED and not any(self.sources(left)):
+            left, operator, right = right, MIRRORED[operator], left
         sources, value, limit = (
             (*self.sources(left), *self.sources(right)),
             self.value(left, right),
@@ -167,7 +167,7 @@ class Speaker:
                 f"{verb + 's' if holds else 'does not ' + verb}{link} {limit if is_plain else other}",
                 sources,
             )
-        operator = operator if holds else _OPPOSITE[operator]
+        operator = operator if holds else OPPOSITE[operator]
         relation = (_OF_DATES if isinstance(self.plan.base.types.of(left), Date) else _OF_NUMBERS)[operator]
         if is_plain and operator == "=":
             return Sentence(self.called(left), f"is {limit}", sources)
@@ -206,7 +206,7 @@ class Speaker:
             case Is(own, value, negated):
                 return f"{name(own)} is {'not ' * negated}{self.labels.in_a_sentence(own, value)}"
             case Comparison(Name(own) as left, operator, right) if (
-                isinstance(right, Constant) and operator in _MIRRORED
+                isinstance(right, Constant) and operator in MIRRORED
             ):
                 words = _OF_DATES if isinstance(self.plan.base.types.of(left), Date) else _OF_NUMBERS
                 return f"{name(own)} is {words[operator]} {self.value(right, left)}"

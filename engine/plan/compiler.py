@@ -67,18 +67,7 @@ from neurules.kb.conditions import (
 from neurules.kb.errors import NOWHERE, Problem, RuleFileError
 from neurules.kb.functions import FUNCTIONS
 from neurules.kb.spelling import home_of
-from neurules.kb.statements import (
-    AnyRule,
-    CostTable,
-    Declaration,
-    Let,
-    Neurule,
-    Role,
-    Rule,
-    Score,
-    Term,
-    Variable,
-)
+from neurules.kb.statements import AnyRule, Declaration, Let, Neurule, Role, Rule, Score, Term, Variable
 from neurules.kb.types import YES_NO
 
 MOST_CONDITIONS = 100_000
@@ -402,7 +391,7 @@ class Plan:
         return test, self._decision([Clause((test,), TRUE)], 2, FALSE).index
 
     def _choice(self, variable: Variable) -> Slot:
-        tables = [table for table in self.base.all(CostTable) if table.variable == variable.name]
+        tables = [table for table in self.base.cost_tables if table.variable == variable.name]
         clauses = [
             Clause(tests, region)
             for region, table in enumerate(tables)

@@ -33,6 +33,7 @@ from neurules.kb.analysis.graph import Subject
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import (
     ALWAYS,
+    MIRRORED,
     SOME,
     STARTS_WITH,
     SUM,
@@ -58,7 +59,6 @@ Stretch = tuple[Edge | None, Edge | None]
 
 AFTER_ANY_TEXT = "\U0010ffff" * 8
 _UNCUT: dict[str, Any] = {"size": 1, "full": 1, "cuts": []}
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
 _BIT = Number(whole=True)  # what a test of texts gives
 
 
@@ -130,7 +130,7 @@ class Quantities:
         """Whether it tests a number, date or text, and not named values."""
         if isinstance(atom, Comparison):
             named = (isinstance(s, Name) and self._types.of(s).choices for s in (atom.left, atom.right))
-            return atom.operator not in _MIRRORED or not all(named)
+            return atom.operator not in MIRRORED or not all(named)
         return isinstance(atom, Is | In) and not self._types.of(Name(atom.variable)).choices
 
     def constant(self, expression: Expression) -> Span | None:
@@ -163,15 +163,15 @@ class Quantities:
             rights = list(map(literal, atom.values if isinstance(atom, In) else [atom.value]))
         constants, right = [span[0] for span in map(self.constant, rights) if span], rights[0]
         # `a < b` and `b <= a` test one number.
-        if not constants and operator in _MIRRORED and (self.constant(left) or repr(left) > repr(right)):
-            left, operator, right = right, _MIRRORED[operator], left
+        if not constants and operator in MIRRORED and (self.constant(left) or repr(left) > repr(right)):
+            left, operator, right = right, MIRRORED[operator], left
             constants = [*(self.constant(right) or ())][:1]
         own = self._types.of(left)
-        if constants and not own.choices and (operator in _MIRRORED or operator == STARTS_WITH):
+        if constants and not own.choices and (operator in MIRRORED or operator == STARTS_WITH):
             return left, [one for constant in constants for one in _stretches(operator, constant, own.whole)]
         if not own.ordered:
             holds = _stretches("<" if operator == "!=" else ">=", ONE, True)
-            return Call("=" if operator in _MIRRORED else operator, (left, right)), holds
+            return Call("=" if operator in MIRRORED else operator, (left, right)), holds
         left = Call("days", (right, left)) if own.name == DATE.name else Arithmetic((left, right), ("-",))
         return left, _stretches(operator, ZERO, self._types.of(left).whole)
 

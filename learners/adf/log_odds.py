@@ -15,7 +15,7 @@ import numpy as np
 from neurules.learners.adf.planes import Metric
 from neurules.learners.adf.surface import Surface, bumps
 from neurules.learners.models.layout import Axes, Floats, Integers
-from neurules.learners.neighbours import blocks
+from neurules.learners.neighbours import blocks, sigmoid
 
 SHARPNESSES = (2.0, 3.0)
 CURVE_SHARES = (0.0, 4.0)
@@ -55,7 +55,7 @@ class LogOdds:
         odds = self.surface.values(columns)
         for block in blocks(len(columns), len(self.rises)):
             odds[block] += self.ramps.values(columns[block]) @ self.rises
-        return _sigmoid(odds)
+        return sigmoid(odds)
 
 
 def log_odds_fits(
@@ -91,7 +91,7 @@ def log_odds_fits(
                     factors[:, at], left_out[:, at] = fit.solved(factors[:, at], trials)
             heights, rises = np.vsplit(directions @ factors, [len(centres)])
             surface = Surface(stretch, centres, whitening @ heights, level)
-            yield LogOdds(surface, ramps, rises * ramp_scale[:, None]), _sigmoid(left_out)
+            yield LogOdds(surface, ramps, rises * ramp_scale[:, None]), sigmoid(left_out)
 
     for sharpness, curve_share in zip(SHARPNESSES, CURVE_SHARES, strict=True):
         yield path(relevance * np.sqrt(sharpness / spread), ramp_scale * np.sqrt(curve_share))
@@ -111,7 +111,7 @@ class _Logistic:
         """From a first guess: the factors, and the log odds at the first rows, each as if left out."""
         for _ in range(MOST_STEPS):
             odds = self.terms @ factors + self.level
-            fitted = _sigmoid(odds)
+            fitted = sigmoid(odds)
             nearness = self.weights * fitted * (1 - fitted)
             near = nearness > 0.02 * nearness.mean()
             weighted = self.terms[near] * np.sqrt(nearness[near, None])
@@ -129,7 +129,7 @@ class _Logistic:
             tried @ factors + self.level,
             ((tried @ np.linalg.inv(curvature)) * tried).sum(axis=1),
         )
-        pulls = variances * (self.weights[:trials] * (self.truth[:trials] - _sigmoid(odds)))
+        pulls = variances * (self.weights[:trials] * (self.truth[:trials] - sigmoid(odds)))
         return factors, odds - pulls / np.maximum(1 - variances * nearness[:trials], 0.05)
 
     def _loss(self, factors: Floats) -> float:
@@ -155,7 +155,3 @@ def _ramps(metric: Metric, rows: Floats, relevance: Floats) -> Ramps:
     column = metric.chosen[np.nonzero(is_live)[0]]
     kept = np.argsort(-relevance[column].round(9), kind="stable")[:MOST_RAMPS]
     return Ramps(column[kept], feet[is_live][kept], tops[is_live][kept])
-
-
-def _sigmoid(odds: Floats) -> Floats:
-    return np.asarray(0.5 + 0.5 * np.tanh(odds / 2))

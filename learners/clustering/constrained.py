@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from sklearn.metrics import pairwise_distances_argmin
 
 from neurules.learners.clustering.consensus import kmeans
-from neurules.learners.clustering.constraints import Closure, centres_of
-from neurules.learners.clustering.space import Floats, Indices, one_hot, sample_rows
+from neurules.learners.clustering.constraints import Closure
+from neurules.learners.clustering.space import Floats, Indices, centres_of, one_hot, sample_rows
 from neurules.learners.neighbours import squared_distances
 
 MOST_ITERATIONS = 50

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from neurules.learners.clustering.records import Answer
-from neurules.learners.clustering.space import Floats, Indices, sample_rows
+from neurules.learners.clustering.space import Floats, Indices, centres_of, sample_rows
 from neurules.learners.clustering.vote import Kernel, Vote
 from neurules.learners.neighbours import blocks, squared_distances
 
@@ -70,12 +70,6 @@ def broken(links: Iterable[Answer], labels: Indices) -> list[Answer]:
         for link in links
         if link.same is not None and (labels[link.first] == labels[link.second]) != link.same
     ]
-
-
-def centres_of(points: Floats, labels: Indices) -> Floats:
-    """(clusters, dimensions), for labels that count from 0 without a gap."""
-    sums = np.column_stack([np.bincount(labels, values) for values in points.T])
-    return sums / np.bincount(labels)[:, np.newaxis]
 
 
 def keeping(closure: Closure, points: Floats, labels: Indices, count: int | None) -> Indices:

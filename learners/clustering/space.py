@@ -37,8 +37,9 @@ def one_hot(codes: Indices, count: int) -> Floats:
 
 def centres_of(points: Floats, labels: Indices) -> Floats:
     """(labels, dimensions): the mean of each label's points, or zeros if it has none."""
-    membership = one_hot(labels, int(labels.max()) + 1)
-    return np.asarray(membership.T @ points / np.maximum(membership.sum(axis=0), 1)[:, np.newaxis])
+    sizes = np.bincount(labels)
+    sums = sum(one_hot(labels[rows], len(sizes)).T @ points[rows] for rows in blocks(len(points), len(sizes)))
+    return np.asarray(sums / np.maximum(sizes, 1)[:, np.newaxis])
 
 
 def without_glitches(values: Floats) -> Floats:

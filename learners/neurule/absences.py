@@ -10,7 +10,7 @@ from neurules.learners.neurule.examples import ABSENT, Examples, Split
 from neurules.learners.neurule.soft_list import DecisionList, Unit
 
 
-def with_absences(model: DecisionList, examples: Examples, largest_factor: float = np.inf) -> DecisionList:
+def with_absences(model: DecisionList, examples: Examples) -> DecisionList:
     """A rule that decides only rows in which an input is unknown tests `is unknown`, not that input's values.
 
     An undecided condition counts a half, so a rule can pick out such rows by a value that none of them has.
@@ -24,9 +24,7 @@ def with_absences(model: DecisionList, examples: Examples, largest_factor: float
         always_unknown = unknown[deciders == place].all(axis=0)
         on_absent = np.array([always_unknown[split.column] for split in rule.splits])
         if on_absent.any() and (deciders == place).any():
-            plain = _testing_absence(rule, on_absent, examples)
-            if np.abs(plain.factors[1:]).max() <= largest_factor:
-                model = model.spliced(place, place + 1, plain)
+            model = model.spliced(place, place + 1, _testing_absence(rule, on_absent, examples))
     return model
 
 

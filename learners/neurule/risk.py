@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from decimal import Context, Decimal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from neurules.kb.statements import Term
@@ -28,10 +29,7 @@ def risk_of(rule: Unit, bias: Decimal, terms: Sequence[Term], covered: float, ri
     One with no `odds` has a step: nothing while it does not fire, and then the share that it has right.
     """
     if rule.odds is None:
-        return (-bias, Decimal(0)), (
-            1 - bias,
-            percent(max(float(np.log((right + 0.5) / (covered - right + 0.5))), BORDER)),
-        )
+        return step_at(1 - bias, covered, right)
     offset, slope = rule.odds
     offset += slope * (float(bias) - rule.factors[0])  # a condition that was turned has moved the bias
     low, high = (int(sum(extreme(term.factor, Decimal(0)) for term in terms)) for extreme in (min, max))
@@ -40,9 +38,19 @@ def risk_of(rule: Unit, bias: Decimal, terms: Sequence[Term], covered: float, ri
         odds = (offset + slope * points).clip(-WIDEST_ODDS, WIDEST_ODDS)
         is_new = np.diff(np.floor(odds / min(STEP, np.ptp(odds) / 6 or STEP)), prepend=np.nan) != 0
         points = np.union1d(points[is_new], [high, *points[np.isin(points + float(bias), (0, 1))]])
-    odds = offset + slope * points  # which must pass one half where the rule starts to fire
-    odds = np.where(points + float(bias) > 0, odds.clip(min=BORDER), odds.clip(max=-BORDER))
+    odds = across_half(offset + slope * points, points + float(bias) > 0)
     return tuple((Decimal(int(one)), percent(own)) for one, own in zip(points, odds, strict=True))
+
+
+def step_at(points: Decimal, covered: float, right: float) -> Table:
+    """No risk below these points, and from there the share of its rows that a rule has right."""
+    odds = max(float(np.log((right + 0.5) / (covered - right + 0.5))), BORDER)
+    return (points - 1, Decimal(0)), (points, percent(odds))
+
+
+def across_half(odds: Floats, fires: ArrayLike) -> Floats:
+    """The log odds, made to pass one half just where the rule starts to fire."""
+    return np.where(fires, odds.clip(min=BORDER), odds.clip(max=-BORDER))
 
 
 def percent(odds: float) -> Decimal:

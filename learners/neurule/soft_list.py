@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from neurules.kb.statements import Variable
 from neurules.learners.features import Matrix
+from neurules.learners.neighbours import sigmoid
 from neurules.learners.neurule.candidates import Candidates, activations_of
 from neurules.learners.neurule.examples import Splits
-from neurules.learners.neurule.stepwise import Outcomes, sigmoid
+from neurules.learners.neurule.stepwise import Outcomes
 from neurules.learners.neurule.thresholds import Floats, Indices
 
 NOISE = 1e-3

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg.lapack import dposv
 
+from neurules.learners.neighbours import sigmoid
 from neurules.learners.neurule.candidates import Candidates
 from neurules.learners.neurule.examples import ABSENT, Split, Splits
 from neurules.learners.neurule.thresholds import Floats, Indices
@@ -70,10 +71,6 @@ class Outcomes:
 
     def losses(self, activations: Floats) -> Floats:
         return -np.log(self.if_passed + self.swing * sigmoid(activations))
-
-
-def sigmoid(activations: Floats) -> Floats:
-    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * activations))
 
 
 @dataclass(frozen=True)

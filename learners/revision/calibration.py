@@ -16,7 +16,7 @@ from neurules.engine.models.risks import fires_at_half
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.conditions import Condition
 from neurules.kb.statements import CostTable, Neurule, Rule, Term
-from neurules.learners.neurule.risk import BORDER, SUREST, Table, percent
+from neurules.learners.neurule.risk import SUREST, Table, across_half, percent, step_at
 from neurules.learners.neurule.thresholds import Floats
 from neurules.learners.revision.draft import Key, Written
 from neurules.learners.revision.labels import UNLABELLED, Flags
@@ -47,10 +47,8 @@ def recalibrated(trial: Trial) -> Trial:
         elif isinstance(rule, Rule) and key[1] and rule.conclusions[0].variable in trial.plan.graph.risks:
             sums, hits = _evidence(trial, rule)
             hits, soft = hits[sums > 0], as_neurule(rule)
-            odds = max(math.log((hits.sum() + 0.5) / ((~hits).sum() + 0.5)), BORDER)
-            needed = Decimal(math.ceil(-soft.bias))
-            step = (needed - 1, Decimal(0)), (needed, percent(odds))
-            changes[key] = replace(soft, risk=step)
+            risk = step_at(Decimal(math.ceil(-soft.bias)), len(hits), hits.sum())
+            changes[key] = replace(soft, risk=risk)
     return (trial.bench.tried(draft.having(changes), trial.rows) if changes else None) or trial
 
 
@@ -108,5 +106,5 @@ def _refitted(old: Neurule, new: Neurule, points: Floats, hits: Flags) -> Table:
     grid = sorted({min(max(own, Decimal(low)), Decimal(high)) for own in wanted})
     odds = shift + stretch * old_odds(np.array(grid, float))
     if at_half:
-        odds = np.where([own + new.bias > 0 for own in grid], odds.clip(min=BORDER), odds.clip(max=-BORDER))
+        odds = across_half(odds, [own + new.bias > 0 for own in grid])
     return tuple(zip(map(Decimal.normalize, grid), map(percent, odds), strict=True))

@@ -17,7 +17,7 @@ from neurules.engine.facts.columns import Coded, as_column
 from neurules.engine.facts.frames import as_coded
 from neurules.engine.facts.schema import keys_of
 from neurules.engine.facts.values import at_row, read_several, read_value, text_of
-from neurules.engine.verdicts import STATUSES, Status
+from neurules.engine.verdicts import UNKNOWN
 from neurules.kb.analysis.graph import Subject
 from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import Name
@@ -30,7 +30,6 @@ WRONG, OPEN, RIGHT = range(3)
 """How a result stands to its label. It is open when it is unknown for want of a fact."""
 UNLABELLED = OTHER = -1
 SAME_AMOUNT = 1e-12
-UNKNOWN = STATUSES.index(Status.UNKNOWN)
 HOPE = 0.25  # the share of the errors that better rules would leave
 OPENING = 0.05  # the share of a mended case that it costs to turn a right result into an unknown one
 CREDIT = np.array([[0, 0, 1], [-1, 0, 0], [-1, -OPENING, 0]], np.float32)
@@ -62,11 +61,7 @@ def _subject_of(base: KnowledgeBase, key: str) -> Subject:
 def results_of(batch: BatchResult, base: KnowledgeBase, key: str) -> Coded:
     """For one of `concluded_keys`."""
     name, value, _ = _subject_of(base, key)
-    column = batch.coded(name)
-    if value is None:
-        return column
-    holds = np.array([value in (cell or ()) for cell in column.cells], np.intp)[column.codes]
-    return Coded([False, True, None], np.where(batch.status(name, value) == Status.UNKNOWN, 2, holds))
+    return batch.coded(name) if value is None else batch.coded_truth(name, value)
 
 
 class Outcome(NamedTuple):

@@ -8,14 +8,13 @@ from decimal import Decimal
 from typing import Any, TypeVar
 
 from neurules.kb.base import KnowledgeBase
-from neurules.kb.conditions import And, Comparison, Condition, In, Is, Name, Not, Or
+from neurules.kb.conditions import OPPOSITE, And, Comparison, Condition, In, Is, Name, Not, Or
 from neurules.kb.rewriting import rewritten
 from neurules.kb.statements import Neurule, Rule, Score, Term
 from neurules.learners.revision.draft import all_of, conjuncts
 
 T = TypeVar("T")
 MOST_VALUES = 32
-OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
 
 
 def replaced(node: T, old: Condition, new: Condition) -> T:
