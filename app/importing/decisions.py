@@ -27,9 +27,10 @@ from neurules.importing.values import (
     at,
     cannot_say,
 )
+from neurules.kb.base import KnowledgeBase
 from neurules.kb.conditions import TODAY, Arithmetic, Call, Choice, Comparison, In, Is, IsUnknown, Name
 from neurules.kb.errors import DataError, RuleFileError, did_you_mean, listing
-from neurules.kb.loading import parse_base
+from neurules.kb.loading import UNNAMED, parse_base
 from neurules.kb.statements import (
     Assignment,
     Comment,
@@ -57,15 +58,16 @@ _FORMULAS: dict[type, tuple[str, ...]] = {
 
 @dataclass
 class Translation:
-    """`refusals` has a message for each decision that is not in the text."""
+    """`refusals` has a message for each decision that is not in the text. `base` is the text, loaded."""
 
     text: str
+    base: KnowledgeBase
     decisions: int
     notes: list[str]
     refusals: list[str]
 
 
-def translate(model: Model, heading: str) -> Translation:
+def translate(model: Model, heading: str, file: str = UNNAMED) -> Translation:
     """Goes round again while that finds more about the inputs, or until what is written loads."""
     parser = Parser(model.names)
     own_names = {name for part in [*model.inputs, *model.decisions] for name in (part.name, part.variable)}
@@ -81,13 +83,13 @@ def translate(model: Model, heading: str) -> Translation:
                 source.kind = NUMBER  # a fact of any other type is then refused, and not misread
                 assumed.append(source.name)
             continue
-        translation, failed = attempt.written(heading)
-        if not failed:
+        outcome = attempt.written(heading, file)
+        if isinstance(outcome, Translation):
             if assumed:
                 names = listing(dict.fromkeys(assumed))
-                translation.notes.append(f"Nothing shows the type of {names}. Declared as a number.")
-            return translation
-        faults |= failed
+                outcome.notes.append(f"Nothing shows the type of {names}. Declared as a number.")
+            return outcome
+        faults |= outcome
 
 
 class _Round:
@@ -195,8 +197,8 @@ class _Round:
         self._writers[part.name] = writer
         return self._values[part.id]
 
-    def written(self, heading: str) -> tuple[Translation, dict[str, RefusedError]]:
-        """The text, and the decisions in it that do not load."""
+    def written(self, heading: str, file: str) -> Translation | dict[str, RefusedError]:
+        """The text, or else the decisions in it that do not load."""
         every = [statement for writer in self._writers.values() for statement in writer.statements]
         read = set(_names_in(every))
         inputs = list(self.inputs.declarations(read))
@@ -221,7 +223,7 @@ class _Round:
         texts = [print_statements(statements) + "\n" for _, statements in blocks]
         text, ends = "".join(texts)[:-1], list(accumulate(map(len, texts)))
         try:
-            parse_base("" if failed else text)
+            base = parse_base("" if failed else text, file)
         except RuleFileError as error:
             for problem in error.problems:
                 name = blocks[min(bisect_right(ends, problem.place.start), len(blocks) - 1)][0]
@@ -234,6 +236,8 @@ class _Round:
                 )
         for name, refusal in failed.items():
             refusal.places = [f"decision '{name}'"]
+        if failed:
+            return failed
         notes = [f"Decision '{name}': {note}" for name, one in self._writers.items() for note in one.notes]
         notes += [
             f"Decision '{p.name}' has no logic, so it is an input."
@@ -241,7 +245,7 @@ class _Round:
             if not p.logic
         ]
         refusals = [str(self.refused[name]) for name in self._decisions if name in self.refused]
-        return Translation(text, len(self._writers), notes, refusals), failed
+        return Translation(text, base, len(self._writers), notes, refusals)
 
 
 def _outputs(decision: Part) -> list[str]:

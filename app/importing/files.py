@@ -54,7 +54,7 @@ def import_model(path: Path, output: Path, partial: bool, force: bool) -> None:
             model = read_model(stream.read(LARGEST_MODEL + 1), str(path))
     except OSError as error:
         raise FileError(f"{path}: cannot be read: {error.strerror or error}.") from None
-    translation = translate(model, f"Imported from {path.name}.")
+    translation = translate(model, f"Imported from {path.name}.", str(output))
     refusals = [f"{path}: {refusal}" for refusal in translation.refusals]
     if not translation.decisions:
         ending = "Nothing was written." if refusals else f"{path} has no decision with any logic."
@@ -64,10 +64,9 @@ def import_model(path: Path, output: Path, partial: bool, force: bool) -> None:
         raise DataError(
             "\n".join([*refusals, f"Nothing was written. Add --partial to import the other {others}."])
         )
-    base = parse_base(translation.text, str(output))
     for refusal in refusals:
         say(refusal)
-    _write(output, translation.text, base, translation.notes)
+    _write(output, translation.text, translation.base, translation.notes)
     say(f"Wrote {output}, with {others}." + f" Left out {len(refusals):,}." * bool(refusals))
     say(f"Look for gaps with: neurules check {output}")
 

@@ -119,6 +119,7 @@ class _Reader:
             for place, column in enumerate(table.inputs)
             if not all(is_blank(rule.tests[place]) for rule in table.rules)
         }
+        self._variables = {place: name for place, one in self._subjects.items() if (name := name_of(one))}
         self._cells: dict[tuple[int, Entry], Condition] = {}
 
     def _subject(self, column: Column) -> Value:
@@ -184,21 +185,19 @@ class _Reader:
             return value
 
     def arms(self) -> list[Arm]:
-        arms = []
+        arms, in_order = [], sorted(self._subjects, key=lambda column: column not in self._variables)
         for number_, rule in enumerate(self._table.rules, 1):
             with at(place := f"row {number_}"):
                 cells = {column: self._cell(column, rule.tests[column]) for column in self._subjects}
                 values = tuple(map(self._result, self._table.outputs, rule.results))
-            in_order = tuple(cells[c] for c in sorted(cells, key=lambda c: c not in self._variables()))
-            arms.append(
-                Arm(in_order, values, rule.annotation, self._table.policy not in SINGLE_HIT[:2], place)
+            tests, otherwise = (
+                tuple(map(cells.__getitem__, in_order)),
+                self._table.policy not in SINGLE_HIT[:2],
             )
+            arms.append(Arm(tests, values, rule.annotation, otherwise, place))
             if arms[-1].condition == NEVER:
                 self._translator.writer.notes.append(f"{place} is left out, since it can never match.")
         return [arm for arm in arms if arm.condition != NEVER]
-
-    def _variables(self) -> dict[int, str]:
-        return {place: s.name for place, s in self._subjects.items() if isinstance(s, Term) and s.name}
 
     def default(self) -> list[Arm]:
         with at("the default"):
@@ -226,13 +225,13 @@ class _Reader:
             if not is_met:
                 with at("the allowed values"):
                     guards.append(self._cell(place, Entry(column.allowed)))
-        for at_, place in enumerate(self._variables() if inherits else ()):
+        for at_, place in enumerate(self._variables if inherits else ()):
             subject = self._subjects[place]
             if isinstance(subject, Term) and all(
                 _fails_for_null(arm.cells[at_], subject.name) for arm in arms
             ):
                 guards.append(subject.guard)
-        return Frame(tuple(self._variables().values()), all_of(guards))
+        return Frame(tuple(self._variables.values()), all_of(guards))
 
     def target(self, column: Column, target: Target) -> Target:
         allowed = column.allowed or target.shape.allowed or column.shape.allowed
@@ -268,7 +267,7 @@ class _Reader:
     def no_clash(self, arms: Sequence[Arm]) -> Condition:
         """Where rows of a UNIQUE or ANY table disagree, DMN gives an error, and so no result."""
         writer, clashes = self._translator.writer, {}
-        kinds = {name: kind_of(self._subjects[place]) for place, name in self._variables().items()}
+        kinds = {name: kind_of(self._subjects[place]) for place, name in self._variables.items()}
         for first, second in overlapping([arm.condition for arm in arms], kinds):
             one, other = arms[first], arms[second]
             if one.values == other.values or any(map(eq, map(unless, one.cells), other.cells)):

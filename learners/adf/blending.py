@@ -143,15 +143,16 @@ def _best_log_odds(
 ) -> tuple[LogOdds, Floats]:
     """A closer fit, or one on a later path, is taken only if it is clearly better."""
     margin = 1 + HANDICAP / np.sqrt(len(trial.truth))
-    ends = []
+    ends: list[tuple[float, tuple[LogOdds, Floats]]] = []
     for path in paths:
-        best = next(path)
-        for candidate in path:
-            if trial.score(candidate[1]) * margin >= trial.score(best[1]):
+        scored = ((trial.score(fit[1]), fit) for fit in path)
+        least, best = next(scored)
+        for score, fit in scored:
+            if score * margin >= least:
                 break
-            best = candidate
-        ends.append(best)
-    return min(ends, key=lambda end: trial.score(end[1]) * (1 if end is ends[0] else margin))
+            least, best = score, fit
+        ends.append((least * (margin if ends else 1), best))
+    return min(ends, key=lambda end: end[0])[1]
 
 
 def _plain_metric(training: Training) -> Metric:

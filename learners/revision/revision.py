@@ -98,6 +98,7 @@ class Revision:
         self._stages = stages
         self.rows, self.copies = bench.evidence()
         self.first = final = bench.trial(Draft(bench.original), self.rows)
+        self._unmet_at_first = unmet_in(self.first)
         self.held_out = HeldOut(self.rows, self.first.outcomes[: len(bench.of_cases)])
         self.refused = False  # whether changes fitted the cases, but not those held out
         if self.first.wrong.any():
@@ -162,7 +163,7 @@ class Revision:
 
     def _broken(self, trial: Trial) -> list[str]:
         """The tests that held at first, and do not in it."""
-        triples = zip(self.bench.tests, unmet_in(self.first), unmet_in(trial), strict=True)
+        triples = zip(self.bench.tests, self._unmet_at_first, unmet_in(trial), strict=True)
         return [test.name for test, before, after in triples if after and not before]
 
     def _with_tests_kept(self, trial: Trial) -> Trial:
