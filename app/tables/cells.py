@@ -136,7 +136,7 @@ class CellReader:
         options: TableOptions,
         askable: Mapping[str, Collection[str]] | None = None,
     ) -> None:
-        self._variables, self._codes = variables, MissingCodes(options.missing or (), table)
+        self._variables, self._codes = variables, MissingCodes(options, table)
         self._askable = askable or {}
         self._numbers = NumberReader(options.decimal, table.decimal)
         self._dates = DateReader(options.dates)

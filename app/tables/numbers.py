@@ -78,6 +78,9 @@ class NumberReader:
         mark = self._stated or (next(iter(shown)) if len(shown) == 1 else None)
         return mark, mark is DecimalMark.POINT or (not mark and not shown and self._suggested is not None)
 
+    def likely_mark(self, cells: pl.Series) -> DecimalMark:
+        return (self._marks(cells.name)[0] if len(texts_among(cells)) else None) or DecimalMark.POINT
+
     def plain(self, cells: pl.Series) -> NDArray[np.float64]:
         """The cells that are plain numbers, all at once. The others are NaN, and are for `read`."""
         if cells.dtype.is_float():

@@ -122,7 +122,7 @@ def learnable(
     only: Collection[str],
 ) -> Learnable:
     labels, aside = ({find_column(table, name) for name in names} for names in (named, ignored))
-    block = MissingCodes(options.missing or (), table).blanked(block)
+    block = MissingCodes(options, table).blanked(block)
     guesser = Guesser(table, block, options)
     columns = [
         guesser.labels(cells, strictly=cells.name in labels)

@@ -223,6 +223,25 @@ def test_a_column_for_one_value_of_an_any_of_output_is_compared(cli):
     assert "p: agreement with the table 75.00%" in cli("run", "b.rules", "cases.csv").err
 
 
+@pytest.mark.parametrize(
+    ("code", "missing", "kept"),
+    [
+        ("9999", ["9,999", "9999.0", "9,999.00"], ["1,234.5", "9.999"]),
+        ("9999", ["9.999", "9999,0"], ["2,5", "9,999"]),
+        ("-999", ["-999,000", "-999"], ["2,5", "999"]),
+        ("1", ["1", "1.0"], ["1,000", "2.5"]),
+        ("9,999", ["9,999", "9999"], ["2.5"]),
+        ("99,9", ["99.9"], ["2.5"]),
+        ("Refused", ["refused"], ["2.5"]),
+    ],
+)
+def test_a_code_for_unknown_is_read_as_the_numbers_of_its_column_are(cli, code, missing, kept):
+    Path("b.rules").write_text("input n: number output let twice = 2 * n")
+    Path("t.csv").write_text(written([["id", "n"], *enumerate(missing + kept)], delimiter="\t"))
+    rows = csv.DictReader(io.StringIO(cli("run", "b.rules", "t.csv", "--missing", code).out))
+    assert [row["twice.status"] for row in rows] == ["unknown"] * len(missing) + ["certain"] * len(kept)
+
+
 def test_text_stays_text_and_numbers_stay_numbers(run):
     content = written(change={"id": "=id", "1": "=1+1", "2": "@cmd", "3": "-3.5", "4": "{=2}"})
     assert [row[0] for row in csv.reader(io.StringIO(run(content).out))] == [
